@@ -1,0 +1,55 @@
+import { Problem } from "../problem.ts";
+
+/** Whether a backend answers, as its driver last saw it, and the errors that say it doesn't. */
+export class Health {
+  #up: boolean | undefined;
+  #reason = "not connected yet";
+
+  constructor(
+    private readonly backendName: string,
+    private readonly changed: (up: boolean, reason: string) => void = () => {},
+  ) {}
+
+  get up(): boolean {
+    return this.#up === true;
+  }
+
+  setUp(): void {
+    if (this.#up === true) return;
+    this.#up = true;
+    this.changed(true, "");
+  }
+
+  /** The reason reaches logs and callers, so it never holds a password. */
+  setDown(reason: string): void {
+    this.#reason = reason;
+    if (this.#up === false) return;
+    this.#up = false;
+    this.changed(false, reason);
+  }
+
+  /** Nothing was sent. */
+  unavailable(reason: string = this.#reason): Problem {
+    return new Problem(
+      "backend_unavailable",
+      `Backend "${this.backendName}" is unavailable (${reason}). Nothing was done; try again shortly.`,
+    );
+  }
+
+  /** The server refused to store more, and stored nothing. */
+  full(reason: string): Problem {
+    return new Problem(
+      "backend_full",
+      `Backend "${this.backendName}" is full (${reason}). Nothing was done; let workers drain it, or give it more room.`,
+    );
+  }
+
+  /** The command was sent and no answer came. */
+  outcomeUnknown(reason: string, ids?: (string | null)[]): Problem {
+    return new Problem(
+      "outcome_unknown",
+      `Backend "${this.backendName}" failed after the command was sent (${reason}). It may have taken effect; repeat it only if doing it twice is harmless.`,
+      { ids },
+    );
+  }
+}
