@@ -1,0 +1,178 @@
+import { connect, type Socket } from "node:net";
+import type { Problem } from "../../problem.ts";
+import type { Health } from "../health.ts";
+import { Alarm } from "./alarm.ts";
+import { Frames, type ReplyReader } from "./frames.ts";
+
+/** Room for several of the largest batches, and a bound on what a slow server can make the gateway hold. */
+const maxUnansweredBytes = 64 * 2 ** 20;
+
+export interface ConnectionOptions {
+  host: string;
+  port: number;
+  connectTimeoutMs: number;
+  /** The deadline of a call. Missing it ends the connection, since later replies could no longer be trusted. */
+  timeoutMs: number;
+  readBufferBytes?: number | undefined;
+}
+
+/** Text is written as Latin-1. */
+export type Part = string | Buffer;
+
+/** Why a call or a connection failed. */
+export class WireError<Reply = unknown> extends Error {
+  constructor(
+    reason: string,
+    /** Whether the server may have seen the call. */
+    readonly sent = false,
+    /** The replies that did come. */
+    readonly replies: Reply[] = [],
+  ) {
+    super(reason);
+  }
+
+  toProblem(health: Health): Problem {
+    return this.sent ? health.outcomeUnknown(this.message) : health.unavailable(this.message);
+  }
+}
+
+interface Call<Reply> {
+  expected: number;
+  replies: Reply[];
+  bytes: number;
+  deadline: number;
+  sent: boolean;
+  resolve(replies: Reply[]): void;
+  reject(error: WireError<Reply>): void;
+  next: Call<Reply> | undefined;
+}
+
+/** A pipelined TCP connection to a server that answers commands in order. Once it has ended it stays so. */
+export class Connection<Reply> {
+  /** Resolves with the reason, before the calls that it cut off are rejected. */
+  readonly ended: Promise<string>;
+  readonly #socket: Socket;
+  readonly #alarm = new Alarm(() => this.#checkDeadline());
+  #announceEnd!: (reason: string) => void;
+  #endReason: string | undefined;
+  #first: Call<Reply> | undefined;
+  #last: Call<Reply> | undefined;
+  #firstUnsent: Call<Reply> | undefined;
+  #unsent: Part[] = [];
+  #unansweredBytes = 0;
+
+  /** Rejects with a `WireError`. The reader belongs to this connection alone. */
+  static open<Reply>(options: ConnectionOptions, reader: ReplyReader<Reply>): Promise<Connection<Reply>> {
+    const connection = new Connection(options, reader);
+    const { connectTimeoutMs } = options;
+    const timer = setTimeout(() => connection.close(`no connection within ${connectTimeoutMs} ms`), connectTimeoutMs);
+    return new Promise<Connection<Reply>>((resolve, reject) => {
+      connection.#socket.once("connect", () => resolve(connection));
+      connection.ended.then((reason) => reject(new WireError(reason)));
+    }).finally(() => clearTimeout(timer));
+  }
+
+  private constructor(
+    private readonly options: ConnectionOptions,
+    reader: ReplyReader<Reply>,
+  ) {
+    this.ended = new Promise((resolve) => (this.#announceEnd = resolve));
+    const frames = new Frames(reader, (reply) => this.#receive(reply));
+    const buffer = Buffer.allocUnsafeSlow(options.readBufferBytes ?? 65_536);
+    const callback = (length: number) => {
+      try {
+        frames.push(buffer.subarray(0, length));
+      } catch (error) {
+        this.close(`the server broke the protocol: ${(error as Error).message}`);
+      }
+      return true;
+    };
+    this.#socket = connect({ host: options.host, port: options.port, onread: { buffer, callback } })
+      .setNoDelay()
+      .setKeepAlive(true, 15_000)
+      .on("error", (error: NodeJS.ErrnoException) => this.close(error.code ?? error.message))
+      .on("end", () => this.close("the server closed the connection"));
+  }
+
+  get isOpen(): boolean {
+    return this.#endReason === undefined;
+  }
+
+  /** Whether every call has been answered. */
+  get isIdle(): boolean {
+    return this.#first === undefined;
+  }
+
+  /**
+   * Sends commands that draw `expected` replies in all, at least one, and rejects only with a `WireError`. The server
+   * may take `blockMs` longer than usual. Calls made together share one write.
+   */
+  call(parts: Part[], expected = 1, blockMs = 0): Promise<Reply[]> {
+    if (this.#endReason !== undefined) return Promise.reject(new WireError(this.#endReason));
+    if (this.#unansweredBytes > maxUnansweredBytes) {
+      return Promise.reject(new WireError("it is too far behind with the commands that it has"));
+    }
+    return new Promise((resolve, reject) => {
+      let bytes = 0;
+      for (const part of parts) {
+        bytes += part.length;
+        this.#unsent.push(part);
+      }
+      this.#unansweredBytes += bytes;
+      // A call can't be answered before the one ahead of it, which may be blocked.
+      const deadline = Math.max(performance.now() + this.options.timeoutMs + blockMs, this.#last?.deadline ?? 0);
+      const call = { expected, replies: [], bytes, deadline, sent: false, resolve, reject, next: undefined };
+      if (this.#last) this.#last.next = call;
+      this.#last = call;
+      this.#first ??= call;
+      this.#alarm.setBy(deadline);
+      if (this.#firstUnsent) return;
+      this.#firstUnsent = call;
+      process.nextTick(() => this.#flush());
+    });
+  }
+
+  /** Ends the connection at once, and fails the calls that are unanswered. */
+  close(reason = "the gateway closed the connection"): void {
+    if (this.#endReason !== undefined) return;
+    this.#endReason = reason;
+    this.#socket.destroy();
+    this.#alarm.clear();
+    this.#announceEnd(reason);
+    for (let call = this.#first; call; call = call.next) call.reject(new WireError(reason, call.sent, call.replies));
+    this.#first = this.#last = this.#firstUnsent = undefined;
+    this.#unsent = [];
+  }
+
+  #flush(): void {
+    if (!this.isOpen) return;
+    let length = 0;
+    for (let call = this.#firstUnsent; call; call = call.next) {
+      call.sent = true;
+      length += call.bytes;
+    }
+    const bytes = Buffer.allocUnsafe(length);
+    let at = 0;
+    for (const part of this.#unsent)
+      at += typeof part === "string" ? bytes.write(part, at, "latin1") : part.copy(bytes, at);
+    this.#firstUnsent = undefined;
+    this.#unsent = [];
+    this.#socket.write(bytes);
+  }
+
+  #receive(reply: Reply): void {
+    const call = this.#first;
+    if (!call?.sent) throw new Error("it sent a reply that nothing asked for");
+    if (call.replies.push(reply) < call.expected) return;
+    this.#first = call.next;
+    if (!call.next) this.#last = undefined;
+    this.#unansweredBytes -= call.bytes;
+    call.resolve(call.replies);
+  }
+
+  #checkDeadline(): void {
+    if (!this.#first) return;
+    if (this.#first.deadline > performance.now()) this.#alarm.setBy(this.#first.deadline);
+    else this.close(`no answer within ${this.options.timeoutMs} ms`);
+  }
+}

@@ -1,0 +1,61 @@
+const firstRetryMs = 25;
+const maxRetryMs = 500;
+
+interface Endable {
+  readonly ended: Promise<string>;
+  close(): void;
+}
+
+/** Such as `Health`. */
+interface Observer {
+  setUp(): void;
+  setDown(reason: string): void;
+}
+
+/** Keeps one connection to a server, making a new one whenever it ends. It sends nothing while the server is up. */
+export class Link<C extends Endable> {
+  #current: C | undefined;
+  #retryMs = firstRetryMs;
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  /** `connect` also greets the server, since a frozen one still accepts connections. */
+  constructor(
+    private readonly connect: () => Promise<C>,
+    private readonly observer: Observer,
+  ) {}
+
+  /** Nothing while the server is down. */
+  get current(): C | undefined {
+    return this.#current;
+  }
+
+  /** Resolves once the first attempt has ended, however it ended. */
+  async start(): Promise<void> {
+    let connection: C;
+    try {
+      connection = await this.connect();
+    } catch (error) {
+      return this.#retry((error as Error).message);
+    }
+    if (this.#closed) return connection.close();
+    this.#current = connection;
+    this.#retryMs = firstRetryMs;
+    connection.ended.then((reason) => this.#retry(reason));
+    this.observer.setUp();
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    this.#current?.close();
+  }
+
+  #retry(reason: string): void {
+    this.#current = undefined;
+    if (this.#closed) return;
+    this.observer.setDown(reason);
+    this.#timer = setTimeout(() => this.start(), this.#retryMs);
+    this.#retryMs = Math.min(this.#retryMs * 2, maxRetryMs);
+  }
+}

@@ -1,0 +1,121 @@
+import { Alarm } from "./alarm.ts";
+import { Deadlines, type Timed } from "./deadlines.ts";
+
+/** More than this, falling due at once, wait for the next turn of the event loop. */
+const dueSlice = 1000;
+
+export interface Held {
+  /** Unique on its backend. */
+  readonly id: string;
+  /** The server ends the reservation when this connection ends. */
+  readonly connection: object;
+}
+
+interface Entry<H> extends Timed {
+  held: H;
+}
+
+/** The reservations that this gateway's connections hold, timed by its own clock with one timer for all. */
+export class Reservations<H extends Held> {
+  readonly #entries = new Map<string, Entry<H>>();
+  readonly #byConnection = new Map<object, Set<H>>();
+  readonly #deadlines = new Deadlines<Entry<H>>();
+  readonly #alarm = new Alarm(() => this.#callDue());
+  readonly #drains = new Set<() => void>();
+
+  /** `due` is called once for each time that was set. The reservation stays here until it is removed. */
+  constructor(private readonly due: (held: H) => void) {}
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  get(id: string): H | undefined {
+    return this.#entries.get(id)?.held;
+  }
+
+  /** How many a connection holds. */
+  countOn(connection: object): number {
+    return this.#byConnection.get(connection)?.size ?? 0;
+  }
+
+  /** What a connection holds. */
+  on(connection: object): H[] {
+    return [...(this.#byConnection.get(connection) ?? [])];
+  }
+
+  /** Replaces any with the same id. */
+  add(held: H, dueInMs: number): void {
+    const previous = this.#entries.get(held.id);
+    if (previous) this.#forget(previous);
+    const entry = { held, dueAt: performance.now() + dueInMs, index: 0 };
+    this.#entries.set(held.id, entry);
+    this.#deadlines.add(entry);
+    this.#alarm.setBy(entry.dueAt);
+    const neighbours = this.#byConnection.get(held.connection);
+    if (neighbours) neighbours.add(held);
+    else this.#byConnection.set(held.connection, new Set([held]));
+  }
+
+  /** Does nothing to one that has been removed or replaced. */
+  setDue(held: H, dueInMs: number): void {
+    const entry = this.#entries.get(held.id);
+    if (entry?.held !== held) return;
+    entry.dueAt = performance.now() + dueInMs;
+    this.#deadlines.reorder(entry);
+    this.#alarm.setBy(entry.dueAt);
+  }
+
+  /** Whether it was still here. */
+  remove(held: H): boolean {
+    const entry = this.#entries.get(held.id);
+    if (entry?.held !== held) return false;
+    this.#forget(entry);
+    if (this.size === 0) for (const finish of this.#drains) finish();
+    return true;
+  }
+
+  /** Removes and returns what a connection held when it ended. */
+  lose(connection: object): H[] {
+    return this.on(connection).filter((held) => this.remove(held));
+  }
+
+  /** Resolves once none is held, or after `graceMs`. */
+  async drain(graceMs: number): Promise<void> {
+    if (this.size === 0) return;
+    await new Promise<void>((resolve) => {
+      const finish = () => {
+        clearTimeout(timer);
+        this.#drains.delete(finish);
+        resolve();
+      };
+      const timer = setTimeout(finish, graceMs);
+      this.#drains.add(finish);
+    });
+  }
+
+  close(): void {
+    for (const { held } of this.#entries.values()) this.remove(held);
+    this.#alarm.clear();
+  }
+
+  #forget(entry: Entry<H>): void {
+    const { held } = entry;
+    this.#entries.delete(held.id);
+    this.#deadlines.remove(entry);
+    const neighbours = this.#byConnection.get(held.connection)!;
+    neighbours.delete(held);
+    if (neighbours.size === 0) this.#byConnection.delete(held.connection);
+  }
+
+  #callDue(): void {
+    const now = performance.now();
+    for (let called = 0; called < dueSlice; called++) {
+      const entry = this.#deadlines.soonest;
+      if (!entry || entry.dueAt > now) break;
+      this.setDue(entry.held, Infinity);
+      this.due(entry.held);
+    }
+    this.#alarm.setBy(this.#deadlines.soonest?.dueAt ?? Infinity);
+  }
+}
