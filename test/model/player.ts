@@ -1,0 +1,162 @@
+import assert from "node:assert/strict";
+import { Problem } from "../../src/problem.ts";
+import { ask, newJob } from "../support/driver.ts";
+
+const ended = ["completed", "cancelled", "dropped"];
+
+/**
+ * Plays steps on one queue, the model's or a driver's, and words the answers so that the two can be compared. Jobs and
+ * receipts go by number, in the order in which they were first seen.
+ */
+export class Player {
+  ids = [];
+  receipts = [];
+  bodiesPut = 0;
+
+  constructor(queue, clock, features) {
+    this.queue = queue;
+    this.clock = clock;
+    this.features = features;
+    this.states = features.has("states") ? ["ready", "delayed", "reserved", "buried"] : ["ready"];
+  }
+
+  async play(step) {
+    try {
+      return await this[step.do](step);
+    } catch (error) {
+      if (error instanceof Problem && error.status < 500) return error.code;
+      throw error;
+    }
+  }
+
+  async put({ groups }) {
+    const job = (fields) => newJob(`body ${this.bodiesPut++}`.padEnd(8), fields);
+    const results = await this.queue.put(groups.map((group) => group.map(job)));
+    return results.map((result) => {
+      if (result instanceof Problem) return { code: result.code, item: result.particulars.item };
+      for (const { id, duplicate } of result) if (!duplicate) this.ids.push(id);
+      return result.map(({ id, duplicate }) => ({ job: this.ids.indexOf(id), duplicate }));
+    });
+  }
+
+  async reserve({ asks }) {
+    const { jobs } = await this.queue.reserve(asks.map(ask));
+    return jobs.map((taken) => taken.map((job) => this.hold(job)));
+  }
+
+  async settle({ items }) {
+    const settle = ({ idOf, receiptOf, result, ...fields }) => ({
+      ...fields,
+      id: this.receipts[idOf]?.id ?? "none",
+      receipt: this.receipts[receiptOf]?.receipt ?? "none",
+      result: result === undefined ? undefined : { body: Buffer.from(result), contentType: "text/x-result" },
+    });
+    return (await this.queue.settle(items.map(settle))).map((result) => result?.code ?? "done");
+  }
+
+  async counts() {
+    const { oldestReadyAgeMs, stats, ...counts } = await this.queue.counts();
+    return counts;
+  }
+
+  async peek({ query: { maxBytes = 2 ** 20, ...query } }) {
+    const pages = await follow((cursor) => this.queue.peek({ ...query, maxBytes, cursor }));
+    for (const { items } of pages) {
+      assert(items.length <= query.limit, "a page is longer than its limit");
+      assert(items.length <= 1 || Buffer.concat(items.map((job) => job.body)).length <= maxBytes, "a page is too big");
+    }
+    const jobs = pages.flatMap((page) => page.items).map((job) => this.show(job));
+    if (this.features.has("pages")) return jobs;
+    return query.state === "reserved" ? [] : jobs.slice(0, 1);
+  }
+
+  kick({ query }) {
+    return this.sweep({ action: "kick", ...query });
+  }
+
+  purge({ query }) {
+    return this.sweep({ action: "purge", ...query });
+  }
+
+  async deleteQueue() {
+    const counts = [];
+    for (const state of this.states) counts.push(await this.purge({ query: { state } }));
+    await this.sweep({ action: "forget" });
+    return counts;
+  }
+
+  async sweep(what) {
+    let count = 0;
+    await follow(async (cursor) => {
+      const swept = await this.queue.sweep({ ...what, max: what.max && what.max - count, cursor });
+      count += swept.count;
+      return count === what.max ? {} : swept;
+    });
+    return count;
+  }
+
+  async pause({ forMs }) {
+    await this.queue.pause(forMs);
+  }
+
+  async get({ job }) {
+    return this.show(await this.queue.byId.get(this.idOf(job)));
+  }
+
+  async reserveById({ job, ttrMs }) {
+    return this.hold(await this.queue.byId.reserve(this.idOf(job), ttrMs));
+  }
+
+  async kickById({ job }) {
+    await this.queue.byId.kick(this.idOf(job));
+  }
+
+  async cancel({ job, force }) {
+    await this.queue.byId.cancel(this.idOf(job), force);
+  }
+
+  idOf(job) {
+    return this.ids[job] ?? "none";
+  }
+
+  hold(job) {
+    assert(!this.receipts.some(({ receipt }) => receipt === job.receipt), "a receipt was issued twice");
+    this.receipts.push({ id: job.id, receipt: job.receipt });
+    return this.show(job);
+  }
+
+  show(job) {
+    const { state, priority, attempts } = job;
+    const body = job.body.toString();
+    if (!this.features.has("byId")) return { state, body };
+    const common = { job: this.ids.indexOf(job.id), state };
+    if (!this.features.has("meta")) return { ...common, body, priority, attempts };
+
+    const result = job.result && { body: job.result.body.toString(), contentType: job.result.contentType };
+    const lasting = { ...common, body, priority, attempts, key: job.key || "", keepMs: job.keepMs || 0, result };
+    if (ended.includes(state)) return lasting;
+    const time = (field, ...states) => (states.includes(state) ? this.clock.name(job[field]) : undefined);
+    return {
+      ...lasting,
+      contentType: job.contentType || "",
+      meta: job.meta || "",
+      ttrMs: job.ttrMs || 0,
+      reason: job.reason || "",
+      progress: job.progress,
+      createdAt: this.clock.name(job.createdAt),
+      expiresAt: this.clock.name(job.expiresAt),
+      readyAt: time("readyAt", "ready", "delayed", "reserved"),
+      reservedUntil: time("reservedUntil", "reserved"),
+      buriedAt: time("buriedAt", "buried"),
+    };
+  }
+}
+
+async function follow(call) {
+  const slices = [await call(undefined)];
+  while (slices.at(-1).next !== undefined) {
+    assert(slices.length < 1000, "the cursors never end");
+    slices.push(await call(slices.at(-1).next));
+  }
+  return slices;
+}

@@ -1,0 +1,99 @@
+import fc from "fast-check";
+import { hour, instant } from "./clock.ts";
+
+const oneOf = (...values) => fc.constantFrom(...values);
+const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+const few = (arbitrary, maxLength) => fc.array(arbitrary, { minLength: 1, maxLength });
+const step = (name, fields = {}) => fc.record({ do: fc.constant(name), ...fields }, { noNullPrototype: true });
+/** Fields that are mostly left out, and that shrink away, so that a failing script shows only what matters to it. */
+function sparse(fields, required = {}) {
+  const rarely = ([name, [percent, arbitrary]]) => [
+    name,
+    fc.oneof(
+      { withCrossShrink: true },
+      { weight: 100 - percent, arbitrary: fc.constant(undefined) },
+      { weight: percent, arbitrary },
+    ),
+  ];
+  return fc
+    .record({ ...required, ...Object.fromEntries(Object.entries(fields).map(rarely)) })
+    .map((record) => Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined)));
+}
+
+/**
+ * Random scripts, each a queue's rules and the steps to play on it, using only `features`. Keys, priorities and
+ * values are few, so that they collide. A step names a job or a receipt by what it is `among` when its turn comes.
+ */
+export function scripts(features, { delays = [instant, instant, hour, 2 * hour] } = {}) {
+  const given = (feature, percent, arbitrary) => [features.has(feature) ? percent : 0, arbitrary];
+  const duration = oneOf(instant, hour, 2 * hour);
+  const key = oneOf("a", "a", "a:b", "\0{é}");
+  const priority = given("priority", 35, oneOf(0, 1000, 2 ** 32 - 1));
+  const reason = [50, oneOf("failed", "failed again")];
+  const nth = fc.nat(7);
+  const state = features.has("states") ? oneOf("ready", "delayed", "reserved", "buried") : oneOf("ready");
+
+  const rules = sparse({
+    maxAttempts: given("retries", 40, oneOf(1, 2, 3)),
+    backoffs: given("retries", 50, few(oneOf(0, ...delays), 3)),
+    maxLength: given("maxLength", 20, oneOf(3, 8)),
+    maxPerKey: given("maxPerKey", 45, oneOf(1, 2, 3)),
+    keyConcurrency: given("keyConcurrency", 60, oneOf(1, 1, 2)),
+  });
+  const job = sparse({
+    key: given("key", 80, key),
+    priority,
+    delayMs: given("delay", 25, oneOf(...delays)),
+    ttrMs: given("ttr", 20, features.has("ttl") ? oneOf(0, instant, 2 * hour) : oneOf(2 * hour)),
+    ttlMs: given("ttl", 15, duration),
+    keepMs: given("keep", 35, duration),
+    maxAttempts: given("maxAttempts", 15, oneOf(1, 2)),
+    unique: given("unique", 25, oneOf("u", "u", "b:u")),
+    idempotency: given(
+      "idempotency",
+      20,
+      fc.record({ key: oneOf("i", "b:i"), digest: oneOf("x", "x", "x", "y"), windowMs: duration }),
+    ),
+    meta: given("meta", 10, oneOf('{"trace":"é"}')),
+    contentType: [10, oneOf("text/plain")],
+  });
+  const ask = sparse({
+    max: [50, oneOf(2, 3, 10)],
+    maxBytes: [15, oneOf(1, 16, 23)],
+    ttrMs: [35, duration],
+    round: given("round", 25, oneOf(true)),
+  });
+  const settling = (action, fields = {}) =>
+    sparse({ among: [25, oneOf("late", "late", "all", "crossed")], ...fields }, { action: oneOf(action), nth });
+  const item = weighted(
+    [3, settling("delete", { result: [30, oneOf("", "done")] })],
+    [5, settling("release", { priority, reason, delayMs: given("delay", 50, oneOf(0, ...delays)) })],
+    [features.has("bury") ? 2 : 0, settling("bury", { priority, reason })],
+    [2, settling("touch", { ttrMs: [60, duration], progress: [50, oneOf(0, 0.25, 1)] })],
+    [2, settling("unreserve")],
+  );
+  const target = { among: oneOf("all", "ready", "delayed", "reserved", "buried"), nth };
+  const ofKey = { key: given("key", 40, key) };
+  const only = (feature, weight, arbitrary) => [features.has(feature) ? weight : 0, arbitrary];
+
+  const steps = weighted(
+    [22, step("put", { groups: few(few(job, 3), 2) })],
+    [22, step("reserve", { asks: few(ask, 2) })],
+    [26, step("settle", { items: few(item, 3) })],
+    [4, step("counts")],
+    [6, step("peek", { query: sparse({ ...ofKey, maxBytes: [30, oneOf(1, 16)] }, { state, limit: oneOf(9, 2, 1) }) })],
+    [1, step("purge", { query: sparse(ofKey, { state }) })],
+    only(
+      "kick",
+      4,
+      step("kick", { query: sparse(ofKey, { state: oneOf("buried", "delayed"), max: oneOf(1, 2, 99) }) }),
+    ),
+    only("pause", 2, step("pause", { forMs: oneOf(0, 0, 0, Infinity, ...delays) })),
+    only("byId", 3, step("get", target)),
+    only("byId", 4, step("reserveById", { ...target, ttrMs: fc.option(duration, { nil: undefined, freq: 2 }) })),
+    only("byId", 3, step("kickById", target)),
+    only("byId", 2, step("cancel", { ...target, force: fc.boolean() })),
+    [1, step("deleteQueue")],
+  );
+  return fc.record({ rules, steps: fc.array(steps, { maxLength: 80, size: "max" }) }, { noNullPrototype: true });
+}
