@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import fc from "fast-check";
-import { rules as defaultRules } from "../support/driver.ts";
+import { onTestFinished } from "vitest";
+import { kindOf } from "../../src/backends/kinds.ts";
+import { rules as defaultRules, openDriver } from "../support/driver.ts";
 import { Clock } from "./clock.ts";
 import { Model } from "./model.ts";
 import { ModelQueue } from "./model-queue.ts";
@@ -15,6 +17,13 @@ const lanes = 8;
 
 /** For a test that calls `holdToModel`: many runs, or the shrinking of a failure, may take any time. */
 export const patient = { timeout: runsAsked ? 0 : 240_000 };
+
+/** Opens a driver for the length of a test. */
+export async function openSubject(url) {
+  const { backend } = await openDriver(url);
+  onTestFinished(() => backend.close());
+  return { backend, features: kindOf(url).features };
+}
 
 /** Plays `runs` random scripts on the model and on `subject.backend`, and fails with the shortest that they differ on. */
 export async function holdToModel(subject, runs) {

@@ -1,14 +1,18 @@
 import { onTestFinished, test } from "vitest";
-import { kindOf } from "../../src/backends/kinds.ts";
-import { openDriver } from "../support/driver.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
-import { holdToModel, patient } from "./compare.ts";
+import { expectNewKeyToPassBacklog } from "./backlog.ts";
+import { holdToModel, openSubject, patient } from "./compare.ts";
 
-test("the embedded store answers as the model does", patient, async () => {
+async function openEmbedded() {
   const dir = await scratchDir();
   onTestFinished(() => removeDir(dir));
-  const url = `embedded:${dir}`;
-  const { backend } = await openDriver(url);
-  onTestFinished(() => backend.close());
-  await holdToModel({ backend, features: kindOf(url).features }, 120);
+  return openSubject(`embedded:${dir}`);
+}
+
+test("the embedded store answers as the model does", patient, async () => {
+  await holdToModel(await openEmbedded(), 120);
+});
+
+test("behind 100,000 jobs of one key, a new key's job is one of the next two", patient, async () => {
+  await expectNewKeyToPassBacklog((await openEmbedded()).backend);
 });

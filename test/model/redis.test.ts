@@ -1,13 +1,18 @@
 import { onTestFinished, test } from "vitest";
-import { kindOf } from "../../src/backends/kinds.ts";
-import { openDriver } from "../support/driver.ts";
 import { startRedis } from "../support/servers.ts";
-import { holdToModel, patient } from "./compare.ts";
+import { expectNewKeyToPassBacklog } from "./backlog.ts";
+import { holdToModel, openSubject, patient } from "./compare.ts";
 
-test("Redis answers as the model does", patient, async () => {
+async function openRedis() {
   const { url, close } = await startRedis();
   onTestFinished(close);
-  const { backend } = await openDriver(url);
-  onTestFinished(() => backend.close());
-  await holdToModel({ backend, features: kindOf(url).features }, 120);
+  return openSubject(url);
+}
+
+test("Redis answers as the model does", patient, async () => {
+  await holdToModel(await openRedis(), 120);
+});
+
+test("behind 100,000 jobs of one key, a new key's job is one of the next two", patient, async () => {
+  await expectNewKeyToPassBacklog((await openRedis()).backend);
 });
