@@ -1,0 +1,61 @@
+const MAX_JOBS = 1000;
+const MAX_BYTES = 2 ** 20;
+
+interface Load<Call, Answer> {
+  calls: Call[];
+  callers: { resolve(answer: Answer): void; reject(error: unknown): void }[];
+  jobs: number;
+  bytes: number;
+}
+
+/**
+ * Sends the calls of one turn of the event loop together, in loads of at most 1,000 jobs or 1 MiB; a larger call
+ * goes alone. No timer is involved, so a lone call waits for nothing.
+ */
+export class Coalescer<Call, Answer> {
+  #loads: Load<Call, Answer>[] = [];
+
+  constructor(
+    /** Answers line up with calls by index. An `Error` among them fails only its own caller. */
+    private readonly send: (calls: Call[]) => Promise<(Answer | Error)[]>,
+    /** Runs its argument when the turn has ended. */
+    private readonly defer: (flush: () => void) => unknown,
+  ) {}
+
+  add(call: Call, jobs = 1, bytes = 0): Promise<Answer> {
+    const load = this.#loadWithRoom(jobs, bytes);
+    load.calls.push(call);
+    load.jobs += jobs;
+    load.bytes += bytes;
+    return new Promise((resolve, reject) => load.callers.push({ resolve, reject }));
+  }
+
+  #loadWithRoom(jobs: number, bytes: number): Load<Call, Answer> {
+    const last = this.#loads.at(-1);
+    if (last && last.jobs + jobs <= MAX_JOBS && last.bytes + bytes <= MAX_BYTES) return last;
+    const load = { calls: [], callers: [], jobs: 0, bytes: 0 };
+    // Called without a `this`, as a browser demands of its own functions.
+    const { defer } = this;
+    if (this.#loads.push(load) === 1) defer(this.#flush);
+    return load;
+  }
+
+  readonly #flush = (): void => {
+    const loads = this.#loads;
+    this.#loads = [];
+    for (const load of loads) void this.#deliver(load);
+  };
+
+  async #deliver({ calls, callers }: Load<Call, Answer>): Promise<void> {
+    try {
+      const answers = await this.send(calls);
+      callers.forEach((caller, index) => {
+        const answer = answers[index] as Answer | Error;
+        if (answer instanceof Error) caller.reject(answer);
+        else caller.resolve(answer);
+      });
+    } catch (error) {
+      for (const caller of callers) caller.reject(error);
+    }
+  }
+}

@@ -1,0 +1,144 @@
+import Type from "typebox";
+import { features } from "../../backends/kinds.ts";
+import { oneOf, QueueName, scope } from "../../fields.ts";
+import { type Code, codes } from "../../problem.ts";
+import { Meta } from "./bodies.ts";
+import { ContentType, Encoding, Id, Key, Receipt, states } from "./parameters.ts";
+
+const { Optional } = Type;
+
+const time = (description: string) => Type.String({ format: "date-time", description });
+const tally = (description: string) => Type.Integer({ description, examples: [0] });
+const flag = (description: string) => Type.Boolean({ description });
+const Stats = Type.Unsafe<Record<string, unknown>>({
+  type: "object",
+  additionalProperties: true,
+  description: "The server's own counters.",
+});
+const next = Optional(Type.String({ description: "The `cursor` of the next page, if there may be one." }));
+const ErrorCode = oneOf(Object.keys(codes) as Code[], "What went wrong, for programs.");
+const detail = Type.String({ description: "The parameter, the limit and what to do." });
+
+export const Job = Type.Object(
+  {
+    id: Id,
+    queue: QueueName,
+    state: oneOf([...states, "completed"], "Only a job put with `keep` is seen as `completed`."),
+    body: Type.String({ examples: ["hello"] }),
+    encoding: Encoding,
+    contentType: Optional(ContentType),
+    priority: Optional(Type.Integer({ examples: [1000] })),
+    key: Optional(Key),
+    attempts: Optional(Type.Integer({ description: "Deliveries so far, the current one included.", examples: [1] })),
+    ttr: Optional(Type.Number({ description: "The job's own time to run, in seconds.", examples: [3600] })),
+    keep: Optional(Type.Number({ description: "How many seconds its outcome is kept.", examples: [60] })),
+    meta: Optional(Meta),
+    createdAt: Optional(time("When it was put.")),
+    readyAt: Optional(time("When it last became ready or, if delayed, when it will.")),
+    reservedUntil: Optional(time("When its reservation runs out.")),
+    buriedAt: Optional(time("When it was buried.")),
+    reason: Optional(Type.String({ description: "Why it was last released or buried." })),
+    progress: Optional(Type.Number({ description: "0 to 1, from the last touch.", examples: [0.4] })),
+    stats: Optional(Stats),
+  },
+  { title: "Job", description: "A job. Fields that don't apply are left out." },
+);
+
+export const ReservedJob = Type.Object(
+  {
+    ...Job.properties,
+    receipt: Receipt,
+    url: Type.String({
+      description: "`DELETE` this to acknowledge the job.",
+      examples: ["/v1/queues/emails/jobs/1a2b3c?receipt=r4d5e6"],
+    }),
+  },
+  { title: "ReservedJob", description: "A job, with the receipt that settles it." },
+);
+
+export const Reservations = Type.Object({ jobs: Type.Array(ReservedJob) });
+export const JobPage = Type.Object({ jobs: Type.Array(Job), next });
+
+export const Stored = Type.Object({ id: Id, duplicate: Optional(flag("Nothing was added; `id` is the first job's.")) });
+
+export const StoredBatch = Type.Object({ ids: Type.Array(Id) });
+
+export const ItemResult = Type.Object(
+  {
+    status: Type.Integer({ description: "What a request for this item alone would have got.", examples: [204] }),
+    ...Type.Partial(Stored).properties,
+    code: Optional(ErrorCode),
+    detail: Optional(detail),
+  },
+  { title: "ItemResult" },
+);
+
+export const ItemResults = Type.Object({ results: Type.Array(ItemResult) });
+
+export const Counts = Type.Object(
+  {
+    name: QueueName,
+    backend: Type.String({ examples: ["main"] }),
+    ready: tally("Jobs that a reserve can take."),
+    delayed: tally("Jobs that are not due yet."),
+    reserved: tally("Jobs in work."),
+    buried: tally("Jobs set aside until kicked."),
+    keys: tally("Keys with a ready job."),
+    waiting: tally("Long polls open on this gateway."),
+    dropped: tally("Jobs dropped by `ttl` or `maxPerKey`, remembered until a day after the last."),
+    paused: flag("It takes puts and hands out nothing."),
+    oldestReadyAge: Optional(Type.Number({ description: "Seconds; left out where the server can't tell." })),
+    routed: Optional(flag("`false` if the configuration sends this name to another backend than holds these jobs.")),
+    stats: Optional(Stats),
+  },
+  { title: "Counts" },
+);
+
+export const QueuePage = Type.Object({
+  queues: Type.Array(Counts),
+  next,
+  unavailable: Optional(Type.Array(Type.String(), { description: "Backends that are down, and so not listed." })),
+});
+
+export const Kicked = Type.Object({ kicked: tally("Jobs made ready.") });
+
+export const Deleted = Type.Object({
+  deleted: tally("Jobs deleted."),
+  remaining: Optional(tally("Jobs that could not be reached.")),
+});
+
+export const Backend = Type.Object(
+  {
+    name: Type.String({ examples: ["main"] }),
+    kind: oneOf(["embedded", "redis", "beanstalk", "kestrel"], "What stands behind it."),
+    up: flag("It answers."),
+    durable: flag("A stored job is known to outlive a restart of the server."),
+    features: Type.Array(oneOf(features, "Something that not every backend can do.")),
+    stats: Stats,
+  },
+  { title: "Backend" },
+);
+
+export const Backends = Type.Object({ backends: Type.Array(Backend) });
+
+export const MintedToken = Type.Object({ token: Type.String(), expiresAt: time("When it stops working.") });
+
+export const Access = Type.Object({ ...scope, key: Optional(Key) });
+
+export const Health = Type.Object({ status: oneOf(["ok"], "All is well.") });
+
+export const ProblemDetails = Type.Object(
+  {
+    status: Type.Integer({ examples: [400] }),
+    code: ErrorCode,
+    title: Type.String({ examples: ["Invalid request"] }),
+    detail,
+    ids: Optional(
+      Type.Array(Type.Union([Id, Type.Null()]), {
+        description: "For a batch that failed part-way: `null` for each job not known to be stored.",
+      }),
+    ),
+    reason: Optional(Type.String({ description: "Why the job was buried." })),
+  },
+  { title: "Problem" },
+);

@@ -1,0 +1,42 @@
+import type { Static } from "typebox";
+import type * as answers from "./schemas/answers.ts";
+import type * as bodies from "./schemas/bodies.ts";
+import type * as parameters from "./schemas/parameters.ts";
+
+// The API's shapes as types, for the client and the routes alike. Durations are seconds.
+
+export type { Right } from "../fields.ts";
+export type { Code } from "../problem.ts";
+
+export type PutQuery = Static<typeof parameters.PutQuery>;
+export type BatchQuery = Static<typeof parameters.BatchQuery>;
+export type ReserveQuery = Static<typeof parameters.ReserveQuery>;
+export type ReleaseQuery = Static<typeof parameters.ReleaseQuery>;
+export type BuryQuery = Static<typeof parameters.BuryQuery>;
+export type TouchQuery = Static<typeof parameters.TouchQuery>;
+export type ListQuery = Static<typeof parameters.ListQuery>;
+export type PeekQuery = Static<typeof parameters.PeekQuery>;
+export type KickQuery = Static<typeof parameters.KickQuery>;
+export type PurgeQuery = Static<typeof parameters.PurgeQuery>;
+
+export type BatchJob = Static<typeof bodies.BatchJob>;
+export type Ack = Static<typeof bodies.Ack>;
+export type TokenRequest = Static<typeof bodies.TokenRequest>;
+
+export type Job = Static<typeof answers.Job>;
+export type ReservedJob = Static<typeof answers.ReservedJob>;
+export type JobPage = Static<typeof answers.JobPage>;
+export type Stored = Static<typeof answers.Stored>;
+export type ItemResult = Static<typeof answers.ItemResult>;
+export type Counts = Static<typeof answers.Counts>;
+export type QueuePage = Static<typeof answers.QueuePage>;
+export type Deleted = Static<typeof answers.Deleted>;
+export type Backend = Static<typeof answers.Backend>;
+export type MintedToken = Static<typeof answers.MintedToken>;
+export type Access = Static<typeof answers.Access>;
+export type ProblemDetails = Static<typeof answers.ProblemDetails>;
+
+/** One server-sent event of a followed job. */
+export type JobEvent =
+  | { event: "state" | "progress"; data: Omit<Job, "body" | "encoding"> }
+  | { event: "end"; data: { outcome: "completed" | "buried" | "cancelled" | "dropped"; reason?: string } };
