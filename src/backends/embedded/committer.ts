@@ -1,0 +1,98 @@
+import { constants } from "node:os";
+import type { Health } from "../health.ts";
+import type { Db } from "./layout.ts";
+
+/** A transaction takes no further call once it has held the event loop for this long. */
+const TURN_MS = 10;
+
+const { ENOSPC, EDQUOT, EFBIG } = constants.errno;
+const lackOfRoom = new Set<unknown>([ENOSPC, EDQUOT, EFBIG]);
+
+interface Call {
+  work(): unknown;
+  grows: boolean;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/**
+ * Runs all waiting calls in one transaction, which lmdb writes and syncs on a thread of its own, and only then answers
+ * them. A call keeps nothing in memory, so a transaction that fails has changed nothing, and may be run again.
+ */
+export class Committer {
+  readonly #waiting: Call[] = [];
+  #draining: Promise<void> | undefined;
+  /** Why calls are turned away. */
+  #refusing: string | undefined;
+
+  constructor(
+    private readonly db: Db,
+    private readonly health: Health,
+    private readonly timeoutMs: number,
+  ) {}
+
+  /** `grows` marks a call that adds jobs: on a full disk it is refused, and the others go on. */
+  run<T>(work: () => T, grows = false): Promise<T> {
+    if (this.#refusing) return Promise.reject(this.health.unavailable(this.#refusing));
+    return new Promise<T>((resolve, reject) => {
+      this.#waiting.push({ work, grows, resolve, reject });
+      this.#draining ??= this.#drain();
+    });
+  }
+
+  /** Finishes the calls that it has accepted. */
+  async close(): Promise<void> {
+    this.#refusing = "it is closed";
+    await this.#draining;
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#waiting.length > 0) await this.#commit();
+    this.#draining = undefined;
+  }
+
+  async #commit(): Promise<void> {
+    const calls: Call[] = [];
+    const results: unknown[] = [];
+    const deadline = setTimeout(() => this.#giveUp(calls), this.timeoutMs);
+    try {
+      // Only a child transaction is rolled back when its callback throws.
+      await this.db.childTransaction(() => {
+        const until = performance.now() + TURN_MS;
+        while (this.#waiting.length > 0 && performance.now() < until) {
+          const call = this.#waiting.shift()!;
+          calls.push(call);
+          results.push(call.work());
+        }
+      });
+      this.health.setUp();
+      for (const [index, call] of calls.entries()) call.resolve(results[index]);
+    } catch (error) {
+      await this.#fail(calls, error as Error);
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  async #fail(calls: Call[], error: Error & { commitError?: Promise<never> }): Promise<void> {
+    const cause: Error & { code?: unknown } = error.commitError ? await error.commitError.catch((why) => why) : error;
+    if (lackOfRoom.has(cause.code)) {
+      const growing = calls.filter((call) => call.grows);
+      for (const call of growing.length > 0 ? growing : calls) call.reject(this.health.full("its disk has no room"));
+      if (growing.length > 0) this.#waiting.unshift(...calls.filter((call) => !call.grows));
+    } else if (error.commitError) {
+      this.health.setDown(cause.message);
+      for (const call of calls) call.reject(this.health.outcomeUnknown(cause.message));
+    } else {
+      calls.pop()?.reject(cause);
+      this.#waiting.unshift(...calls);
+    }
+  }
+
+  #giveUp(running: Call[]): void {
+    const reason = `its disk took over ${this.timeoutMs / 1000} s`;
+    this.health.setDown(reason);
+    for (const call of running) call.reject(this.health.outcomeUnknown(reason));
+    for (const call of this.#waiting.splice(0)) call.reject(this.health.unavailable());
+  }
+}

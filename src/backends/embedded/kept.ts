@@ -1,0 +1,65 @@
+// What outlives a job for a while: its outcome and its idempotency record. Each starts with the time that it ends.
+import type { Idempotency, Job, Payload } from "../backend.ts";
+import { SLICE, table, under } from "./layout.ts";
+import type { Ledger } from "./ledger.ts";
+import { type JobRecord, packRecord, RECORD_PARTS, unpackRecord } from "./record.ts";
+import { readTuple, type Tuple } from "./tuple.ts";
+
+export function keepOutcome(queue: Ledger, job: JobRecord, result: Payload | undefined): void {
+  job.time = queue.now + job.keepMs;
+  const parts = packRecord(job);
+  if (result) parts.push(result.body, result.contentType);
+  keep(queue, [queue.name, table.outcomes, job.seq], parts);
+  if (typeof job.body === "number") queue.store.expiry.schedule([queue.name, table.bodies, job.seq], job.time);
+  queue.followedSeqs.push(job.seq);
+}
+
+export function readOutcome(queue: Ledger, seq: number): Job | undefined {
+  const parts = readLive(queue, [queue.name, table.outcomes, seq]);
+  if (!parts) return undefined;
+  const [body, contentType] = parts.slice(RECORD_PARTS) as [Buffer?, string?];
+  return { ...queue.show(unpackRecord(seq, parts)), result: body && { body, contentType: contentType! } };
+}
+
+export function keepIdempotency(queue: Ledger, jobKey: string, idempotency: Idempotency, seq: number): void {
+  const key = [queue.name, table.idempotency, jobKey, idempotency.key];
+  const ended = queue.db.get(key);
+  if (ended) queue.store.expiry.cancel(key, ended[0] as number);
+  keep(queue, key, [queue.now + idempotency.windowMs, seq, idempotency.digest]);
+}
+
+export function readIdempotency(
+  queue: Ledger,
+  jobKey: string,
+  idempotency: Idempotency,
+): { seq: number; digest: string } | undefined {
+  const parts = readLive(queue, [queue.name, table.idempotency, jobKey, idempotency.key]);
+  return parts && { seq: parts[1] as number, digest: parts[2] as string };
+}
+
+/** Removes a slice of both kinds before their time, and returns whether there may be more. */
+export function forgetSlice(queue: Ledger): boolean {
+  const { db, name, store } = queue;
+  const { start } = under([name, table.idempotency]);
+  const { end } = under([name, table.outcomes]);
+  const keys: Tuple[] = [...db.getKeys({ start, end, limit: SLICE })];
+  for (const key of keys) {
+    // Only the first bytes are wanted, and a result can be large.
+    const time = readTuple(db.getBinaryFast(key)!, 0, 1)[0] as number;
+    store.expiry.removeNow(key, time);
+    if (key[1] !== table.outcomes) continue;
+    store.expiry.removeNow(key.with(1, table.bodies), time);
+    queue.followedSeqs.push(key[2] as number);
+  }
+  return keys.length === SLICE;
+}
+
+function keep(queue: Ledger, key: Tuple, parts: Tuple): void {
+  queue.db.put(key, parts);
+  queue.store.expiry.schedule(key, parts[0] as number);
+}
+
+function readLive(queue: Ledger, key: Tuple): Tuple | undefined {
+  const parts = queue.db.get(key);
+  return parts && (parts[0] as number) > queue.now ? parts : undefined;
+}

@@ -1,0 +1,51 @@
+import { join } from "node:path";
+import { open, type RootDatabase, type RootDatabaseOptions } from "lmdb";
+import { encodeTuple, readTuple, type Tuple, writeTuple } from "./tuple.ts";
+
+/** Raised with any change to the keys or records that an older gateway would misread. */
+export const FORMAT = 1;
+
+/** The store's own keys start with one of these. */
+export const storeTable = { format: 0, sequence: 1, headers: 2, expiry: 3, spare: 4 } as const;
+
+/** A queue's keys start with its name, and then one of these. Those of one job's life are close, to share pages. */
+export const table = {
+  jobs: 0,
+  ages: 1,
+  lines: 2,
+  index: 3,
+  ready: 4,
+  reserved: 5,
+  delayed: 6,
+  buried: 7,
+  ttl: 8,
+  bodies: 9,
+  unique: 10,
+  idempotency: 11,
+  outcomes: 12,
+} as const;
+
+/** The most jobs or records that one step of a long task handles, so that other requests pass between the steps. */
+export const SLICE = 500;
+
+// biome-ignore lint/suspicious/noExplicitAny: lmdb's type of a key leaves no room for an encoder of one's own.
+export type Db = RootDatabase<Tuple, any>;
+
+export const dataFile = (dir: string): string => join(dir, "jobs.mdb");
+
+export function openDb(dir: string, options: RootDatabaseOptions = {}): Db {
+  return open(dataFile(dir), {
+    keyEncoder: { writeKey: writeTuple, readKey: readTuple },
+    encoder: { encode: encodeTuple, decode: (bytes: Buffer) => readTuple(bytes, 0, bytes.length) },
+    // With this off, a commit has been synced by the time that it resolves, and one that fails has changed nothing.
+    overlappingSync: false,
+    // The committer does the batching. lmdb's own makes a promise that nobody can handle when a commit fails.
+    eventTurnBatching: false,
+    ...options,
+  } as RootDatabaseOptions);
+}
+
+/** The range of the keys that go on from `prefix`, which ends in a number. */
+export function under(prefix: Tuple): { start: Tuple; end: Tuple } {
+  return { start: prefix, end: prefix.with(-1, (prefix.at(-1) as number) + 1) };
+}

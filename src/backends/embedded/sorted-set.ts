@@ -1,0 +1,98 @@
+import type { Db } from "./layout.ts";
+import type { Tuple } from "./tuple.ts";
+
+export interface Entry {
+  score: number;
+  seq: number;
+}
+
+const CHUNK_SIZE = 32;
+
+/** The jobs of one score whose sequence numbers run from `base`, a bit each. */
+interface Chunk {
+  score: number;
+  base: number;
+  bits: number;
+  storedBits: number;
+}
+
+const lowestBit = (bits: number): number => 31 - Math.clz32(bits & -bits);
+const baseOf = (seq: number): number => Math.floor(seq / CHUNK_SIZE) * CHUNK_SIZE;
+
+/**
+ * Jobs sorted by (score, sequence), for the length of one call. Jobs that are put or reserved together are neighbours,
+ * so storing them in chunks, and holding back the chunk in use, makes one write of many.
+ */
+export class SortedSet {
+  #chunk: Chunk | undefined;
+  #chunkIsFirst = false;
+
+  constructor(
+    private readonly db: Db,
+    private readonly prefix: Tuple,
+  ) {}
+
+  add(score: number, seq: number): void {
+    const chunk = this.#load(score, baseOf(seq));
+    chunk.bits |= 1 << (seq - chunk.base);
+  }
+
+  delete(score: number, seq: number): void {
+    const chunk = this.#load(score, baseOf(seq));
+    chunk.bits &= ~(1 << (seq - chunk.base));
+  }
+
+  first(): Entry | undefined {
+    if (!this.#chunkIsFirst || this.#chunk?.bits === 0) {
+      [this.#chunk] = this.#chunks(0, 0);
+      this.#chunkIsFirst = true;
+    }
+    const chunk = this.#chunk;
+    return chunk && { score: chunk.score, seq: chunk.base + lowestBit(chunk.bits) };
+  }
+
+  /** The first job of the highest score. The set must not be empty. */
+  firstOfLastScore(): Entry {
+    this.flush();
+    const [key] = this.db.getKeys({ start: [...this.prefix, Infinity], reverse: true, limit: 1 });
+    const [entry] = this.after({ score: key.at(-2), seq: 0 });
+    return entry!;
+  }
+
+  /** The set must not change while this is read. */
+  *after({ score, seq }: Entry = { score: 0, seq: 0 }): Generator<Entry> {
+    for (const chunk of this.#chunks(score, baseOf(seq))) {
+      for (let bits = chunk.bits; bits !== 0; bits &= bits - 1) {
+        const entry = { score: chunk.score, seq: chunk.base + lowestBit(bits) };
+        if (entry.score > score || entry.seq > seq) yield entry;
+      }
+    }
+  }
+
+  flush(): void {
+    const chunk = this.#chunk;
+    if (!chunk || chunk.bits === chunk.storedBits) return;
+    const key = [...this.prefix, chunk.score, chunk.base];
+    if (chunk.bits === 0) this.db.remove(key);
+    else this.db.put(key, [chunk.bits >>> 0]);
+    chunk.storedBits = chunk.bits;
+  }
+
+  #load(score: number, base: number): Chunk {
+    if (this.#chunk?.score === score && this.#chunk.base === base) return this.#chunk;
+    this.flush();
+    const bits = ((this.db.get([...this.prefix, score, base])?.[0] ?? 0) as number) | 0;
+    this.#chunk = { score, base, bits, storedBits: bits };
+    this.#chunkIsFirst = false;
+    return this.#chunk;
+  }
+
+  *#chunks(score: number, base: number): Generator<Chunk> {
+    this.flush();
+    const range = { start: [...this.prefix, score, base], end: [...this.prefix, Infinity] };
+    for (const { key, value } of this.db.getRange(range)) {
+      const bits = (value[0] as number) | 0;
+      yield { score: key.at(-2), base: key.at(-1), bits, storedBits: bits };
+    }
+  }
+}
