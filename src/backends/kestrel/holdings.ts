@@ -1,0 +1,127 @@
+import { randomUUID } from "node:crypto";
+import { Problem, type Result } from "../../problem.ts";
+import type { Report, Reserved, Settle } from "../backend.ts";
+import { refusal } from "../refusals.ts";
+import { receiptOf } from "../wire/receipts.ts";
+import { Reservations } from "../wire/reservations.ts";
+import { asWireError, type Cluster } from "./cluster.ts";
+import { commands, type KestrelConnection, request } from "./protocol.ts";
+import type { Item, Server } from "./server.ts";
+import type { Watches } from "./watches.ts";
+
+const idPrefix = "r-";
+const rememberedDeletes = 10_000;
+
+interface Holding {
+  id: string;
+  receipt: string;
+  queue: string;
+  server: Server;
+  connection: KestrelConnection;
+  sequence: number;
+  ttrMs: number;
+  report: Report;
+  /** Set while the server is being told. It stays in the table until then, so that a drain waits for the answer. */
+  ending: "close" | "abort" | undefined;
+}
+
+/** The items that workers hold. The servers know no ids, receipts or time to run, so all three are made here. */
+export class Holdings {
+  readonly #table = new Reservations<Holding>((held) => this.#timeOut(held));
+  #sequence = 0;
+  /** The ids of the last jobs to be deleted, in two generations. */
+  #deleted = [new Set<string>(), new Set<string>()] as const;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly watches: Watches,
+    private readonly gatewayId: string,
+  ) {}
+
+  hold(queue: string, { server, connection, body }: Item, ttrMs: number, report: Report): Reserved {
+    const id = idPrefix + randomUUID();
+    const receipt = receiptOf(this.gatewayId, randomUUID());
+    const sequence = this.#sequence++;
+    this.#table.add({ id, receipt, queue, server, connection, sequence, ttrMs, report, ending: undefined }, ttrMs);
+    return { id, receipt, state: "reserved", body, reservedUntil: Date.now() + ttrMs };
+  }
+
+  async settle(queue: string, items: Settle[]): Promise<Result<undefined>[]> {
+    const returning: Holding[] = [];
+    const results = items.map((item) => {
+      const held = this.#find(queue, item);
+      if (held instanceof Problem) return held;
+      if (item.action === "delete") return this.#delete(held);
+      if (item.action === "touch") {
+        held.ttrMs = item.ttrMs ?? held.ttrMs;
+        this.#table.setDue(held, held.ttrMs);
+      } else {
+        held.ending = "abort";
+        returning.push(held);
+      }
+      return undefined;
+    });
+    // Each goes to the head of its queue, so they keep their order only one at a time, the last taken first.
+    for (const held of returning.sort((one, other) => other.sequence - one.sequence)) await this.#release(held);
+    return Promise.all(results);
+  }
+
+  /** Deletes what workers hold of a queue, and tells how many that was. */
+  async cancel(queue: string): Promise<number> {
+    const all = this.cluster.servers.flatMap(({ pool }) => [...pool.leased].flatMap((one) => this.#table.on(one)));
+    const own = all.filter((held) => held.queue === queue && !held.ending);
+    const failures = await Promise.all(own.map((held) => this.#delete(held)));
+    return failures.filter((failure) => !failure).length;
+  }
+
+  lose(connection: KestrelConnection): void {
+    this.#table.lose(connection);
+  }
+
+  drain(graceMs: number): Promise<void> {
+    return this.#table.drain(graceMs);
+  }
+
+  close(): void {
+    this.#table.close();
+  }
+
+  #find(queue: string, { id, receipt }: Settle): Result<Holding> {
+    const held = this.#table.get(id);
+    if (!held) {
+      // An id names a reservation. Unless it is known to have ended in a delete, its job may well be back in the queue.
+      const isGone = !id.startsWith(idPrefix) || this.#deleted.some((ids) => ids.has(id));
+      return refusal(isGone ? "job_not_found" : "stale_receipt");
+    }
+    if (held.queue !== queue || held.ending === "close") return refusal("job_not_found");
+    return held.receipt === receipt && !held.ending ? held : refusal("stale_receipt");
+  }
+
+  async #delete(held: Holding): Promise<Result<undefined>> {
+    held.ending = "close";
+    try {
+      await request(held.connection, commands.close(held.queue));
+    } catch (error) {
+      const { sent, message } = asWireError(error);
+      return sent ? this.cluster.health.outcomeUnknown(message) : refusal("stale_receipt");
+    }
+    const [recent] = this.#deleted;
+    if (recent.add(held.id).size === rememberedDeletes) this.#deleted = [new Set(), recent];
+    this.#table.remove(held);
+    held.server.pool.endLease(held.connection);
+    return undefined;
+  }
+
+  async #release(held: Holding): Promise<void> {
+    await held.server.giveBack(held.queue, held.connection);
+    this.#table.remove(held);
+    this.watches.announce(held.server, held.queue);
+  }
+
+  #timeOut(held: Holding): void {
+    if (held.ending) return;
+    held.ending = "abort";
+    held.report("timedOut", 1);
+    this.#release(held);
+  }
+}

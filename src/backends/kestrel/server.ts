@@ -1,0 +1,140 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { BackendOptions } from "../backend.ts";
+import { Connection, type ConnectionOptions, WireError } from "../wire/connection.ts";
+import { Link } from "../wire/link.ts";
+import type { Address } from "./addresses.ts";
+import { Pool, type PoolEvents } from "./pool.ts";
+import { commands, type KestrelConnection, MemcacheReader, request } from "./protocol.ts";
+import { readStats, type ServerStats } from "./stats.ts";
+
+const heartbeatMs = 1000;
+/** Small, because there may be a thousand of them. */
+const pooledReadBufferBytes = 16_384;
+
+export interface ServerEvents extends PoolEvents {
+  /** The server came up or went down. */
+  changed(): void;
+}
+
+/** An item that a leased connection holds. */
+export interface Item {
+  server: Server;
+  connection: KestrelConnection;
+  body: Buffer;
+}
+
+/** One server: a shared connection for whatever neither blocks nor holds an item, and a pool for the rest. */
+export class Server {
+  readonly label: string;
+  readonly pool: Pool;
+  downReason = "not connected yet";
+  /** Times of `performance.now()`. */
+  putRefusedAt = -Infinity;
+  readFailedAt = -Infinity;
+  readonly #link: Link<KestrelConnection>;
+  readonly #heartbeat = setInterval(() => this.#beat(), heartbeatMs).unref();
+  #pingedAt: number | undefined;
+  #lastStats: Promise<unknown> = Promise.resolve();
+  #nextStats: Promise<ServerStats> | undefined;
+
+  constructor(address: Address, options: BackendOptions & { connections: number }, events: ServerEvents) {
+    const { connectTimeoutMs, timeoutMs } = options;
+    const shared = { ...address, connectTimeoutMs, timeoutMs };
+    // A pooled connection is made in the course of a call, so it has no longer than the call does.
+    const pooled = {
+      ...shared,
+      connectTimeoutMs: Math.min(connectTimeoutMs, timeoutMs),
+      readBufferBytes: pooledReadBufferBytes,
+    };
+    this.label = address.label;
+    this.pool = new Pool(options.connections - 1, () => Connection.open(pooled, new MemcacheReader()), events);
+    this.#link = new Link(() => greet(shared), {
+      setUp: () => events.changed(),
+      setDown: (reason) => {
+        this.downReason = reason;
+        this.pool.closeIdle(0);
+        events.changed();
+      },
+    });
+  }
+
+  get isUp(): boolean {
+    return this.#link.current !== undefined;
+  }
+
+  /** Up, and not late with a heartbeat. A frozen server is passed over well before a call's deadline says so. */
+  get isPrompt(): boolean {
+    return this.isUp && (this.#pingedAt === undefined || performance.now() - this.#pingedAt < heartbeatMs);
+  }
+
+  /** Throws a `WireError` while the server is down. */
+  get shared(): KestrelConnection {
+    const connection = this.#link.current;
+    if (!connection) throw new WireError(this.downReason);
+    return connection;
+  }
+
+  start(): Promise<void> {
+    return this.#link.start();
+  }
+
+  /** Opens the queue's next item, if there is one and the pool has room to hold it. */
+  async read(queue: string): Promise<Item | undefined> {
+    if (!this.pool.canLease) return undefined;
+    try {
+      const connection = await this.pool.lease();
+      const { body } = await request(connection, commands.open(queue));
+      if (body) return { server: this, connection, body };
+      this.pool.endLease(connection);
+      return undefined;
+    } catch (error) {
+      this.readFailedAt = performance.now();
+      throw error;
+    }
+  }
+
+  /** Can't fail: if the server doesn't answer, hanging up gives the item back as well. */
+  async giveBack(queue: string, connection: KestrelConnection): Promise<void> {
+    if (this.isPrompt) await request(connection, commands.abort(queue)).catch(() => {});
+    else connection.close();
+    this.pool.endLease(connection);
+  }
+
+  async peek(queue: string): Promise<Buffer | undefined> {
+    return (await request(this.shared, commands.peek(queue))).body;
+  }
+
+  /** The reply covers every queue, so callers share one. It is always asked for after they called. */
+  stats(): Promise<ServerStats> {
+    this.#nextStats ??= Promise.all([this.#lastStats, nextTurn()]).then(async () => {
+      this.#nextStats = undefined;
+      const reply = request(this.shared, commands.stats);
+      this.#lastStats = reply.catch(() => {});
+      return readStats(await reply);
+    });
+    return this.#nextStats;
+  }
+
+  close(): void {
+    clearInterval(this.#heartbeat);
+    this.#link.close();
+    this.pool.close();
+  }
+
+  async #beat(): Promise<void> {
+    this.pool.closeIdle();
+    if (!this.isUp || this.#pingedAt !== undefined) return;
+    this.#pingedAt = performance.now();
+    // A missed deadline ends the connection, which is how the link learns of it.
+    await this.shared.call([commands.version]).catch(() => {});
+    this.#pingedAt = undefined;
+  }
+}
+
+async function greet(options: ConnectionOptions): Promise<KestrelConnection> {
+  const connection = await Connection.open(options, new MemcacheReader());
+  const { status } = (await connection.call([commands.version]))[0]!;
+  if (status.startsWith("VERSION")) return connection;
+  connection.close();
+  throw new WireError(`it answered ${status}`);
+}

@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import { openQueue, ownServer } from "./setup.ts";
+
+async function serverWithPeeks(options) {
+  const peekedAt = [];
+  const onCommand = (line) => line.endsWith("/peek") && peekedAt.push(performance.now());
+  return { peekedAt, ...(await ownServer({ ...options, onCommand })) };
+}
+
+test.for([true, false])("another client's put wakes a watch, which takes nothing (blocks: %s)", async (blocks) => {
+  const { url, peekedAt } = await serverWithPeeks({ blocks });
+  const { woken, queue, name } = await openQueue(url);
+  const wake = woken();
+  await expect.poll(() => peekedAt.length).toBeGreaterThan(0);
+  await (await openQueue(url, {}, name)).put("job");
+  await wake;
+  expect(await queue.counts()).toMatchObject({ ready: 1, reserved: 0 });
+});
+
+test("a server that doesn't block is asked no more often than emptyQueueDelay allows", async () => {
+  const { url, peekedAt } = await serverWithPeeks({ blocks: false });
+  (await openQueue(url, { emptyQueueDelayMs: 50 })).woken();
+  await expect.poll(() => peekedAt.length).toBeGreaterThanOrEqual(15);
+  // The first few find out that it doesn't block.
+  expect(peekedAt[14] - peekedAt[4]).toBeGreaterThan(10 * 45);
+});
+
+test("a put or release through this gateway doesn't wait for emptyQueueDelay", async () => {
+  const { url, peekedAt } = await serverWithPeeks({ blocks: false });
+  const { woken, put, reserve, settle } = await openQueue(url, { emptyQueueDelayMs: 3_600_000 });
+  const afterPut = woken();
+  await expect.poll(() => peekedAt.length).toBe(4);
+  await Promise.all([afterPut, put("job")]);
+  const jobs = await reserve();
+  expect(jobs).toHaveLength(1);
+  await Promise.all([woken(), settle("release", ...jobs)]);
+});
+
+test("a watch lasts through an outage, and wakes for the job that it cut off", async () => {
+  const server = await ownServer();
+  const { woken, put, reserve, settle, health } = await openQueue(server.url);
+  await put("job");
+  const jobs = await reserve();
+  await server.stop();
+  await expect.poll(() => health.up).toBe(false);
+  const wake = woken();
+  await expect(reserve()).rejects.toMatchObject({ code: "backend_unavailable" });
+  await expect(put("refused")).rejects.toMatchObject({ code: "backend_unavailable" });
+  await server.start();
+  await wake;
+  expect(await settle("delete", ...jobs)).toMatchObject([{ code: "stale_receipt" }]);
+  expect(await reserve({ max: 9 })).toHaveLength(1);
+});
