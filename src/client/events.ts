@@ -1,0 +1,44 @@
+import type { JobEvent } from "../http/types.ts";
+import type { Link } from "./link.ts";
+import { onAbort, sleep } from "./signals.ts";
+
+const reconnectMs = 500;
+
+/** Reconnects when the stream breaks, after which the current state comes again. */
+export async function* follow(link: Link, path: string, signal?: AbortSignal): AsyncGenerator<JobEvent, void> {
+  const leaving = new AbortController();
+  const forget = onAbort(signal, () => leaving.abort(signal?.reason));
+  try {
+    for (;;) {
+      const call = { method: "GET", path, signal: leaving.signal } as const;
+      const { chunks } = await link.retrying(() => link.open(call), "repeat", signal);
+      for await (const event of parse(chunks)) {
+        yield event;
+        if (event.event === "end") return;
+      }
+      await sleep(reconnectMs, signal);
+    }
+  } finally {
+    forget();
+    leaving.abort();
+  }
+}
+
+/** Reads server-sent events as the gateway writes them: one line of data each. Ends when the stream breaks. */
+async function* parse(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<JobEvent, void> {
+  const decoder = new TextDecoder();
+  let rest = "";
+  try {
+    for await (const chunk of chunks) {
+      const blocks = (rest + decoder.decode(chunk, { stream: true })).split("\n\n");
+      rest = blocks.pop()!;
+      for (const block of blocks) {
+        // Not `.` and `$`, which also stop at the Unicode line separators that JSON leaves unescaped.
+        const [event, data] = ["event", "data"].map((name) => block.match(`(?:^|\n)${name}: ?([^\n]*)`)?.[1]);
+        if (event && data) yield { event, data: JSON.parse(data) } as JobEvent;
+      }
+    }
+  } catch {
+    // The caller reconnects, and hears of a lasting failure then.
+  }
+}

@@ -1,0 +1,35 @@
+/** Rejects as soon as the signal aborts, whatever becomes of the promise. */
+export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return promise;
+  return new Promise((resolve, reject) => {
+    const forget = onAbort(signal, () => reject(signal.reason));
+    promise.then(resolve, reject).finally(forget);
+  });
+}
+
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  try {
+    await abortable(new Promise((resolve) => (timer = setTimeout(resolve, ms))), signal);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+// One listener a signal, however many calls share it: Node walks the list at each addition, and warns beyond ten.
+const listeners = new WeakMap<AbortSignal, Set<() => void>>();
+
+/** Calls `listener` at the abort, or now if that is past. Returns the function that forgets it. */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (signal?.aborted) listener();
+  else if (signal) {
+    if (!listeners.has(signal)) {
+      listeners.set(signal, new Set());
+      signal.addEventListener("abort", () => {
+        for (const each of listeners.get(signal)!) each();
+      });
+    }
+    listeners.get(signal)!.add(listener);
+  }
+  return () => signal && listeners.get(signal)?.delete(listener);
+}

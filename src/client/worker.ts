@@ -1,0 +1,233 @@
+import type { ReservedJob } from "../http/types.ts";
+import type { Body } from "./bodies.ts";
+import type { BaseClient } from "./client.ts";
+import { invalid, isInDoubt, isPassing, JobgateError } from "./error.ts";
+import type { Abortable } from "./link.ts";
+import { onAbort, sleep } from "./signals.ts";
+
+/** Returning acknowledges the job, with the value as its result. Throwing releases it, with the error as its reason. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a handler need not return anything
+export type Handler = (job: ReservedJob, run: Run) => Body | void | Promise<Body | undefined | void>;
+
+export interface Run {
+  /** Aborts when the job is no longer this worker's: it was cancelled, or its reservation ran out. */
+  readonly signal: AbortSignal;
+  /** Tells followers how far the job is, from 0 to 1. Never rejects. */
+  progress(fraction: number): Promise<void>;
+}
+
+export interface WorkOptions extends Abortable {
+  /** How many handlers may run at once. Default: 1. */
+  concurrency?: number;
+  /** The length of a reservation in seconds, which is renewed while the handler runs. Default: 30. */
+  ttr?: number;
+  order?: "listed" | "turns";
+  round?: boolean;
+  /** Hears of every failure that the worker outlives. Default: `console.error`. */
+  onError?(error: Error, job?: ReservedJob): void;
+}
+
+/** Resolves once it has been stopped and has drained. Rejects, after draining, when trying again can't help. */
+export interface Worker extends Promise<void> {
+  /** Takes no more jobs, and lets the running ones finish. */
+  stop(): Promise<void>;
+}
+
+/** Thrown by a handler for a job that no further attempt can finish. */
+export class Bury extends Error {}
+
+const pollSeconds = 20;
+const pauseMs = 1000;
+/** A poll younger than this may have jobs on their way, which abandoning it would strand until their `ttr` ends. */
+const youngPollMs = 500;
+const maxReasonLength = 1000;
+
+const mayRecover = (error: unknown) =>
+  error instanceof JobgateError && (isPassing(error) || isInDoubt(error) || error.code === "internal_error");
+const isLoss = ({ code }: JobgateError) => code === "stale_receipt" || code === "job_not_found";
+
+/** One reserved job, from its handler's start until it is settled. */
+class Holding implements Run {
+  lost?: Error;
+  // Made on demand: few handlers look at it, and it costs more than all else that a job needs.
+  #controller?: AbortController;
+
+  constructor(
+    readonly job: ReservedJob,
+    public renewedAt: number,
+    readonly touch: (holding: Holding, progress?: number) => Promise<void>,
+  ) {}
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.lost) this.#controller.abort(this.lost);
+    return this.#controller.signal;
+  }
+
+  get progress(): Run["progress"] {
+    return (fraction) => this.touch(this, fraction);
+  }
+
+  lose(why: Error): void {
+    this.lost ??= why;
+    this.#controller?.abort(why);
+  }
+}
+
+export function work(client: BaseClient, queues: string | string[], handler: Handler, options: WorkOptions): Worker {
+  const { concurrency = 1, ttr = 30, order, round, signal, onError = (error) => console.error(error) } = options;
+  if (!(Number.isInteger(concurrency) && concurrency > 0)) throw invalid("concurrency must be a whole number above 0.");
+  const renewing = new Set<Holding>();
+  const stopping = new AbortController();
+  const abandoning = new AbortController();
+  let running = 0;
+  let held = 0;
+  let polledAt = 0;
+  let wake = () => {};
+  const change = () => new Promise<void>((resolve) => (wake = resolve));
+  const pause = () => sleep(pauseMs, stopping.signal).catch(() => {});
+
+  async function poll(): Promise<void> {
+    for (let failing = false; !stopping.signal.aborted; ) {
+      // A slot is free while its last job's acknowledgement travels, but those don't pile up without end.
+      const max = Math.min(concurrency - running, 2 * concurrency - held, 1000);
+      if (max < 1) {
+        await change();
+        continue;
+      }
+      try {
+        polledAt = Date.now();
+        const jobs = await client.reserve(queues, {
+          max,
+          ttr,
+          order,
+          round,
+          wait: pollSeconds,
+          signal: abandoning.signal,
+        });
+        failing = false;
+        const now = Date.now();
+        for (const job of jobs) void run(new Holding(job, now, touch));
+      } catch (error) {
+        if (abandoning.signal.aborted) return;
+        if (!mayRecover(error)) throw error;
+        if (!failing) onError(error as Error);
+        failing = true;
+        await pause();
+      }
+    }
+  }
+
+  async function run(holding: Holding): Promise<void> {
+    const { job } = holding;
+    let hasSlot = true;
+    const freeSlot = () => {
+      if (hasSlot) running--;
+      hasSlot = false;
+      wake();
+    };
+    running++;
+    held++;
+    renewing.add(holding);
+    let settle: () => Promise<void>;
+    try {
+      const result = await handler(job, holding);
+      settle = () => acknowledge(job, job.keep ? (result as Body | undefined) : undefined);
+      freeSlot();
+    } catch (thrown) {
+      const error = thrown instanceof Error ? thrown : new Error(String(thrown));
+      settle = async () => (holding.lost ? undefined : refuse(job, error));
+      if (!holding.lost) onError(error, job);
+      // A backend that counts no attempts has no backoff: the job sits out a pause here, and others pass it.
+      if (!job.attempts) {
+        freeSlot();
+        await pause();
+      }
+      // Or this worker's last poll would take the job again.
+      if (stopping.signal.aborted) await polling.catch(() => {});
+    }
+    renewing.delete(holding);
+    await persist(settle, holding);
+    held--;
+    freeSlot();
+  }
+
+  function acknowledge(job: ReservedJob, result: Body | undefined): Promise<void> {
+    if (result === undefined) return client.ack(job);
+    return client.ack(job, { result }).catch((error) => {
+      if (mayRecover(error) || isLoss(error)) throw error;
+      // Another attempt would repeat the work, only to be refused again.
+      onError(error, job);
+      return refuse(job, new Bury(`Its result was refused: ${error.message}`));
+    });
+  }
+
+  function refuse(job: ReservedJob, error: Error): Promise<void> {
+    const reason = (error.message || error.name).slice(0, maxReasonLength).toWellFormed();
+    return client[error instanceof Bury ? "bury" : "release"](job, { reason });
+  }
+
+  /** Goes on for as long as the reservation may last, since giving up has the job done twice. */
+  async function persist(settle: () => Promise<void>, { job, lost, renewedAt }: Holding): Promise<void> {
+    for (;;) {
+      try {
+        return await settle();
+      } catch (error) {
+        if (!mayRecover(error) || Date.now() > renewedAt + ttr * 1000) {
+          if (!lost) onError(error as Error, job);
+          return;
+        }
+        await sleep(pauseMs);
+      }
+    }
+  }
+
+  async function touch(holding: Holding, progress?: number): Promise<void> {
+    try {
+      await client.touch(holding.job, { ttr, progress });
+      holding.renewedAt = Date.now();
+    } catch (error) {
+      if (isLoss(error as JobgateError)) lose(holding, error as Error);
+      else if (!mayRecover(error)) onError(error as Error, holding.job);
+    }
+  }
+
+  function lose(holding: Holding, why: Error): void {
+    if (!renewing.delete(holding)) return;
+    holding.lose(why);
+    onError(why, holding.job);
+  }
+
+  function renew(): void {
+    for (const holding of renewing) {
+      if (Date.now() < holding.renewedAt + ttr * 1000) void touch(holding);
+      else lose(holding, new JobgateError({ code: "stale_receipt", detail: "The job's reservation ran out." }));
+    }
+  }
+
+  function stop(): void {
+    if (stopping.signal.aborted) return;
+    stopping.abort();
+    wake();
+    sleep(Math.max(0, polledAt + youngPollMs - Date.now()), abandoning.signal).then(
+      () => abandoning.abort(),
+      () => {},
+    );
+  }
+
+  const forget = onAbort(signal, stop);
+  const heartbeat = setInterval(renew, Math.min(ttr / 3, 10) * 1000);
+  const polling = poll();
+  const done = polling.finally(async () => {
+    abandoning.abort();
+    while (held > 0) await change();
+    clearInterval(heartbeat);
+    forget();
+  });
+  return Object.assign(done, {
+    stop() {
+      stop();
+      return done;
+    },
+  });
+}
