@@ -1,0 +1,21 @@
+import { type Cycles, cycleRate } from "./load/cycle.ts";
+import type { Contender } from "./rounds.ts";
+import type { Stage } from "./stage.ts";
+
+export function cycles(server: { url: string }, options: Omit<Cycles, "url"> = {}): Contender {
+  return (seconds) => cycleRate({ url: server.url, ...options }, seconds);
+}
+
+export async function bullmqCycles(stage: Stage): Promise<Contender> {
+  const redis = await stage.server("redis");
+  return cycles(await stage.peer("bullmq", String(redis.port)));
+}
+
+const { LMSTFY_URL, LMSTFY_TOKEN = "" } = process.env;
+
+/** lmstfy is no package of any registry, so whoever wants it measured starts it. */
+export const lmstfy = LMSTFY_URL ? { url: LMSTFY_URL, token: LMSTFY_TOKEN } : undefined;
+
+export function lmstfyCycles(options: Omit<Cycles, "url"> = {}): Contender | undefined {
+  return lmstfy && cycles(lmstfy, { api: "lmstfy", token: lmstfy.token, ...options });
+}

@@ -1,0 +1,178 @@
+-- Puts, reserves and acknowledges jobs, one request at a time per connection, and counts the jobs that got all the
+-- way. Every answer is checked. cycle.ts passes the settings as environment variables and reads the last line.
+
+local function setting(name) return os.getenv("CYCLE_" .. name) end
+
+local queue, token = setting("QUEUE"), setting("TOKEN")
+local body = string.rep("x", tonumber(setting("BYTES")))
+local batch = tonumber(setting("BATCH"))
+
+-- wrk doesn't say which connection an answer came on, but that connection is the next to ask for a request.
+local pending = {}
+local function send(request)
+  pending[#pending + 1] = request
+  return 0
+end
+
+local function format(method, path, headers, content)
+  headers.Host = wrk.headers.Host
+  if setting("API") == "lmstfy" then
+    headers["X-Token"] = token
+  else
+    headers.Authorization = token and "Bearer " .. token
+  end
+  return wrk.format(method, path, headers, content)
+end
+
+-- The load generator shares the machine with the servers, so a request that varies is only filled in, at its @.
+local function template(...)
+  local before, after = format(...):match("^(.-)@(.*)$")
+  return function(part) return before .. part .. after end
+end
+
+local function count(text, part)
+  local found, _, last = 0, text:find(part, 1, true)
+  while last do
+    found = found + 1
+    _, last = text:find(part, last + 1, true)
+  end
+  return found
+end
+
+-- The value of the next string field of that name, and where it ends.
+local function field(text, name, from)
+  local _, opening = text:find('"' .. name .. '":"', from, true)
+  if not opening then return end
+  local closing = text:find('"', opening + 1, true)
+  return text:sub(opening + 1, closing - 1), closing
+end
+
+local function list(item) return "[" .. string.rep(item, batch, ",") .. "]" end
+
+local function countItems(text, name)
+  local items = text:match('"' .. name .. '":(%b[])')
+  return items and count(items, '"') / 2
+end
+
+-- A reserve may bring fewer jobs than it asked for. Once a whole batch is owed, one more reserve fetches it.
+local owed = 0
+local function makeUpFor(received, reserve)
+  owed = owed + batch - received
+  if owed >= batch then
+    owed = owed - batch
+    send(reserve)
+  end
+end
+
+-- Each workload gives a function that makes a put, and for each status one that reads an answer. That one sends the
+-- next request and returns how many jobs the answer finished, or no number if the answer is wrong.
+local single, batched = {}, {}
+
+function single.jobgate()
+  local base, bytes = "/v1/queues/" .. queue, "application/octet-stream"
+  local raw, keys, puts = setting("RAW"), tonumber(setting("KEYS")), 0
+  local put = format("POST", base .. "/jobs", { ["Content-Type"] = bytes }, body)
+  local keyedPut = template("POST", base .. "/jobs?key=" .. setting("RUN") .. "-@", { ["Content-Type"] = bytes }, body)
+  local reserve = format("POST", base .. "/reservations?wait=1&ttr=60", { Accept = raw and bytes }, "")
+  local acknowledge, held = template("DELETE", "@", {}), 0
+  return function()
+    puts = puts + 1
+    return keys > 0 and keyedPut(puts % keys) or put
+  end, {
+    [201] = function(answer) return field(answer, "id") and send(reserve) end,
+    [200] = function(answer, headers)
+      local url = raw and headers["job-url"] or field(answer, "url")
+      if not url or (raw and answer or field(answer, "body")) ~= body then return end
+      held = held + 1
+      return send(acknowledge(url))
+    end,
+    -- A raw reserve that finds nothing is a 204 too, and must not count as a job.
+    [204] = function()
+      if held == 0 then return end
+      held = held - 1
+      return 1
+    end,
+  }
+end
+
+function batched.jobgate()
+  local base, json = "/v1/queues/" .. queue, "application/json"
+  local content = '{"jobs":' .. list('{"body":"' .. body .. '"}') .. "}"
+  local put = format("POST", base .. "/batches", { ["Content-Type"] = json }, content)
+  local reserve = format("POST", base .. "/reservations?wait=1&ttr=60&max=" .. batch, {}, "")
+  local function acknowledge(answer)
+    local acks = {}
+    local id, idEnd = field(answer, "id")
+    local receipt, receiptEnd = field(answer, "receipt")
+    while id and receipt do
+      acks[#acks + 1] = '{"queue":"' .. queue .. '","id":"' .. id .. '","receipt":"' .. receipt .. '"}'
+      id, idEnd = field(answer, "id", idEnd)
+      receipt, receiptEnd = field(answer, "receipt", receiptEnd)
+    end
+    if #acks == 0 or #acks ~= count(answer, '"body":"' .. body .. '"') then return end
+    makeUpFor(#acks, reserve)
+    return send(format("POST", "/v1/acks", { ["Content-Type"] = json }, '{"jobs":[' .. table.concat(acks, ",") .. "]}"))
+  end
+  return function() return put end, {
+    [201] = function(answer) return countItems(answer, "ids") == batch and send(reserve) end,
+    [200] = function(answer)
+      if not answer:find('^{"results":') then return acknowledge(answer) end
+      local done = count(answer, '"status":204')
+      return done == count(answer, '"status":') and done
+    end,
+  }
+end
+
+function single.lmstfy()
+  local base, encoded = "/api/" .. queue, setting("ENCODED")
+  local put = format("PUT", base, {}, body)
+  local reserve = format("GET", base .. "?timeout=1&ttr=60", {})
+  local acknowledge = template("DELETE", base .. "/job/@", {})
+  return function() return put end, {
+    [201] = function(answer) return field(answer, "job_id") and send(reserve) end,
+    [200] = function(answer) return field(answer, "data") == encoded and send(acknowledge(field(answer, "job_id"))) end,
+    [204] = function() return 1 end,
+  }
+end
+
+-- lmstfy has no bulk acknowledge, so a job counts once it is consumed. The long ttr keeps it from coming back.
+function batched.lmstfy()
+  local base, encoded = "/api/" .. queue, '"data":"' .. setting("ENCODED") .. '"'
+  local put = format("PUT", base .. "/bulk", {}, list('"' .. body:sub(3) .. '"'))
+  local reserve = format("GET", base .. "?timeout=1&ttr=86400&count=" .. batch, {})
+  return function() return put end, {
+    [201] = function(answer) return countItems(answer, "job_ids") == batch and send(reserve) end,
+    [200] = function(answer)
+      local received = count(answer, encoded)
+      makeUpFor(received, reserve)
+      return received == count(answer, '"job_id":') and received
+    end,
+  }
+end
+
+local threads, nextPut, readers = {}
+
+function setup(thread) threads[#threads + 1] = thread end
+
+function init()
+  jobs, wrong, example = 0, 0, ""
+  nextPut, readers = (batch > 1 and batched or single)[setting("API")]()
+end
+
+function request() return table.remove(pending) or nextPut() end
+
+function response(status, headers, answer)
+  local finished = readers[status] and readers[status](answer or "", headers)
+  if finished then
+    jobs = jobs + finished
+  else
+    wrong, example = wrong + 1, status .. " " .. (answer or ""):sub(1, 300):gsub("%s", " ")
+  end
+end
+
+function done(summary)
+  local thread, errors = threads[1], summary.errors
+  local lost = errors.connect + errors.read + errors.write + errors.timeout
+  print(string.format("jobs=%d microseconds=%d lost=%d wrong=%d example=%s",
+    thread:get("jobs"), summary.duration, lost, thread:get("wrong"), thread:get("example")))
+end

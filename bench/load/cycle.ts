@@ -1,0 +1,56 @@
+import { execFile } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { bodyBytes, freshName } from "./jobs.ts";
+
+export interface Cycles {
+  url: string;
+  api?: "jobgate" | "lmstfy";
+  token?: string;
+  /** By default each run has a queue of its own, so that it meets nothing that an earlier run left. */
+  queue?: string;
+  connections?: number;
+  bytes?: number;
+  /** Jobs in each request. */
+  batch?: number;
+  /** Puts go round this many keys, which no other run uses. */
+  keys?: number;
+  /** Reserves ask for the raw body, not JSON. */
+  raw?: boolean;
+}
+
+const script = fileURLToPath(new URL("cycle.lua", import.meta.url));
+
+/** Jobs a second that were put, reserved and acknowledged. One wrong answer or lost request fails the run. */
+export async function cycleRate(cycles: Cycles, seconds: number): Promise<number> {
+  const { url, api = "jobgate", connections = 64, bytes = bodyBytes, batch = 1, keys = 0 } = cycles;
+  const run = freshName();
+  const queue = cycles.queue ?? run;
+  const env = {
+    ...process.env,
+    CYCLE_API: api,
+    CYCLE_RUN: run,
+    CYCLE_QUEUE: queue,
+    CYCLE_TOKEN: cycles.token,
+    CYCLE_BYTES: String(bytes),
+    CYCLE_BATCH: String(batch),
+    CYCLE_KEYS: String(keys),
+    CYCLE_RAW: cycles.raw ? "yes" : undefined,
+    ...(api === "lmstfy" && { CYCLE_QUEUE: `bench/${queue}`, CYCLE_ENCODED: lmstfyData(bytes, batch) }),
+  };
+  const args = ["-t1", `-c${connections}`, `-d${Math.ceil(seconds)}s`, "--timeout", "10s", "-s", script, url];
+  const { stdout, stderr } = await promisify(execFile)("wrk", args, { env });
+
+  const summary = /^jobs=(\d+) microseconds=(\d+) lost=(\d+) wrong=(\d+) example=(.*)$/m.exec(stdout);
+  if (!summary) throw new Error(`wrk gave no summary:\n${stdout}${stderr}`);
+  const [, jobs, microseconds, lost, wrong, example] = summary;
+  if (wrong !== "0") throw new Error(`${url} gave ${wrong} wrong answers, such as: ${example}`);
+  if (lost !== "0") throw new Error(`${url} lost ${lost} requests`);
+  if (jobs === "0") throw new Error(`${url} finished no job`);
+  return Number(jobs) / (Number(microseconds) / 1e6);
+}
+
+/** lmstfy answers in base64, and its bulk put takes only JSON values, whose quotes are part of the body. */
+function lmstfyData(bytes: number, batch: number): string {
+  return btoa(batch > 1 ? `"${"x".repeat(bytes - 2)}"` : "x".repeat(bytes));
+}

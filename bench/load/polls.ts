@@ -1,0 +1,23 @@
+import { until } from "../../test/support/servers.ts";
+import type { Gateway } from "../stage.ts";
+import { Http } from "./http.ts";
+import { Queue } from "./queue.ts";
+
+/** Opens long polls, spread evenly over the queues. `check` throws if any of them has been answered. */
+export async function openPolls(gateway: Gateway, polls: number, queueCount: number) {
+  const http = new Http(gateway.url);
+  const queues = Array.from({ length: queueCount }, () => new Queue(gateway.http));
+  const perQueue = polls / queueCount;
+  let ending: unknown;
+  const end = (outcome: unknown) => (ending ??= outcome);
+  for (const queue of queues) {
+    for (let poll = 0; poll < perQueue; poll++) new Queue(http, queue.name).reserveMany("?wait=300").then(end, end);
+    await until(async () => ending || (await queue.counts()).waiting === perQueue, "the polls to arrive");
+  }
+  return {
+    check() {
+      if (ending) throw new Error("A long poll ended before its time", { cause: ending });
+    },
+    close: () => http.close(),
+  };
+}

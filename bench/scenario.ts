@@ -1,0 +1,14 @@
+import type { Row } from "./report/row.ts";
+import type { Rounds } from "./rounds.ts";
+import type { Stage } from "./stage.ts";
+
+export interface Settings extends Rounds {
+  /** The length of a long queue. Keys, waiters and streams are fixed fractions of it. */
+  jobs: number;
+}
+
+export interface Scenario {
+  title: string;
+  /** Whatever it starts on `stage` is stopped afterwards. It throws at any error, so no figure hides one. */
+  run(stage: Stage, settings: Settings): AsyncIterable<Row>;
+}

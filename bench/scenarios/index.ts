@@ -1,0 +1,34 @@
+import type { Scenario } from "../scenario.ts";
+import { batch } from "./batch.ts";
+import { bodies } from "./bodies.ts";
+import { cli } from "./cli.ts";
+import { client } from "./client.ts";
+import { depth } from "./depth.ts";
+import { due } from "./due.ts";
+import { following } from "./following.ts";
+import { idle } from "./idle.ts";
+import { kestrel } from "./kestrel.ts";
+import { keys } from "./keys.ts";
+import { memory } from "./memory.ts";
+import { overheads } from "./overheads.ts";
+import { single } from "./single.ts";
+import { stalls } from "./stalls.ts";
+import { wake } from "./wake.ts";
+
+export const scenarios: Record<string, Scenario> = {
+  single,
+  batch,
+  wake,
+  due,
+  idle,
+  bodies,
+  memory,
+  depth,
+  stalls,
+  keys,
+  overheads,
+  following,
+  kestrel,
+  client,
+  cli,
+};

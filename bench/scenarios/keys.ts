@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { cycles } from "../contenders.ts";
+import { Queue } from "../load/queue.ts";
+import { sampleFor, timeMs } from "../load/timing.ts";
+import { show } from "../report/numbers.ts";
+import { under } from "../report/row.ts";
+import { type Contender, interleave } from "../rounds.ts";
+import type { Scenario } from "../scenario.ts";
+import { type Gateway, titles } from "../stage.ts";
+import { median } from "../statistics.ts";
+
+const shortLine = 10;
+
+async function keyless(gateway: Gateway, length: number): Promise<Contender> {
+  await new Queue(gateway.http, "keyless").fill(length);
+  return cycles(gateway, { queue: "keyless" });
+}
+
+async function keyed(gateway: Gateway, keys: number): Promise<Contender> {
+  await new Queue(gateway.http, "keyed").fill(keys, (index) => ({ key: `k${index}` }));
+  return cycles(gateway, { queue: "keyed", keys });
+}
+
+/** Each blocked key has one job in work and one waiting behind it. The load goes through the other keys. */
+async function blocked(gateway: Gateway, keys: number): Promise<Contender> {
+  const queue = new Queue(gateway.http, "blocked");
+  const blockedKeys = Math.round(keys * 0.99);
+  await queue.fill(blockedKeys * 2, (index) => ({ key: `k${index % blockedKeys}` }));
+  let held: unknown[];
+  do held = await queue.reserveMany("?max=1000");
+  while (held.length > 0);
+  assert.equal((await queue.counts()).reserved, blockedKeys);
+  return cycles(gateway, { queue: "blocked", keys: Math.max(1000, keys - blockedKeys) });
+}
+
+/** Times batches of puts to a full line, since beside one request's trip the cost of one drop wouldn't show. */
+async function dropping(queue: Queue, length: number): Promise<Contender> {
+  const put = (count: number) => queue.fill(count, () => ({ key: "full" }));
+  await put(length);
+  return async (seconds) => {
+    const times = await sampleFor(seconds, () => timeMs(() => put(100)));
+    assert.equal((await queue.counts()).ready, length);
+    return median(times);
+  };
+}
+
+export const keys: Scenario = {
+  title: "What keys cost: the time per cycle at 64 connections, and that of dropping a key's oldest jobs",
+  async *run(stage, { rounds, seconds, jobs }) {
+    const count = jobs / 10;
+    const queues = [
+      { match: "blocked", keyConcurrency: 1 },
+      { match: "short", maxPerKey: shortLine },
+      { match: "long", maxPerKey: count },
+    ];
+    for (const kind of ["redis", "embedded"] as const) {
+      const gateway = await stage.gateway(kind, { queues });
+      const rates = await interleave(
+        { rounds, seconds: seconds / 2 },
+        {
+          keyless: await keyless(gateway, count),
+          keyed: await keyed(gateway, count),
+          blocked: await blocked(gateway, count),
+        },
+      );
+      const microseconds = (name: keyof typeof rates) => rates[name].map((rate) => 1e6 / rate);
+      const cycle = { unit: "µs", against: { name: "no keys", samples: microseconds("keyless") }, target: under(1.5) };
+      yield { ...cycle, name: `${titles[kind]}, ${show(count)} keys`, samples: microseconds("keyed") };
+      yield { ...cycle, name: `${titles[kind]}, 99% of them blocked`, samples: microseconds("blocked") };
+
+      const drops = await interleave(
+        { rounds, seconds: seconds / 8 },
+        {
+          long: await dropping(new Queue(gateway.http, "long"), count),
+          short: await dropping(new Queue(gateway.http, "short"), shortLine),
+        },
+      );
+      yield {
+        name: `${titles[kind]}, 100 puts that drop from a line of ${show(count)}`,
+        unit: "ms",
+        samples: drops.long,
+        against: { name: `a line of ${shortLine}`, samples: drops.short },
+        target: under(1.5),
+      };
+      await stage.clear();
+    }
+  },
+};

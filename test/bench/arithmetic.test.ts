@@ -1,0 +1,32 @@
+import { expect, test } from "vitest";
+import { atLeast, atMost, judge, under } from "../../bench/report/row.ts";
+import { interleave } from "../../bench/rounds.ts";
+import { median, percentile } from "../../bench/statistics.ts";
+
+test("medians and percentiles go by value, whatever the order of the samples", () => {
+  expect(median([100, 9, 20])).toBe(20);
+  expect(median([100, 9, 20, 10])).toBe(15);
+  expect(
+    percentile(
+      Array.from({ length: 200 }, (_, index) => 200 - index),
+      99,
+    ),
+  ).toBe(198);
+});
+
+test("a target applies to the ratio of medians, and an absent peer meets nothing", () => {
+  const row = (peer, target) =>
+    judge({ name: "", unit: "", samples: [1, 20, 30], against: { name: "", samples: peer }, target });
+  expect(row([10], atLeast(2))).toMatchObject({ ratio: 2, verdict: "met" });
+  expect(row([10.001], atLeast(2)).verdict).toBe("missed");
+  expect(row([10], atMost(2)).verdict).toBe("met");
+  expect(row([10], under(2)).verdict).toBe("missed");
+  expect(row([], atLeast(2)).verdict).toBe("not measured");
+});
+
+test("contenders take turns, and the warm-up is left out", async () => {
+  let turn = 0;
+  const contender = async () => ++turn;
+  const samples = await interleave({ rounds: 2, seconds: 1 }, { a: contender, b: contender, absent: undefined });
+  expect(samples).toEqual({ a: [4, 5], b: [3, 6], absent: [] });
+});
