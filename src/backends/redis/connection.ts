@@ -1,0 +1,123 @@
+import { Redis, type RedisOptions, ReplyError } from "ioredis";
+
+export type Argument = string | number | Buffer;
+export type Send = (name: string, args?: Argument[]) => Promise<unknown>;
+
+/** The connection was down, so the command never left. */
+export class NotSent extends Error {}
+
+export interface ConnectionOptions {
+  redis: RedisOptions;
+  connectTimeoutMs: number;
+  timeoutMs: number;
+  /** Runs on each new socket before anything else may. If it rejects, the socket is dropped. */
+  prepare?(send: Send): Promise<void>;
+  /** It came up, or went down, or failed to come up again. */
+  changed(): void;
+  message?(channel: string): void;
+}
+
+const reconnectMs = 200;
+
+/** One socket to Redis, renewed when it fails. Nothing is queued while it is down, and nothing is sent twice. */
+export class Connection {
+  up = false;
+  /** Why it is down. */
+  error = new Error("not connected yet");
+  /** Tells one socket from the next. */
+  epoch = 0;
+  /** Resolves once the first attempt to connect has ended. */
+  readonly started: Promise<void>;
+  readonly #redis: Redis;
+  #fault: Error | undefined;
+  #retry: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(private readonly options: ConnectionOptions) {
+    this.#redis = new Redis({
+      ...options.redis,
+      lazyConnect: true,
+      retryStrategy: null,
+      enableOfflineQueue: false,
+      autoResendUnfulfilledCommands: false,
+      autoResubscribe: false,
+      enableReadyCheck: false,
+      disableClientInfo: true,
+      connectTimeout: options.connectTimeoutMs,
+      disconnectTimeout: 0,
+      keepAlive: 10_000,
+    });
+    this.#redis.on("error", (error) => {
+      this.#fault ??= error;
+    });
+    this.#redis.on("end", () => this.#ended());
+    if (options.message) this.#redis.on("message", options.message);
+    this.started = this.#connect();
+  }
+
+  /** Replies come as buffers. Rejects with `NotSent`, a `ReplyError`, or why the socket was lost after sending. */
+  send(name: string, args: Argument[] = []): Promise<unknown> {
+    if (!this.up || !this.#redis.stream.writable) return Promise.reject(new NotSent(this.error.message));
+    return this.#send(name, args, this.options.timeoutMs);
+  }
+
+  /** Gives up on this socket, and on every command that waits on it. */
+  drop(why: Error): void {
+    this.#fault ??= why;
+    if (this.up) this.#setDown(this.#fault);
+    this.#redis.disconnect();
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#retry);
+    this.drop(new Error("the gateway is stopping"));
+  }
+
+  #send(name: string, args: Argument[], timeoutMs: number): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      // Replies come in order, so a server that misses one deadline would miss all that follow.
+      const deadline = setTimeout(() => this.drop(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
+      this.#redis.callBuffer(name, args).then(
+        (reply) => {
+          clearTimeout(deadline);
+          resolve(reply);
+        },
+        (error) => {
+          clearTimeout(deadline);
+          reject(
+            error instanceof ReplyError && !this.#fault ? error : new Error(this.#fault?.message ?? error.message),
+          );
+        },
+      );
+    });
+  }
+
+  async #connect(): Promise<void> {
+    const epoch = ++this.epoch;
+    this.#fault = undefined;
+    try {
+      await this.#redis.connect();
+      await this.options.prepare?.((name, args = []) => this.#send(name, args, this.options.connectTimeoutMs));
+      if (this.#fault) throw this.#fault;
+      this.up = true;
+      this.error = new Error("the connection was closed");
+      this.options.changed();
+    } catch (error) {
+      if (epoch !== this.epoch) return;
+      this.drop(error as Error);
+      this.#setDown(this.#fault!);
+    }
+  }
+
+  #ended(): void {
+    if (this.up) this.#setDown(this.#fault ?? this.error);
+    if (!this.#closed) this.#retry = setTimeout(() => this.#connect(), reconnectMs);
+  }
+
+  #setDown(error: Error): void {
+    this.up = false;
+    this.error = error;
+    if (!this.#closed) this.options.changed();
+  }
+}

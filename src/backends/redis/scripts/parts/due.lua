@@ -1,0 +1,74 @@
+-- What time does to jobs. Including this moves a slice of what is due, and sets `backlog` if there may be more.
+--#include changes
+
+local function timeOut(job)
+  effects.timedOut = effects.timedOut + 1
+  if isOutOfAttempts(job) then
+    bury(job, "out of attempts: its reservation ran out", job.endsAt)
+  else
+    job.reason = "its reservation ran out"
+    requeue(job, job.endsAt, READY, job.endsAt)
+  end
+end
+
+local function fallDue(job)
+  requeue(job, job.readyAt, READY, job.readyAt)
+  -- A delayed job that has had an attempt is a retry.
+  if job.state == READY and job.attempts == 0 then
+    trim(job)
+  end
+end
+
+local function expire(job)
+  remove(job, DROPPED)
+end
+
+-- The job as it is now, however much else is due: `false` if it has ended, or is not the one created at that time.
+local function currentJob(field, createdAt)
+  local job = loadJob(field)
+  if not job or (createdAt and job.createdAt ~= createdAt) then
+    return false
+  end
+  if job.state == RESERVED and job.endsAt <= now then
+    timeOut(job)
+  elseif job.state == DELAYED and job.readyAt <= now then
+    fallDue(job)
+  end
+  if job.state <= DELAYED and isExpired(job, now) then
+    expire(job)
+  end
+  return jobs[field]
+end
+
+local function findDueAt()
+  queue.dueAt = min(queue.reserved > 0 and firstTime(stateKeys[RESERVED]) or NEVER,
+    queue.delayed > 0 and firstTime(stateKeys[DELAYED]) or NEVER)
+end
+
+local movesLeft = SLICE
+
+local function moveDue(key, change)
+  if movesLeft > 0 then
+    local fields = call("ZRANGEBYLEX", key, "-", "(" .. encode(">I6", now + 1), "LIMIT", "0", digits(movesLeft))
+    for i = 1, #fields do
+      fields[i] = sub(fields[i], 7)
+    end
+    loadJobs(fields)
+    for _, field in ipairs(fields) do
+      change(jobs[field])
+    end
+    movesLeft = movesLeft - #fields
+  end
+end
+
+if queue.dueAt <= now then
+  moveDue(stateKeys[RESERVED], timeOut)
+  moveDue(stateKeys[DELAYED], fallDue)
+  findDueAt()
+end
+if queue.expiryAt <= now then
+  moveDue(expiringKey, expire)
+  queue.expiryAt = firstTime(expiringKey)
+end
+
+local backlog = min(queue.dueAt, queue.expiryAt) <= now

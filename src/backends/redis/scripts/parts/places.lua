@@ -1,0 +1,73 @@
+-- Where a job is filed in each state. `enter` and `leave` are the only ways in and out, so the counts stay true.
+--
+-- `delayed`, `reserved`, `buried` and `expiring` are sorted sets of (time, sequence).
+--#include lines
+
+local STATE_NAMES = { [READY] = "ready", [DELAYED] = "delayed", [RESERVED] = "reserved", [BURIED] = "buried" }
+local stateKeys = { [DELAYED] = base .. "delayed", [RESERVED] = base .. "reserved", [BURIED] = base .. "buried" }
+local expiringKey = base .. "expiring"
+
+-- By how much this call changes the number of jobs that became ready in each tenth of a second.
+local ageChanges = {}
+
+local function timeOf(job)
+  return job.state == DELAYED and job.readyAt or job.endsAt
+end
+
+local function enter(job, state)
+  local name = STATE_NAMES[state]
+  job.state, queue[name] = state, queue[name] + 1
+  if state == READY then
+    addToLine(job)
+    local tenth = job.readyAt - job.readyAt % 100
+    ageChanges[tenth] = (ageChanges[tenth] or 0) + 1
+  else
+    local time = timeOf(job)
+    write("ZADD", stateKeys[state], "0", encode(">I6I6", time, job.sequence))
+    if state ~= BURIED and time < queue.dueAt then
+      queue.dueAt, effects.wake = time, true
+    end
+  end
+  if job.expiresAt > 0 and state <= DELAYED then
+    write("ZADD", expiringKey, "0", encode(">I6I6", job.expiresAt, job.sequence))
+    queue.expiryAt = min(queue.expiryAt, job.expiresAt)
+  end
+end
+
+local function leave(job)
+  local state = job.state
+  local name = STATE_NAMES[state]
+  queue[name] = queue[name] - 1
+  if state == READY then
+    takeFromLine(job)
+    local tenth = job.readyAt - job.readyAt % 100
+    ageChanges[tenth] = (ageChanges[tenth] or 0) - 1
+  else
+    write("ZREM", stateKeys[state], encode(">I6I6", timeOf(job), job.sequence))
+  end
+  if job.expiresAt > 0 and state <= DELAYED then
+    write("ZREM", expiringKey, encode(">I6I6", job.expiresAt, job.sequence))
+  end
+end
+
+-- The earliest time in a sorted set whose members start with one.
+local function firstTime(key)
+  local member = call("ZRANGE", key, "0", "0")[1]
+  return member and decode(">I6", member) or NEVER
+end
+
+local function saveAges()
+  for tenth, change in pairs(ageChanges) do
+    if change ~= 0 then
+      local field = encode(">I6", tenth)
+      local count = redis.call("HINCRBY", base .. "ageCounts", field, digits(change))
+      if count == 0 then
+        redis.call("HDEL", base .. "ageCounts", field)
+        write("ZREM", base .. "ages", field)
+      elseif count == change then
+        write("ZADD", base .. "ages", "0", field)
+      end
+    end
+  end
+  ageChanges = {}
+end

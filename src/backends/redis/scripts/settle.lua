@@ -1,0 +1,82 @@
+-- Settles reservations by their receipts, in order.
+--
+-- ARGV[2]   for each item its action, id and receipt; then, unless it deletes or completes, a priority, a duration
+--           and a progress (-1 for none), and a reason
+-- ARGV[3…]  the results of those that complete, in order
+-- Answer    for each item a byte: 0, or a refusal
+--#include finish
+
+local DELETE, COMPLETE, RELEASE, BURY, TOUCH, UNRESERVE = 0, 1, 2, 3, 4, 5
+
+local function release(job, item)
+  job.receipt, job.reason, job.priority = 0, item.reason, item.priority or job.priority
+  if isOutOfAttempts(job) then
+    bury(job, item.reason ~= "" and item.reason or "out of attempts", now)
+  else
+    requeue(job, now, item.ms > 0 and DELAYED or READY, now + item.ms)
+  end
+end
+
+local function touch(job, item)
+  leave(job)
+  job.leaseMs = item.ms > 0 and item.ms or job.leaseMs
+  job.endsAt, job.progress = now + job.leaseMs, item.progress >= 0 and item.progress or job.progress
+  enter(job, RESERVED)
+  saveJob(job)
+end
+
+local function unreserve(job)
+  job.receipt, job.attempts, job.tries = 0, job.attempts - 1, job.tries - 1
+  if job.slot == NEW_SLOT then
+    freeSlot(job)
+  end
+  requeue(job, now, READY, job.readyAt)
+  if job.state == READY then
+    queue.frontTurn = queue.frontTurn - 1
+    loadLine(job.options.key).turn = queue.frontTurn
+  end
+end
+
+local function settle(item)
+  local job, action = currentJob(item.field, item.createdAt), item.action
+  if not job then
+    return NOT_FOUND
+  elseif job.receipt == 0 or job.receipt ~= item.receipt or (action > COMPLETE and job.state ~= RESERVED) then
+    return STALE_RECEIPT
+  elseif action <= COMPLETE then
+    remove(job, COMPLETED, item.result)
+  elseif action == RELEASE then
+    release(job, item)
+  elseif action == BURY then
+    job.receipt = 0
+    bury(job, item.reason, now, item.priority)
+  elseif action == TOUCH then
+    touch(job, item)
+  elseif action == UNRESERVE then
+    unreserve(job)
+  end
+  return 0
+end
+
+local input, at, nextResult = ARGV[2], 1, 3
+local items, fields, count = {}, {}, 0
+while at <= #input do
+  local action, createdAt, field, receipt, after = decode(">BI6c6I7", input, at)
+  local item = { action = action, createdAt = createdAt, field = field, receipt = receipt }
+  if action == COMPLETE then
+    item.result, nextResult = ARGV[nextResult], nextResult + 1
+  elseif action ~= DELETE then
+    item.priority, item.ms, item.progress, item.reason, after = decode(">dddI4c0", input, after)
+    item.priority = item.priority >= 0 and item.priority or nil
+  end
+  at, count = after, count + 1
+  items[count], fields[count] = item, field
+end
+
+loadJobs(fields)
+local answer = {}
+for i = 1, count do
+  local refusal = settle(items[i])
+  answer[i] = refusal == 0 and "\0" or string.char(refusal)
+end
+return finish(table.concat(answer))
