@@ -1,0 +1,4 @@
+import { beanstalkd } from "./backends.ts";
+import { conformance } from "./suite.ts";
+
+conformance(beanstalkd, { gatewayIds: ["a", "b"] });

@@ -1,0 +1,4 @@
+import { kestrel } from "./backends.ts";
+import { conformance } from "./suite.ts";
+
+conformance(kestrel);

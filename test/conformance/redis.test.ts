@@ -1,0 +1,4 @@
+import { redis } from "./backends.ts";
+import { conformance } from "./suite.ts";
+
+conformance(redis);

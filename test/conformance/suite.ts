@@ -1,0 +1,93 @@
+import { afterAll, test as base, beforeAll, describe, vi } from "vitest";
+import { connectApi } from "../support/api.ts";
+import { allFeatures } from "./backends.ts";
+import { startGateways } from "./deployment.ts";
+import { queueName, rulesWithin } from "./policies.ts";
+import { acks } from "./subjects/acks.ts";
+import { batches } from "./subjects/batches.ts";
+import { bodies } from "./subjects/bodies.ts";
+import { burying } from "./subjects/burying.ts";
+import { deduplication } from "./subjects/deduplication.ts";
+import { events } from "./subjects/events.ts";
+import { expiry } from "./subjects/expiry.ts";
+import { features } from "./subjects/features.ts";
+import { fieldReports } from "./subjects/field-reports.ts";
+import { invalid } from "./subjects/invalid.ts";
+import { keyPolicies } from "./subjects/key-policies.ts";
+import { keys } from "./subjects/keys.ts";
+import { looking } from "./subjects/looking.ts";
+import { operating } from "./subjects/operating.ts";
+import { putting } from "./subjects/putting.ts";
+import { reserving } from "./subjects/reserving.ts";
+import { results } from "./subjects/results.ts";
+import { retries } from "./subjects/retries.ts";
+import { settling } from "./subjects/settling.ts";
+import { severalQueues } from "./subjects/several-queues.ts";
+import { waiting } from "./subjects/waiting.ts";
+
+const subjects = {
+  bodies,
+  putting,
+  invalid,
+  features,
+  batches,
+  reserving,
+  waiting,
+  severalQueues,
+  settling,
+  acks,
+  retries,
+  burying,
+  keys,
+  keyPolicies,
+  deduplication,
+  expiry,
+  results,
+  events,
+  looking,
+  operating,
+  fieldReports,
+};
+
+/**
+ * Holds one backend to the API. Its server and gateways start once, and the tests share them, each with queues of
+ * its own. With several gateways, a test's requests take them in turn.
+ */
+export function conformance(backend, { gatewayIds = ["a"] } = {}) {
+  // Most tests spend their time waiting for a delay or a reservation to end.
+  vi.setConfig({ maxConcurrency: 20 });
+
+  let server: { url: string; close(): Promise<void> };
+  let gateways = [];
+  beforeAll(async () => {
+    server = await backend.start();
+    const settings = { backends: { main: server.url }, queues: rulesWithin(backend.features) };
+    gateways = await startGateways(settings, gatewayIds);
+  });
+  afterAll(async () => {
+    await Promise.all(gateways.map((gateway) => gateway.close()));
+    await server?.close();
+  });
+
+  const test = base
+    .extend("backendUrl", () => server.url)
+    .extend("urls", () => gateways.map((gateway) => gateway.url))
+    .extend("api", ({ urls }, { onCleanup }) => {
+      const api = connectApi(urls);
+      onCleanup(api.close);
+      return api;
+    })
+    .extend("queue", ({ api }) => api.queue(queueName()))
+    // For what holds within one gateway only, such as the order of its waiters.
+    .extend("pinned", ({ api, queue }) => api.gateways[0].queue(queue.name));
+
+  /** Guards the tests of a feature. Where it is missing, subjects/features.ts tests that it is refused. */
+  function has(feature) {
+    if (!allFeatures.includes(feature)) throw new Error(`No feature is named ${feature}`);
+    return backend.features.includes(feature);
+  }
+
+  for (const [name, subject] of Object.entries(subjects)) {
+    describe.concurrent(name, () => subject({ test, has, backend }));
+  }
+}
