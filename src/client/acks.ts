@@ -8,6 +8,9 @@ import { abortable } from "./signals.ts";
 /** What it takes to settle a job. */
 export type Held = Pick<ReservedJob, "queue" | "id" | "receipt">;
 
+/** What a repeat is told when the try whose answer was lost did take effect. */
+const echoes = { delete: "job_not_found", release: "stale_receipt", bury: "stale_receipt", touch: null };
+
 /** Sends the acknowledgements, releases, burials and touches of one turn as one request. */
 export class Acks {
   readonly #link: Link;
@@ -21,13 +24,16 @@ export class Acks {
   }
 
   /** Always safe to repeat, since a receipt can't affect a later reservation. */
-  async settle({ queue, id, receipt }: Held, action?: string, fields?: object, signal?: AbortSignal): Promise<void> {
+  async settle(
+    { queue, id, receipt }: Held,
+    action: keyof typeof echoes,
+    fields: object,
+    signal?: AbortSignal,
+  ): Promise<void> {
     const item = JSON.stringify({ queue, id, receipt, action, ...fields });
-    // What a repeat is told when the try whose answer was lost did take effect.
-    const echo = action ? action !== "touch" && "stale_receipt" : "job_not_found";
     const attempt = (doubt?: JobgateError) => {
       const answer = abortable(this.#coalescer.add(item, 1, item.length), signal);
-      return doubt ? answer.catch((error) => error?.code === echo || Promise.reject(error)) : answer;
+      return doubt ? answer.catch((error) => error?.code === echoes[action] || Promise.reject(error)) : answer;
     };
     await this.#link.retrying(attempt, "repeat", signal);
   }

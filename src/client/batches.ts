@@ -7,8 +7,8 @@ export type Outcome = ItemResult | JobgateError;
 export const batchOf = (items: string[]) => `{"jobs":[${items.join()}]}`;
 
 /**
- * Sends calls that were gathered by chance. Callers didn't choose the batch's size, so one that is refused for it
- * goes again in halves.
+ * Sends calls that were gathered by chance. A batch beyond the token's rate limit could never pass, so its
+ * first half goes again at once, and the callers of the rest wait for their next try.
  */
 export async function sendGathered(
   items: string[],
@@ -18,13 +18,8 @@ export async function sendGathered(
     return (await send(items)).map((result) => (result.code ? new JobgateError(result as Refusal) : result));
   } catch (thrown) {
     const error = thrown as JobgateError;
-    if (items.length < 2 || !(error.code === "too_large" || error.code === "rate_limited"))
-      return items.map(() => error);
-    const half = items.length >> 1;
-    const first = await sendGathered(items.slice(0, half), send);
-    const last = first.at(-1)!;
-    // Once the allowance is used up, trying the rest would only cost a request for each.
-    const rest = items.slice(half);
-    return first.concat(last.code === "rate_limited" ? rest.map(() => last) : await sendGathered(rest, send));
+    const smaller = error.code === "rate_limited" && items.length > 1;
+    const first = smaller ? await sendGathered(items.slice(0, items.length / 2), send) : [];
+    return items.map((_, at) => first[at] ?? error);
   }
 }

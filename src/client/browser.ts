@@ -31,5 +31,9 @@ function connect(origin: string): Transport {
 // Safari's streams are not iterable.
 async function* chunksOf({ body }: Response): AsyncIterable<Uint8Array> {
   const reader = body!.getReader();
-  for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
+  try {
+    for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
+  } finally {
+    await reader.cancel();
+  }
 }

@@ -61,11 +61,9 @@ export class BaseClient {
   }
 
   /** The job is done. Its `result` is kept if it was put with `keep`. */
-  async ack(job: Held, { result, contentType, signal }: Options<{ result?: Body; contentType?: string }> = {}) {
-    if (result === undefined) return this.#acks.settle(job, undefined, undefined, signal);
-    const { body, ...spelling } = encode(result);
-    const fields = { result: body, ...spelling, contentType: contentType ?? spelling.contentType };
-    return this.#acks.settle(job, undefined, fields, signal);
+  async ack(job: Held, { signal, result, ...fields }: Options<{ result?: Body; contentType?: string }> = {}) {
+    const { body, ...spelling } = result === undefined ? { body: result } : encode(result);
+    return this.#acks.settle(job, "delete", { result: body, ...spelling, ...fields }, signal);
   }
 
   release(job: Held, { signal, ...fields }: Options<Api.ReleaseQuery> = {}): Promise<void> {

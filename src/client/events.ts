@@ -1,31 +1,24 @@
 import type { JobEvent } from "../http/types.ts";
 import type { Link } from "./link.ts";
-import { onAbort, sleep } from "./signals.ts";
+import { sleep } from "./signals.ts";
+import type { Incoming } from "./transport.ts";
 
 const reconnectMs = 500;
 
 /** Reconnects when the stream breaks, after which the current state comes again. */
 export async function* follow(link: Link, path: string, signal?: AbortSignal): AsyncGenerator<JobEvent, void> {
-  const leaving = new AbortController();
-  const forget = onAbort(signal, () => leaving.abort(signal?.reason));
-  try {
-    for (;;) {
-      const call = { method: "GET", path, signal: leaving.signal } as const;
-      const { chunks } = await link.retrying(() => link.open(call), "repeat", signal);
-      for await (const event of parse(chunks)) {
-        yield event;
-        if (event.event === "end") return;
-      }
-      await sleep(reconnectMs, signal);
+  const connect = () => link.open({ method: "GET", path, signal }, parse);
+  for (;;) {
+    for await (const event of await link.retrying(connect, "repeat", signal)) {
+      yield event;
+      if (event.event === "end") return;
     }
-  } finally {
-    forget();
-    leaving.abort();
+    await sleep(reconnectMs, signal);
   }
 }
 
 /** Reads server-sent events as the gateway writes them: one line of data each. Ends when the stream breaks. */
-async function* parse(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<JobEvent, void> {
+async function* parse({ chunks }: Incoming): AsyncGenerator<JobEvent, void> {
   const decoder = new TextDecoder();
   let rest = "";
   try {

@@ -83,9 +83,19 @@ export class Link {
     }
   }
 
-  /** One try, read to its end. */
-  send(call: Call): Promise<Answer> {
-    return this.#exchange(call, readAll);
+  /** One try, read to its end within its deadline. */
+  async send(call: Call): Promise<Answer> {
+    const { timeout = 30 } = this.options;
+    const controller = new AbortController();
+    const forget = onAbort(call.signal, () => controller.abort());
+    const late = () => controller.abort(new Error("timed out"));
+    const timer = setTimeout(late, (timeout + (call.query?.wait ?? 0)) * 1000);
+    try {
+      return await this.open(call, readAll, controller.signal);
+    } finally {
+      clearTimeout(timer);
+      forget();
+    }
   }
 
   /** One try, whose answer is JSON or nothing. */
@@ -97,14 +107,10 @@ export class Link {
     return value;
   }
 
-  /** One try, whose body is still to be read and has no deadline. Aborting `call.signal` ends it. */
-  open(call: Call & { signal: AbortSignal }): Promise<Incoming> {
-    return this.#exchange(call, async (incoming) => incoming, true);
-  }
-
-  async #exchange<T>(call: Call, read: (incoming: Incoming) => Promise<T>, lasting?: boolean): Promise<T> {
-    const { token, timeout = 30 } = this.options;
-    const { method, query = {}, json, idempotencyKey, signal } = call;
+  /** One try without a deadline, whose answer goes to `read` unless it is a refusal. */
+  async open<T>(call: Call, read: (incoming: Incoming) => T | Promise<T>, signal = call.signal): Promise<T> {
+    const { token } = this.options;
+    const { method, query = {}, json, idempotencyKey } = call;
     const headers: Record<string, string> = {};
     const bearer = typeof token === "function" ? await token() : token;
     if (bearer) headers.authorization = `Bearer ${bearer}`;
@@ -116,34 +122,27 @@ export class Link {
     }
     const path = `${this.#root}${call.path}?${search}`;
 
-    const controller = new AbortController();
-    const forget = onAbort(signal, () => controller.abort());
-    const timer = setTimeout(() => controller.abort(), (timeout + (call.query?.wait ?? 0)) * 1000);
     try {
-      const incoming = await this.transport.send({ method, path, headers, body: json, signal: controller.signal });
+      const incoming = await this.transport.send({ method, path, headers, body: json, signal });
       if (incoming.status < 300) return await read(incoming);
       const problem = parse(await readAll(incoming));
       const retryAfter = Number(incoming.headers["retry-after"]) || undefined;
       if (problem?.code === "not_found" || !problem?.title) throw this.#foreign(incoming.status, retryAfter);
       throw new JobgateError({ ...problem, retryAfter });
     } catch (error) {
-      signal?.throwIfAborted();
+      call.signal?.throwIfAborted();
       if (error instanceof JobgateError) throw error;
       const cause = error as Error & { code?: string };
-      const why = controller.signal.aborted ? "timed out" : (cause.code ?? cause.message);
-      const detail = `No answer from ${this.#url} (${why}). Check the URL, and that the gateway is running.`;
+      const detail = `No answer from ${this.#url} (${cause.code ?? cause.message}). Check the URL, and that the gateway is running.`;
       throw new JobgateError(
         { code: this.transport.neverSent?.(cause) ? "unreachable" : "outcome_unknown", detail },
         { cause },
       );
-    } finally {
-      clearTimeout(timer);
-      if (!lasting) forget();
     }
   }
 
   #foreign(status: number, retryAfter?: number): JobgateError {
-    const detail = `${this.#url} answered ${status}, and not as a jobgate API does. Check the URL.`;
+    const detail = `${this.#url} answered ${status}, not as a gateway does. Check the URL.`;
     return new JobgateError({ code: "bad_answer", status, retryAfter, detail });
   }
 }
@@ -162,7 +161,7 @@ function parse({ bytes }: Answer) {
 export function path(parts: TemplateStringsArray, ...names: string[]): string {
   return parts.reduce((joined, part, at) => {
     const name = names[at - 1];
-    if (/^\.{0,2}$/.test(name ?? "")) throw invalid(`${JSON.stringify(name)} can't be a queue's name or a job's id.`);
+    if (/^\.{0,2}$/.test(name ?? "")) throw invalid(`"${name}" is no queue name or job id.`);
     return joined + encodeURIComponent(name!) + part;
   });
 }

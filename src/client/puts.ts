@@ -14,10 +14,7 @@ export type BatchOptions = Omit<PutOptions, "unique">;
 
 const maxKeylessQueues = 1000;
 
-function spell(body: Body, options: JobOptions): string {
-  const encoded = encode(body);
-  return JSON.stringify({ ...options, ...encoded, contentType: options.contentType ?? encoded.contentType });
-}
+const spell = (body: Body, options: JobOptions) => JSON.stringify({ ...encode(body), ...options });
 
 const randomKey = () => encode(crypto.getRandomValues(new Uint8Array(12))).body;
 

@@ -13,13 +13,13 @@ export interface Outgoing {
   path: string;
   headers: Record<string, string>;
   body: string | undefined;
-  signal: AbortSignal;
+  signal: AbortSignal | undefined;
 }
 
 export interface Incoming {
   status: number;
   headers: Record<string, string | string[] | undefined>;
-  /** The body is read in one of these two ways. */
+  /** The body is read in one of these two ways. Leaving a loop over the chunks ends the request. */
   bytes(): Promise<Uint8Array>;
   chunks: AsyncIterable<Uint8Array>;
 }

@@ -76,13 +76,14 @@ class Holding implements Run {
 
 export function work(client: BaseClient, queues: string | string[], handler: Handler, options: WorkOptions): Worker {
   const { concurrency = 1, ttr = 30, order, round, signal, onError = (error) => console.error(error) } = options;
-  if (!(Number.isInteger(concurrency) && concurrency > 0)) throw invalid("concurrency must be a whole number above 0.");
+  if (!(concurrency >= 1)) throw invalid("concurrency must be 1 or more.");
   const renewing = new Set<Holding>();
   const stopping = new AbortController();
   const abandoning = new AbortController();
   let running = 0;
   let held = 0;
   let polledAt = 0;
+  let abandon: ReturnType<typeof setTimeout> | undefined;
   let wake = () => {};
   const change = () => new Promise<void>((resolve) => (wake = resolve));
   const pause = () => sleep(pauseMs, stopping.signal).catch(() => {});
@@ -206,21 +207,17 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   }
 
   function stop(): void {
-    if (stopping.signal.aborted) return;
     stopping.abort();
     wake();
-    sleep(Math.max(0, polledAt + youngPollMs - Date.now()), abandoning.signal).then(
-      () => abandoning.abort(),
-      () => {},
-    );
+    abandon ??= setTimeout(() => abandoning.abort(), Math.max(0, polledAt + youngPollMs - Date.now()));
   }
 
   const forget = onAbort(signal, stop);
   const heartbeat = setInterval(renew, Math.min(ttr / 3, 10) * 1000);
   const polling = poll();
   const done = polling.finally(async () => {
-    abandoning.abort();
     while (held > 0) await change();
+    clearTimeout(abandon);
     clearInterval(heartbeat);
     forget();
   });
