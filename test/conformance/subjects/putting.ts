@@ -4,7 +4,7 @@ import { queueName } from "../policies.ts";
 
 const tenYears = 3650 * 86_400;
 
-export function putting({ test, has, backend }) {
+export function putting({ test, has }) {
   test("a put answers 201 with a URL-safe id and its Location", async ({ api, queue }) => {
     const { status, headers, json } = await api.post(`${queue.path}/jobs`, { body: "hello" });
     expect(status).toBe(201);
@@ -94,8 +94,7 @@ export function putting({ test, has, backend }) {
   test("meta may take up 4 kB in all", async ({ api, queue }) => {
     const meta = (bytes) => ({ "job-meta-a": "a".repeat(bytes), "job-meta-b": "b".repeat(bytes) });
     const answer = await api.post(`${queue.path}/jobs`, { body: "x", headers: meta(2100) });
-    expect([400, 413]).toContain(answer.status);
-    expectProblem(answer, answer.json.code, /meta/i);
+    expectProblem(answer, "invalid_request", "meta");
     await queue.put("x", {}, meta(1950));
     await expectCounts(queue, { ready: 1 });
   });
@@ -117,7 +116,7 @@ export function putting({ test, has, backend }) {
     await expectCounts(queue, { ready: 3 });
   });
 
-  test(`${backend.title} never reuses an id, even after its queue was deleted`, async ({ queue }) => {
+  test("an id is never reused, even after its queue was deleted", async ({ queue }) => {
     const ids = await queue.putBatch(numbered(5));
     await queue.remove();
     expect(new Set([...ids, ...(await queue.putBatch(numbered(5)))]).size).toBe(10);
