@@ -34,6 +34,11 @@ export class Reservations<H extends Held> {
     return this.#entries.get(id)?.held;
   }
 
+  /** Oldest first. */
+  *all(): Iterable<H> {
+    for (const { held } of this.#entries.values()) yield held;
+  }
+
   /** How many a connection holds. */
   countOn(connection: object): number {
     return this.#byConnection.get(connection)?.size ?? 0;

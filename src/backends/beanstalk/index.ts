@@ -1,0 +1,74 @@
+import type { OpenBackend, Queue } from "../backend.ts";
+import { WireError } from "../wire/connection.ts";
+import { holderOf } from "../wire/receipts.ts";
+import * as byId from "./by-id.ts";
+import { expected } from "./client.ts";
+import type { Tube } from "./holds.ts";
+import { countsOf, list, peek } from "./look.ts";
+import { tubeName } from "./protocol.ts";
+import { put } from "./put.ts";
+import { Reserver } from "./reserve.ts";
+import { Server } from "./server.ts";
+import { settle } from "./settle.ts";
+import { parseStats } from "./stats.ts";
+import { sweep } from "./sweep.ts";
+import { Watches } from "./watches.ts";
+
+export const open: OpenBackend = async (options) => {
+  const server = new Server(options);
+  const watches = new Watches(server);
+  await server.start();
+
+  /** Words a failure of the wire for the caller. */
+  async function call<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      throw error instanceof WireError ? error.toProblem(server.health) : error;
+    }
+  }
+
+  function queueOf(tube: Tube): Queue {
+    const reserver = new Reserver(server, watches, tube);
+    return {
+      put: (groups) => call(() => put(server, tube, groups)),
+      reserve: (asks) => call(() => reserver.reserve(asks)),
+      settle: (items) => Promise.all(items.map((item) => settle(server, tube, item))),
+      watch: (wake) => watches.add(tube.name, wake),
+      counts: () => call(async () => countsOf(await server.control.tubeStats(tube.name))),
+      peek: ({ state }) => call(() => peek(server, tube, state)),
+      sweep: (what) => call(() => sweep(server, tube, what)),
+      pause: (forMs) => call(() => server.pauses.set(tube.name, forMs).then(() => watches.unpark(tube.name))),
+      byId: {
+        get: (id) => call(() => byId.get(server, tube, id)),
+        reserve: (id, ttrMs) => call(() => byId.reserve(server, tube, id, ttrMs)),
+        kick: (id) => call(() => byId.kick(server, tube, id)),
+        cancel: (id, force) => call(() => byId.cancel(server, tube, id, force)),
+      },
+    };
+  }
+
+  return {
+    limits: {
+      minBodyBytes: 0,
+      get maxBodyBytes() {
+        return server.maxJobBytes;
+      },
+      queueName: tubeName,
+    },
+    queue: (name, rules, report) => queueOf({ name, rules, report }),
+    list: (page) => call(() => list(server, page)),
+    status: () =>
+      call(async () => {
+        const stats = parseStats(expected(await server.control.ask("stats"), "OK").body);
+        return { durable: Number(stats["binlog-current-index"]) > 0, stats };
+      }),
+    pool: () => ({ open: server.connections, max: server.pool.max }),
+    holderOf,
+    drain: (graceMs) => server.holds.table.drain(graceMs),
+    async close() {
+      await watches.close();
+      server.close();
+    },
+  };
+};

@@ -1,0 +1,94 @@
+import type { Counts, Job, Page, Paged, State, Stats } from "../backend.ts";
+import { refusal } from "../refusals.ts";
+import { type Client, expected } from "./client.ts";
+import type { Hold, Tube } from "./holds.ts";
+import { isBellTube } from "./lookout.ts";
+import { isJobId, tubeName } from "./protocol.ts";
+import type { Server } from "./server.ts";
+import { type JobStats, jobStatsOf, parseList, parseStats } from "./stats.ts";
+
+const tubesPerRound = 250;
+
+/** Ids are per server, so a job counts only if it is in this tube. */
+export async function find(control: Client, tube: Tube, id: string): Promise<JobStats> {
+  const stats = isJobId(id) ? await control.jobStats(id) : undefined;
+  if (stats?.tube !== tube.name) throw refusal("job_not_found");
+  return stats;
+}
+
+export async function read({ control, holds }: Server, tube: Tube, id: string): Promise<Job | undefined> {
+  if (!isJobId(id)) return undefined;
+  const [found, statsReply] = await control.send([`peek ${id}`, `stats-job ${id}`]);
+  const stats = jobStatsOf(statsReply!);
+  if (stats?.tube !== tube.name || expected(found!, "FOUND", "NOT_FOUND").word !== "FOUND") return undefined;
+
+  const { state, priority, ttrMs, ageMs, timeLeftMs } = stats;
+  const now = Date.now();
+  const job: Job = { id, state, priority, ttrMs, body: found!.body, createdAt: now - ageMs };
+  job.attempts = holds.attemptsOf(id, stats);
+  job.stats = parseStats(statsReply!.body);
+  if (state === "delayed") job.readyAt = now + timeLeftMs;
+  if (state === "reserved") {
+    const lease = holds.table.get(id)?.lease;
+    job.reservedUntil = now + (lease ? Math.round(lease.until - performance.now()) : timeLeftMs);
+  }
+  return job;
+}
+
+/** The next job of a state. The server can't name its reserved jobs, so of those only this gateway's are found. */
+export async function peek(server: Server, tube: Tube, state: State): Promise<Paged<Job>> {
+  // On a busy queue the job may have moved on before its stats are read.
+  for (let tries = 0; tries < 5; tries++) {
+    const id = state === "reserved" ? leased(server, tube, 1)[0]?.id : await nextId(server.control, tube, state);
+    if (id === undefined) break;
+    const job = await read(server, tube, id);
+    if (job?.state === state) return { items: [job] };
+  }
+  return { items: [] };
+}
+
+async function nextId(control: Client, tube: Tube, state: State): Promise<string | undefined> {
+  const [reply] = await control.using(tube.name, [`peek-${state}\r\n`], 1);
+  return expected(reply!, "FOUND", "NOT_FOUND").word === "FOUND" ? reply!.value : undefined;
+}
+
+/** The jobs of a tube that workers have from this gateway, oldest first. */
+export function leased({ holds }: Server, tube: Tube, max: number): Hold[] {
+  const found: Hold[] = [];
+  for (const hold of holds.table.all()) {
+    if (hold.stats.tube === tube.name && hold.lease && holds.isLive(hold) && found.push(hold) === max) break;
+  }
+  return found;
+}
+
+export function countsOf(stats: Stats | undefined): Counts {
+  const count = (state: State) => Number(stats?.[`current-jobs-${state}`] ?? 0);
+  return {
+    ready: count("ready"),
+    delayed: count("delayed"),
+    reserved: count("reserved"),
+    buried: count("buried"),
+    keys: 0,
+    dropped: 0,
+    paused: Number(stats?.pause) > 0,
+    ...(stats && { stats }),
+  };
+}
+
+export async function list({ control }: Server, { limit, cursor = "" }: Page): Promise<string[]> {
+  const tubes = parseList(expected(await control.ask("list-tubes"), "OK").body)
+    .filter((tube) => tube > cursor && tubeName.pattern.test(tube) && !isBellTube(tube))
+    .sort();
+  const names: string[] = [];
+  for (let start = 0; start < tubes.length && names.length < limit; start += tubesPerRound) {
+    const round = tubes.slice(start, start + tubesPerRound);
+    const stats = await Promise.all(round.map((tube) => control.tubeStats(tube)));
+    names.push(...round.filter((_, index) => isInUse(countsOf(stats[index]))));
+  }
+  return names.slice(0, limit);
+}
+
+/** The server also lists a tube that is merely used or watched. */
+function isInUse({ ready, delayed, reserved, buried, paused }: Counts): boolean {
+  return paused || ready + delayed + reserved + buried > 0;
+}

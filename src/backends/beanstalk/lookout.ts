@@ -1,0 +1,103 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Client, expected } from "./client.ts";
+import type { Server } from "./server.ts";
+import { type Catch, identify, take } from "./take.ts";
+
+/** A block ends after this long, so that a server that has silently gone is noticed. */
+const blockSeconds = 30;
+const retryMs = 100;
+
+export const isBellTube = (tube: string): boolean => /^jobgate-bell-[0-9a-f]{16}$/.test(tube);
+
+interface Block {
+  client: Client;
+  /** The id of the job that was put to end it. */
+  bell?: Promise<string | undefined>;
+}
+
+/**
+ * Blocks in one reserve for a set of tubes, and stops looking at each tube that gives a job. Nothing else can be sent
+ * on a blocked connection, so when the set changes the block is ended by a bell: a job in a tube of its own.
+ */
+export class Lookout {
+  readonly #tubes = new Set<string>();
+  readonly #bellTube = `jobgate-bell-${randomBytes(8).toString("hex")}`;
+  #block: Block | undefined;
+  #running: Promise<void> | undefined;
+
+  constructor(
+    private readonly server: Server,
+    private readonly found: (job: Catch) => void,
+  ) {}
+
+  add(tube: string): void {
+    if (this.#tubes.has(tube)) return;
+    this.#tubes.add(tube);
+    this.#interrupt();
+    this.#running ??= this.#run();
+  }
+
+  remove(tube: string): void {
+    if (this.#tubes.delete(tube)) this.#interrupt();
+  }
+
+  /** Resolves once it has nothing to look at, and has left no bell behind. */
+  async finished(): Promise<void> {
+    await this.#running;
+  }
+
+  async #run(): Promise<void> {
+    while (this.#tubes.size > 0) {
+      try {
+        const job = await this.server.pool.withWaiter(this.#bellTube, (client) => this.#wait(client));
+        if (!job) continue;
+        this.#tubes.delete(job.hold.stats.tube);
+        this.found(job);
+      } catch {
+        // The backend's health tells callers of an outage. A watch outlasts it.
+        await sleep(retryMs, undefined, { ref: false });
+      }
+    }
+    this.#running = undefined;
+  }
+
+  async #wait(client: Client): Promise<Catch | undefined> {
+    if (this.#tubes.size === 0) return undefined;
+    const block: Block = { client };
+    this.#block = block;
+    const [reply] = await client
+      .reserve([...this.#tubes, this.#bellTube], 1, blockSeconds)
+      .finally(() => (this.#block = undefined));
+    const bellId = await block.bell;
+    if (bellId) await client.ask(`delete ${bellId}`);
+    if (expected(reply!, "RESERVED", "TIMED_OUT").word !== "RESERVED" || reply!.value === bellId) return undefined;
+
+    const { holds, pool } = this.server;
+    const [job] = await identify(holds, client, [reply!]);
+    if (job?.hold.stats.tube === this.#bellTube) {
+      // Left over from a connection that was cut.
+      await holds.delete(job.hold);
+      return undefined;
+    }
+    if (!job || !pool.isShortOfWaiters) return job;
+    // This connection is needed for the next wait, so the job moves to one that can hold many.
+    await holds.unreserve(job.hold);
+    return (await take(holds, await pool.taker(), job.hold.stats.tube, 1))[0];
+  }
+
+  #interrupt(): void {
+    const block = this.#block;
+    if (!block) return;
+    block.bell ??= this.#ring().catch(() => {
+      // A server that is draining or full takes no bell.
+      if (this.#block === block) block.client.close();
+      return undefined;
+    });
+  }
+
+  async #ring(): Promise<string> {
+    const [reply] = await this.server.control.using(this.#bellTube, ["put 0 0 60 0\r\n\r\n"], 1);
+    return expected(reply!, "INSERTED").value;
+  }
+}

@@ -1,0 +1,137 @@
+import type { Ask, Reserved, Taken } from "../backend.ts";
+import { allowanceOf, type Holds, type Tube } from "./holds.ts";
+import type { Server } from "./server.ts";
+import { type Catch, take } from "./take.ts";
+import type { Watches } from "./watches.ts";
+
+const minRound = 16;
+const maxRound = 500;
+const maxRoundBytes = 32 * 2 ** 20;
+const maxBurialsPerCall = 1000;
+
+/**
+ * Reserves from one tube. A reserve is one command for one job, so they are sent in rounds: large enough to save round
+ * trips, and small enough that few find nothing, or find a job that doesn't fit and has to go back.
+ */
+export class Reserver {
+  #lastYield = 0;
+  #lastLargestBytes = 1;
+
+  constructor(
+    private readonly server: Server,
+    private readonly watches: Watches,
+    private readonly tube: Tube,
+  ) {}
+
+  async reserve(asks: Ask[]): Promise<Taken> {
+    const { holds } = this.server;
+    const shares = new Shares(holds, this.tube, asks);
+    let failure: unknown;
+    try {
+      const parked = this.watches.claim(this.tube.name);
+      if (parked) await shares.deal([parked]);
+      await this.#fill(shares);
+    } catch (error) {
+      failure = error;
+    }
+    this.watches.resume(this.tube.name);
+    // A connection that failed in a later round took its jobs with it.
+    const jobs = shares.jobs.map((share) =>
+      share.filter(({ id, receipt }) => holds.table.get(id)?.receipt === receipt),
+    );
+    if (failure && jobs.every((share) => share.length === 0)) throw failure;
+    return shares.burials >= maxBurialsPerCall ? { jobs, nextDueMs: 0 } : { jobs };
+  }
+
+  async #fill(shares: Shares): Promise<void> {
+    const { pool, holds, health, maxJobBytes } = this.server;
+    if (!health.up) throw health.unavailable();
+    const limit = Math.min(Math.max(Math.floor(maxRoundBytes / maxJobBytes), minRound), maxRound);
+    let round = Math.max(this.#lastYield * 2, minRound);
+    this.#lastYield = 0;
+    while (shares.burials < maxBurialsPerCall) {
+      const count = Math.min(shares.room(this.#lastLargestBytes), round, limit);
+      if (count === 0) return;
+      const caught = await take(holds, await pool.taker(), this.tube.name, count);
+      if (caught.length === 0) return;
+      this.#lastYield += caught.length;
+      this.#lastLargestBytes = caught.reduce((largest, { body }) => Math.max(largest, body.length), 1);
+      await shares.deal(caught);
+      if (caught.length < count) return;
+      round *= 4;
+    }
+  }
+}
+
+/** The jobs of each ask, filled in order. */
+class Shares {
+  readonly jobs: Reserved[][];
+  burials = 0;
+  #current = 0;
+  #bytes = 0;
+
+  constructor(
+    private readonly holds: Holds,
+    private readonly tube: Tube,
+    private readonly asks: Ask[],
+  ) {
+    this.jobs = asks.map(() => []);
+  }
+
+  /** How many more jobs of this size would fit. */
+  room(jobBytes: number): number {
+    let room = 0;
+    for (let index = this.#current; index < this.asks.length; index++) {
+      const { max, maxBytes } = this.asks[index]!;
+      const bytesLeft = maxBytes - (index === this.#current ? this.#bytes : 0);
+      // Only trying the next job shows whether it fits.
+      room += Math.min(max - this.jobs[index]!.length, Math.max(Math.floor(bytesLeft / jobBytes), 1));
+    }
+    return room;
+  }
+
+  async deal(caught: Catch[]): Promise<void> {
+    const leftOut: Promise<unknown>[] = [];
+    for (const job of caught) {
+      const { attempts, stats } = job.hold;
+      // Whoever releases a job checks its attempts, but the server doesn't when it times one out. Without a timeout,
+      // a high count may be another gateway's reserves that reached nobody, and the job must not be buried unseen.
+      if (stats.timeouts > 0 && attempts > allowanceOf(this.tube.rules, stats)) {
+        this.burials++;
+        leftOut.push(this.holds.bury(job.hold, this.tube));
+      } else if (!this.#place(job)) leftOut.push(this.holds.giveBack(job.hold));
+    }
+    if (leftOut.length > 0) await Promise.all(leftOut);
+  }
+
+  #place(job: Catch): boolean {
+    if (this.#bytes > 0 && this.#bytes + job.body.length > this.asks[this.#current]!.maxBytes) this.#next();
+    const ask = this.asks[this.#current];
+    if (!ask) return false;
+    this.#bytes += job.body.length;
+    if (this.jobs[this.#current]!.push(deliver(this.holds, this.tube, job, ask.ttrMs)) === ask.max) this.#next();
+    return true;
+  }
+
+  #next(): void {
+    this.#current++;
+    this.#bytes = 0;
+  }
+}
+
+export function deliver(holds: Holds, tube: Tube, { hold, body }: Catch, lengthMs = hold.stats.ttrMs): Reserved {
+  holds.lease(hold, tube, lengthMs);
+  const { id, attempts, receipt, stats } = hold;
+  const now = Date.now();
+  return {
+    id,
+    state: "reserved",
+    body,
+    priority: stats.priority,
+    attempts,
+    ttrMs: stats.ttrMs,
+    createdAt: now - stats.ageMs,
+    reservedUntil: now + lengthMs,
+    receipt,
+  };
+}

@@ -1,0 +1,96 @@
+import { ConfigError } from "../../problem.ts";
+import type { BackendOptions } from "../backend.ts";
+import type { Health } from "../health.ts";
+import { type ConnectionOptions, WireError } from "../wire/connection.ts";
+import { Link } from "../wire/link.ts";
+import { Client } from "./client.ts";
+import { Holds } from "./holds.ts";
+import { Pauses } from "./pauses.ts";
+import { Pool } from "./pool.ts";
+
+/** One beanstalkd, and everything that the gateway keeps about it. */
+export class Server {
+  readonly health: Health;
+  readonly holds: Holds;
+  readonly pool: Pool;
+  readonly pauses = new Pauses(() => this.control);
+  /** Until the server has told its limit, the most that it can be. */
+  maxJobBytes = 2 ** 30;
+  readonly #options: ConnectionOptions;
+  readonly #link: Link<Client>;
+  #run: string | undefined;
+
+  constructor(options: BackendOptions) {
+    const { health, connectTimeoutMs, timeoutMs, readBufferBytes } = options;
+    this.health = health;
+    this.holds = new Holds(options.gatewayId);
+    this.pool = new Pool(() => this.#connectToReserve(), this.holds.table, options.connections);
+    this.#options = { ...addressOf(options.url), connectTimeoutMs, timeoutMs, readBufferBytes };
+    this.#link = new Link(() => this.#connectToControl(), health);
+  }
+
+  /** The connection that never reserves: it is never blocked, and its `delete` can't end anybody's reservation. */
+  get control(): Client {
+    const client = this.#link.current;
+    if (!client) throw this.health.unavailable();
+    return client;
+  }
+
+  get connections(): number {
+    return this.pool.size + (this.#link.current ? 1 : 0);
+  }
+
+  start(): Promise<void> {
+    return this.#link.start();
+  }
+
+  close(): void {
+    this.#link.close();
+    this.pool.close();
+    this.pauses.clear();
+    this.holds.table.close();
+  }
+
+  async #connectToControl(): Promise<Client> {
+    const client = await Client.open(this.#options);
+    if (client.run !== this.#run) {
+      this.#run = client.run;
+      this.pool.closeAll("the server was restarted");
+      this.holds.forgetRun();
+      this.pauses.clear();
+    }
+    this.maxJobBytes = client.maxJobBytes;
+    await this.pauses.restore(client);
+    // What cut this connection may have cut the blocked ones too, and they would be the last to notice.
+    client.ended.then((reason) => this.pool.closeBlocked(reason));
+    return client;
+  }
+
+  async #connectToReserve(): Promise<Client> {
+    const { control } = this;
+    const { connectTimeoutMs, timeoutMs } = this.#options;
+    // Another connection's trouble may be the server's. If so, this call's failure takes the backend down.
+    const probe = () => void this.#link.current?.ask("list-tube-used").catch(() => {});
+    try {
+      // A caller is waiting, so the deadline of a call applies too.
+      const client = await Client.open({ ...this.#options, connectTimeoutMs: Math.min(connectTimeoutMs, timeoutMs) });
+      if (client.run !== this.#run) {
+        for (const stale of [client, control]) stale.close("the server was restarted");
+        throw new WireError("the server was restarted");
+      }
+      client.ended.then(probe);
+      return client;
+    } catch (error) {
+      probe();
+      throw error;
+    }
+  }
+}
+
+function addressOf(text: string): { host: string; port: number } {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url?.hostname || url.username || url.password || url.search || url.hash || url.pathname.length > 1) {
+    throw new ConfigError("A beanstalkd URL is beanstalk://HOST or beanstalk://HOST:PORT, with nothing else.");
+  }
+  return { host: url.hostname.replace(/^\[|\]$/g, ""), port: Number(url.port || 11_300) };
+}

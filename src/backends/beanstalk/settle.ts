@@ -1,0 +1,66 @@
+import { Problem, type Result } from "../../problem.ts";
+import type { Settle } from "../backend.ts";
+import { refusal } from "../refusals.ts";
+import { WireError } from "../wire/connection.ts";
+import { proofOf } from "../wire/receipts.ts";
+import { expected } from "./client.ts";
+import { allowanceOf, type Hold, type Holds, proofFor, type Tube } from "./holds.ts";
+import { find } from "./look.ts";
+import type { Server } from "./server.ts";
+
+export async function settle(server: Server, tube: Tube, item: Settle): Promise<Result<undefined>> {
+  const { holds, health } = server;
+  try {
+    const hold = holds.table.get(item.id);
+    if (hold?.receipt === item.receipt && hold.stats.tube === tube.name) {
+      if (holds.isLive(hold) && (await apply(holds, hold, tube, item))) return undefined;
+      // Until its end has reached the server, the job would look as if somebody else held it.
+      await hold.ending;
+    }
+    await settleLate(server, tube, item);
+    return undefined;
+  } catch (error) {
+    if (error instanceof WireError) return error.toProblem(health);
+    if (error instanceof Problem) return error;
+    throw error;
+  }
+}
+
+function apply(holds: Holds, hold: Hold, tube: Tube, item: Settle): Promise<boolean> {
+  switch (item.action) {
+    case "delete":
+      return holds.delete(hold);
+    case "release":
+      holds.surrender(hold);
+      return holds.release(hold, tube, item.priority, item.delayMs ?? backoffMs(hold, tube));
+    case "bury":
+      holds.surrender(hold);
+      return holds.bury(hold, tube, item.priority);
+    case "touch":
+      holds.lease(hold, tube, item.ttrMs ?? hold.lease?.lengthMs ?? hold.stats.ttrMs);
+      return holds.renew(hold);
+    case "unreserve":
+      return holds.unreserve(hold);
+  }
+}
+
+function backoffMs({ attempts, stats }: Hold, { rules }: Tube): number {
+  return rules.backoffMs(Math.max(attempts - rules.maxAttempts * stats.kicks, 1));
+}
+
+/** The reservation is not one that this gateway holds. A delete is still good if the job hasn't been reserved since. */
+async function settleLate(server: Server, tube: Tube, { id, receipt, action }: Settle): Promise<void> {
+  const { control, holds } = server;
+  const stats = await find(control, tube, id);
+  if (proofOf(receipt) !== proofFor(control.run, id, stats) || stats.reserves === 0) throw refusal("stale_receipt");
+  if (stats.state === "reserved") throw refusal(holds.table.get(id) ? "stale_receipt" : "held_elsewhere");
+
+  const outOfAttempts = holds.attemptsOf(id, stats) >= allowanceOf(tube.rules, stats);
+  const mayHaveRunOut = stats.state === "ready" || (stats.state === "buried" && outOfAttempts);
+  if (action !== "delete" || !mayHaveRunOut || holds.wasSurrendered(id, stats)) throw refusal("stale_receipt");
+
+  if (expected(await control.ask(`delete ${id}`), "DELETED", "NOT_FOUND").word === "DELETED") return;
+  // In the meantime it was either removed or reserved.
+  await find(control, tube, id);
+  throw refusal("stale_receipt");
+}
