@@ -1,6 +1,6 @@
 import { Redis, type RedisOptions, ReplyError } from "ioredis";
+import { type Argument, UncopiedCommand } from "./command.ts";
 
-export type Argument = string | number | Buffer;
 export type Send = (name: string, args?: Argument[]) => Promise<unknown>;
 
 /** The connection was down, so the command never left. */
@@ -75,10 +75,16 @@ export class Connection {
   }
 
   #send(name: string, args: Argument[], timeoutMs: number): Promise<unknown> {
+    const { stream } = this.#redis;
+    // The commands of one tick share a system call.
+    if (stream.writableCorked === 0) {
+      stream.cork();
+      process.nextTick(() => stream.uncork());
+    }
     return new Promise((resolve, reject) => {
       // Replies come in order, so a server that misses one deadline would miss all that follow.
       const deadline = setTimeout(() => this.drop(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-      this.#redis.callBuffer(name, args).then(
+      (this.#redis.sendCommand(new UncopiedCommand(name, args)) as Promise<unknown>).then(
         (reply) => {
           clearTimeout(deadline);
           resolve(reply);

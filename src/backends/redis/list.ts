@@ -7,7 +7,9 @@ import { scripts } from "./scripts.ts";
 export async function listQueues(runner: Runner, shards: Place[], { limit, cursor = "" }: Page): Promise<string[]> {
   const share = 4 + Math.ceil((2 * limit) / shards.length);
   const answers = await Promise.all(
-    shards.map((shard) => runner.run<[Buffer[], Buffer[]]>(scripts.list, shard, [cursor, share])),
+    shards.map(({ keys, slot }) =>
+      runner.run(slot, (server) => server.run<[Buffer[], Buffer[]]>(scripts.list, keys, [cursor, share])),
+    ),
   );
 
   const names = new Set<string>();

@@ -1,4 +1,4 @@
-import type { Result } from "../../problem.ts";
+import type { Problem, Result } from "../../problem.ts";
 import type {
   Ask,
   ById,
@@ -20,7 +20,8 @@ import type {
 } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { readRefusal, readResult, readStored } from "./answers.ts";
-import type { Argument } from "./connection.ts";
+import { loadBodies, withUploads } from "./bodies.ts";
+import type { Argument } from "./command.ts";
 import type { Place } from "./keys.ts";
 import { readJobs, readReserved, states } from "./record.ts";
 import { packAsks, packJob, packPut, packRules, packSettle, sequenceOf } from "./requests.ts";
@@ -48,18 +49,21 @@ export class RedisQueue implements Queue {
   }
 
   async put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
-    return readStored(await this.#write<Buffer>(scripts.put, packPut(groups)), groups);
+    const { packed, largeBodies } = packPut(groups);
+    return readStored(await this.#write<Buffer>(scripts.put, [packed], largeBodies), groups);
   }
 
   async reserve(asks: Ask[]): Promise<Taken> {
     const { reply, server } = await this.#run<[number[], Buffer[], number]>(scripts.reserve, [packAsks(asks)]);
     const [counts, shown, nextDueMs] = reply;
-    const taken = await this.#deliver(readReserved(shown), server);
+    const taken = readReserved(shown);
+    const gone = await this.#deliver(taken, server);
     let end = 0;
     const jobs = counts.map((count) => {
       end += count;
       return taken.slice(end - count, end);
     });
+    if (gone.length > 0) return { jobs: jobs.map((list) => without(list, gone)), nextDueMs: 0 };
     return nextDueMs < 0 ? { jobs } : { jobs, nextDueMs };
   }
 
@@ -88,7 +92,11 @@ export class RedisQueue implements Queue {
     }
     const args = [states.indexOf(state), key, Buffer.from(cursor ?? "", "hex"), limit, maxBytes];
     const [shown, next] = (await this.#run<[Buffer[], Buffer]>(scripts.peek, args)).reply;
-    return { items: readJobs(shown), next: next.toString("hex") || undefined };
+    const jobs = readJobs(shown);
+    return {
+      items: without(jobs, await loadBodies(this.runner, this.place, jobs)),
+      next: next.toString("hex") || undefined,
+    };
   }
 
   async sweep(what: Sweep): Promise<Swept> {
@@ -114,12 +122,14 @@ export class RedisQueue implements Queue {
   readonly byId: ById = {
     get: async (id) => {
       const [, shown, result] = (await this.#onJob("get", id)).reply;
-      const job = readJobs(shown)[0]!;
+      const jobs = readJobs(shown);
+      const job = theJob(jobs, await loadBodies(this.runner, this.place, jobs));
       return result ? { ...job, result: readResult(result) } : job;
     },
     reserve: async (id, ttrMs) => {
       const { reply, server } = await this.#onJob("reserve", id, ttrMs);
-      return (await this.#deliver(readReserved(reply[1]), server))[0]!;
+      const jobs = readReserved(reply[1]);
+      return theJob(jobs, await this.#deliver(jobs, server));
     },
     kick: async (id) => this.runner.replicate((await this.#onJob("kick", id)).server),
     cancel: async (id, force) => this.runner.replicate((await this.#onJob(force ? "force" : "cancel", id)).server),
@@ -132,36 +142,46 @@ export class RedisQueue implements Queue {
     return ran;
   }
 
-  /** Jobs whose reservation too few replicas hold reach nobody, so they are given back rather than left to time out. */
-  async #deliver(jobs: Reserved[], server: Server): Promise<Reserved[]> {
+  /**
+   * Finishes a reserve, and returns the jobs that were removed meanwhile. If that fails the jobs reach nobody, so they
+   * are given back rather than left to time out.
+   */
+  async #deliver(jobs: Reserved[], server: Server): Promise<Job[]> {
+    if (jobs.length === 0) return [];
     try {
-      if (jobs.length > 0) await this.runner.replicate(server);
-      return jobs;
+      await this.runner.replicate(server);
+      return await loadBodies(this.runner, this.place, jobs);
     } catch (error) {
       const items = jobs.map(({ id, receipt }): Settle => ({ id, receipt, action: "unreserve" })).reverse();
       this.#run(scripts.settle, packSettle(items, this.rules)).catch(() => {});
-      throw error;
+      throw this.runner.afterWrite(error as Problem);
     }
   }
 
-  async #write<T>(script: Script, args?: Argument[]): Promise<T> {
-    const { reply, server } = await this.#run<T>(script, args);
+  async #write<T>(script: Script, args?: Argument[], bodies?: Buffer[]): Promise<T> {
+    const { reply, server } = await this.#run<T>(script, args, bodies);
     await this.runner.replicate(server);
     return reply;
   }
 
-  /** A script gives no answer while it has a backlog to work through first. */
-  async #run<T>(script: Script, args: Argument[] = []): Promise<Ran<T>> {
-    for (;;) {
-      const { reply, server } = await this.runner.run<[number, number, number, T?]>(script, this.place, [
-        this.#packedRules,
-        ...args,
-      ]);
-      const [timedOut, buried, dropped, answer] = reply;
-      if (timedOut > 0) this.report("timedOut", timedOut);
-      if (buried > 0) this.report("buried", buried);
-      if (dropped > 0) this.report("dropped", dropped);
-      if (answer !== undefined) return { reply: answer, server };
-    }
+  async #run<T>(script: Script, args: Argument[] = [], bodies: Buffer[] = []): Promise<Ran<T>> {
+    const { reply, server } = await this.runner.run(this.place.slot, (server) => {
+      const run = (uploads: string[]) =>
+        server.run<[number, number, number, T?]>(script, this.place.keys, [this.#packedRules, ...args, ...uploads]);
+      return bodies.length > 0 ? withUploads(server, this.place, bodies, run) : run([]);
+    });
+    const [timedOut, buried, dropped, answer] = reply;
+    if (timedOut > 0) this.report("timedOut", timedOut);
+    if (buried > 0) this.report("buried", buried);
+    if (dropped > 0) this.report("dropped", dropped);
+    // A script that must first work through a backlog gives no answer until it has.
+    return answer === undefined ? this.#run(script, args) : { reply: answer, server };
   }
+}
+
+const without = <T extends Job>(jobs: T[], gone: Job[]): T[] => jobs.filter((job) => !gone.includes(job));
+
+function theJob<T extends Job>(jobs: T[], gone: Job[]): T {
+  if (gone.length > 0) throw refusal("job_not_found");
+  return jobs[0]!;
 }

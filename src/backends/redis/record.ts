@@ -5,7 +5,9 @@ import type { Job, NewJob, Reserved } from "../backend.ts";
 export const states = ["ready", "delayed", "reserved", "buried", "completed", "cancelled", "dropped"] as const;
 
 /** A larger body is stored apart from its record. */
-export const inlineBytes = 1024;
+export const inlineBytes = 2048;
+/** Stands in for such a body until it has been read. */
+export const bodyApart: Buffer = Buffer.alloc(0);
 /** An id is the time of the put and a sequence number, six bytes each, in hex. */
 export const idBytes = 12;
 /** A receipt is a random number whose last two bytes count the job's tries, in hex. */
@@ -62,7 +64,7 @@ export function writeNewRecord(buffer: Buffer, job: NewJob, at: number): void {
   if (job.body.length <= inlineBytes) buffer.set(job.body, optionsAt + length);
 }
 
-function readRecord(record: Buffer, sequenceHex: string, nextBody: () => Buffer, withReceipt: boolean): Job {
+function readRecord(record: Buffer, sequenceHex: string, withReceipt: boolean): Job {
   const createdAt = record.readUIntBE(fixed.createdAt, 6);
   const size = record.readUInt32BE(fixed.size);
   const optionsAt = fixed.end + record[fixed.typeLength]!;
@@ -71,7 +73,7 @@ function readRecord(record: Buffer, sequenceHex: string, nextBody: () => Buffer,
   const job: Job & Partial<Reserved> = {
     id: record.toString("hex", 0, 6) + sequenceHex,
     state: "ready",
-    body: size <= inlineBytes ? record.subarray(bodyAt, historyAt) : nextBody(),
+    body: size <= inlineBytes ? record.subarray(bodyAt, historyAt) : bodyApart,
     contentType: record.toString("latin1", fixed.end, optionsAt),
     priority: record.readUInt32BE(fixed.priority),
     attempts: 0,
@@ -105,16 +107,12 @@ function readRecord(record: Buffer, sequenceHex: string, nextBody: () => Buffer,
   return job;
 }
 
-/** Jobs as `showJobs` gives them: their sequence numbers, then each record, followed by its body if that is apart. */
+/** Jobs as `showJobs` gives them: all their sequence numbers, then each record. */
 function read(shown: Buffer[], withReceipt: boolean): Job[] {
   const sequences = shown[0]!.toString("hex");
-  const jobs: Job[] = [];
-  let index = 1;
-  const next = () => shown[index++]!;
-  for (let at = 0; at < sequences.length; at += 12) {
-    jobs.push(readRecord(next(), sequences.slice(at, at + 12), next, withReceipt));
-  }
-  return jobs;
+  return shown
+    .slice(1)
+    .map((record, index) => readRecord(record, sequences.slice(12 * index, 12 * index + 12), withReceipt));
 }
 
 export const readJobs = (shown: Buffer[]): Job[] => read(shown, false);

@@ -27,7 +27,7 @@ export function packRules({ ttrMs, maxAttempts, maxLength, maxPerKey, keyConcurr
   return packed;
 }
 
-export function packPut(groups: NewJob[][]): Buffer[] {
+export function packPut(groups: NewJob[][]): { packed: Buffer; largeBodies: Buffer[] } {
   let length = 4 * groups.length;
   for (const group of groups) {
     for (const job of group) {
@@ -36,7 +36,7 @@ export function packPut(groups: NewJob[][]): Buffer[] {
     }
   }
   const packed = Buffer.allocUnsafe(length);
-  const args: Buffer[] = [packed];
+  const largeBodies: Buffer[] = [];
   let at = 0;
   for (const group of groups) {
     at = packed.writeUInt32BE(group.length, at);
@@ -49,10 +49,10 @@ export function packPut(groups: NewJob[][]): Buffer[] {
       at = packed.writeUInt32BE(recordLength, at);
       writeNewRecord(packed, job, at);
       at += recordLength;
-      if (job.body.length > inlineBytes) args.push(job.body);
+      if (job.body.length > inlineBytes) largeBodies.push(job.body);
     }
   }
-  return args;
+  return { packed, largeBodies };
 }
 
 export function packAsks(asks: Ask[]): Buffer {

@@ -2,9 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ReplyError } from "ioredis";
 import type { Problem } from "../../problem.ts";
 import type { BackendOptions } from "../backend.ts";
-import { type Argument, NotSent } from "./connection.ts";
-import type { Place } from "./keys.ts";
-import type { Script } from "./scripts.ts";
+import { NotSent } from "./connection.ts";
 import type { Server } from "./server.ts";
 import type { Topology } from "./topology.ts";
 
@@ -17,24 +15,24 @@ const slotRetryMs = 20;
 
 export interface Ran<T> {
   reply: T;
-  /** The one that ran the script. */
+  /** The one that answered. */
   server: Server;
 }
 
-/** Takes a script to the server that holds its keys, and says truly what came of it. */
+/** Takes a call to the server that holds its keys, and says truly what came of it. */
 export class Runner {
   constructor(
     private readonly topology: Topology,
     private readonly options: BackendOptions,
   ) {}
 
-  async run<T>(script: Script, { keys, slot }: Place, args: Argument[]): Promise<Ran<T>> {
+  async run<T>(slot: number, send: (server: Server) => Promise<T>): Promise<Ran<T>> {
     let retryUntil: number | undefined;
     for (;;) {
       const server = this.topology.ownerOf(slot);
       if (!server) throw this.options.health.unavailable("no node of the Cluster is known to hold this queue");
       try {
-        return { reply: (await server.run(script, keys, args)) as T, server };
+        return { reply: await send(server), server };
       } catch (caught) {
         const error = caught as Error;
         // The new owner of a slot may be a node that is only now being connected to.
@@ -56,6 +54,11 @@ export class Runner {
       throw health.outcomeUnknown(error.message);
     });
     if (holding < replicas) throw health.outcomeUnknown(`only ${holding} of ${replicas} replicas confirmed it in time`);
+  }
+
+  /** A later step of a call has failed, so it can't be said that nothing was done. */
+  afterWrite(problem: Problem): Problem {
+    return problem.code === "outcome_unknown" ? problem : this.options.health.outcomeUnknown("Redis stopped answering");
   }
 
   #explain(error: Error, server: Server): Problem {

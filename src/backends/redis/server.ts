@@ -2,7 +2,8 @@ import { isIP } from "node:net";
 import type { RedisOptions } from "ioredis";
 import { ConfigError } from "../../problem.ts";
 import type { BackendOptions } from "../backend.ts";
-import { type Argument, Connection, type ConnectionOptions, type Send } from "./connection.ts";
+import type { Argument } from "./command.ts";
+import { Connection, type ConnectionOptions, type Send } from "./connection.ts";
 import { type Info, objection, readInfo } from "./info.ts";
 import { type Script, scripts } from "./scripts.ts";
 import type { Address, Target } from "./url.ts";
@@ -66,11 +67,11 @@ export class Server {
     return this.#subscriber;
   }
 
-  run(script: Script, keys: string[], args: Argument[]): Promise<unknown> {
+  run<T>(script: Script, keys: string[], args: Argument[]): Promise<T> {
     return this.commands.send("evalsha", [script.sha, keys.length, ...keys, ...args]).catch((error: Error) => {
       if (!error.message.startsWith("NOSCRIPT")) throw error;
       return this.commands.send("eval", [script.source, keys.length, ...keys, ...args]);
-    });
+    }) as Promise<T>;
   }
 
   /**

@@ -6,7 +6,8 @@
 local name, refused = ARGV[1], {}
 local commands = {
   { "TIME" }, { "PUBLISH", name, "" }, { "SUBSCRIBE", name }, { "UNSUBSCRIBE", name },
-  { "GET", name }, { "SET", name, "" }, { "DEL", name }, { "PEXPIREAT", name, "0" }, { "PEXPIRETIME", name },
+  { "GET", name }, { "MGET", name }, { "SET", name, "" }, { "DEL", name }, { "EXISTS", name },
+  { "RENAME", name, name }, { "PERSIST", name }, { "PEXPIREAT", name, "0" }, { "PEXPIRETIME", name },
   { "HGET", name, "" }, { "HMGET", name, "" }, { "HSET", name, "", "" }, { "HDEL", name, "" },
   { "HINCRBY", name, "", "0" },
   { "ZADD", name, "0", "" }, { "ZREM", name, "" }, { "ZPOPMIN", name }, { "ZRANGE", name, "0", "0" },

@@ -2,16 +2,22 @@
 --
 -- ARGV[2]   for each group its number of jobs, then for each job: delay, idempotency window, key and digest,
 --           and its record from the priority on
--- ARGV[3…]  the bodies that are too large for a record, in order
+-- ARGV[3…]  the keys that hold the bodies which are too large for a record, in order
 -- Answer    one string: for each group 0 and then (is a duplicate, id) for each job, or a refusal and its item
 
 -- Only the first write of a script is refused when memory is full, and this one changes nothing. It comes before
 -- the parts, because they begin with a write that is always let through.
 redis.call("SET", KEYS[2], "", "XX")
 
+for i = 3, #ARGV do
+  if redis.call("EXISTS", ARGV[i]) == 0 then
+    return redis.error_reply("TRYAGAIN a body did not arrive")
+  end
+end
+
 --#include finish
 
-local input, at, nextBody = ARGV[2], 1, 3
+local input, at, nextUpload = ARGV[2], 1, 3
 local stamp = encode(">I6", now)
 
 local function readGroup()
@@ -25,7 +31,7 @@ local function readGroup()
       job.idempotency = { suffix = "once|" .. scoped(job.options.key, key), digest = digest, windowMs = windowMs }
     end
     if job.size > INLINE_BYTES then
-      job.body, nextBody = ARGV[nextBody], nextBody + 1
+      job.upload, nextUpload = ARGV[nextUpload], nextUpload + 1
     end
   end
   return group
@@ -73,8 +79,9 @@ local function admit(group)
 end
 
 local function put(job)
-  if job.body then
-    redis.call("SET", bodyKey(job), job.body)
+  if job.upload then
+    redis.call("PERSIST", job.upload)
+    redis.call("RENAME", job.upload, base .. bodySuffix(job))
   end
   local unique = uniqueField(job)
   if unique then
@@ -109,6 +116,11 @@ while at <= #input do
       keep(job.idempotency.suffix, now + job.idempotency.windowMs, job.idempotency.record)
     end
   end
+end
+
+-- Those of duplicates and of refused groups are left over.
+for i = 3, #ARGV do
+  redis.call("DEL", ARGV[i])
 end
 
 -- WAIT covers only this connection's writes, and a duplicate must wait for the job that it repeats.

@@ -65,7 +65,7 @@ local function serve(ask)
     end
     -- An expired job is left over from a backlog, and a blocked line from before keyConcurrency was lowered.
     -- The next call finds either one cleared away.
-    if isExpired(job, now) or isBlocked(line) or #taken == wanted then
+    if isExpired(job) or isBlocked(line) or #taken == wanted then
       currentJob(job.field)
       cutShort = true
       break

@@ -12,8 +12,10 @@ local function release(job, item)
   job.receipt, job.reason, job.priority = 0, item.reason, item.priority or job.priority
   if isOutOfAttempts(job) then
     bury(job, item.reason ~= "" and item.reason or "out of attempts", now)
+  elseif isExpired(job) then
+    expire(job)
   else
-    requeue(job, now, item.ms > 0 and DELAYED or READY, now + item.ms)
+    requeue(job, item.ms > 0 and DELAYED or READY, now + item.ms)
   end
 end
 
@@ -30,8 +32,10 @@ local function unreserve(job)
   if job.slot == NEW_SLOT then
     freeSlot(job)
   end
-  requeue(job, now, READY, job.readyAt)
-  if job.state == READY then
+  if isExpired(job) then
+    expire(job)
+  else
+    requeue(job, READY, job.readyAt)
     queue.frontTurn = queue.frontTurn - 1
     loadLine(job.options.key).turn = queue.frontTurn
   end

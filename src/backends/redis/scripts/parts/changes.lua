@@ -35,8 +35,8 @@ local function isOutOfAttempts(job)
   return limit > 0 and job.tries >= limit
 end
 
-local function isExpired(job, at)
-  return job.expiresAt > 0 and job.expiresAt <= at
+local function isExpired(job)
+  return job.expiresAt > 0 and job.expiresAt <= now
 end
 
 local function remove(job, outcome, result)
@@ -52,13 +52,13 @@ local function remove(job, outcome, result)
     local number, expiresAt = digits(job.sequence), now + job.options.keepMs
     keep("outcome|" .. number, expiresAt, encodeJob(job))
     if job.size > INLINE_BYTES then
-      keep("body|" .. number, expiresAt)
+      keep(bodySuffix(job), expiresAt)
     end
     if result then
       keep("result|" .. number, expiresAt, result)
     end
   elseif job.size > INLINE_BYTES then
-    redis.call("DEL", bodyKey(job))
+    redis.call("DEL", base .. bodySuffix(job))
   end
 end
 
@@ -98,11 +98,8 @@ local function bury(job, reason, at, priority)
   saveJob(job)
 end
 
--- Puts a reserved or delayed job back to wait, unless its ttl had run out by `at`.
-local function requeue(job, at, state, readyAt)
-  if isExpired(job, at) then
-    return remove(job, DROPPED)
-  end
+-- Puts a job that is reserved or delayed back to wait.
+local function requeue(job, state, readyAt)
   leave(job)
   job.readyAt = readyAt
   enter(job, state)

@@ -7,14 +7,14 @@ local function timeOut(job)
     bury(job, "out of attempts: its reservation ran out", job.endsAt)
   else
     job.reason = "its reservation ran out"
-    requeue(job, job.endsAt, READY, job.endsAt)
+    requeue(job, READY, job.endsAt)
   end
 end
 
 local function fallDue(job)
-  requeue(job, job.readyAt, READY, job.readyAt)
-  -- A delayed job that has had an attempt is a retry.
-  if job.state == READY and job.attempts == 0 then
+  requeue(job, READY, job.readyAt)
+  -- A job that has had an attempt is a retry, and one whose ttl ran out first must not push out another.
+  if job.attempts == 0 and (job.expiresAt == 0 or job.expiresAt >= job.readyAt) then
     trim(job)
   end
 end
@@ -34,7 +34,7 @@ local function currentJob(field, createdAt)
   elseif job.state == DELAYED and job.readyAt <= now then
     fallDue(job)
   end
-  if job.state <= DELAYED and isExpired(job, now) then
+  if job.state <= DELAYED and isExpired(job) then
     expire(job)
   end
   return jobs[field]

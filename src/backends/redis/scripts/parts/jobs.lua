@@ -8,7 +8,7 @@
 local FIXED = ">I6I4I6I4BI2"
 local OPTIONS = ">I4I6I6Bc0Bc0"
 local HISTORY = ">BBI4I4I4I6I6I6I6I7d"
-local INLINE_BYTES = 1024
+local INLINE_BYTES = 2048
 
 local READY, DELAYED, RESERVED, BURIED, COMPLETED, CANCELLED, DROPPED = 0, 1, 2, 3, 4, 5, 6
 local NO_SLOT, SLOT, NEW_SLOT = 0, 1, 2
@@ -98,22 +98,16 @@ local function loadJob(field)
   return jobs[field]
 end
 
--- A large body has a key of its own, so that changing the job doesn't copy it.
-local function bodyKey(job)
-  return job.size > INLINE_BYTES and base .. "body|" .. digits(job.sequence)
+-- A large body has a key of its own, named for the job's id, and never passes through a script.
+local function bodySuffix(job)
+  return string.format("body|%012x%012x", job.createdAt, job.sequence)
 end
 
--- Jobs as an answer carries them: all their fields in one string, then each record, with its body if that is apart.
+-- Jobs as an answer carries them: all their fields in one string, then each record.
 local function showJobs(list)
-  local shown, fields, length = { "" }, {}, 1
+  local shown, fields = { "" }, {}
   for i = 1, #list do
-    local job = list[i]
-    length = length + 1
-    fields[i], shown[length] = job.field, job.record
-    if job.size > INLINE_BYTES then
-      length = length + 1
-      shown[length] = redis.call("GET", bodyKey(job))
-    end
+    fields[i], shown[i + 1] = list[i].field, list[i].record
   end
   shown[1] = table.concat(fields)
   return shown
