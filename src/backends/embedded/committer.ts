@@ -1,12 +1,18 @@
 import { constants } from "node:os";
 import type { Health } from "../health.ts";
-import type { Db } from "./layout.ts";
+import { type Db, storeTable } from "./layout.ts";
 
 /** A transaction takes no further call once it has held the event loop for this long. */
 const TURN_MS = 10;
 
-const { ENOSPC, EDQUOT, EFBIG } = constants.errno;
-const lackOfRoom = new Set<unknown>([ENOSPC, EDQUOT, EFBIG]);
+const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
+const lackOfRoom = new Map<unknown, string>([
+  [ENOSPC, "its disk has no room"],
+  [EDQUOT, "its disk quota is used up"],
+  [EFBIG, "its file may grow no larger"],
+  // LMDB's word for a write that the disk took only part of.
+  [EIO, "a write was cut short, as on a full or failing disk"],
+]);
 
 interface Call {
   work(): unknown;
@@ -22,8 +28,8 @@ interface Call {
 export class Committer {
   readonly #waiting: Call[] = [];
   #draining: Promise<void> | undefined;
-  /** Why calls are turned away. */
-  #refusing: string | undefined;
+  #stalled = false;
+  #closed = false;
 
   constructor(
     private readonly db: Db,
@@ -33,7 +39,8 @@ export class Committer {
 
   /** `grows` marks a call that adds jobs: on a full disk it is refused, and the others go on. */
   run<T>(work: () => T, grows = false): Promise<T> {
-    if (this.#refusing) return Promise.reject(this.health.unavailable(this.#refusing));
+    if (this.#closed) return Promise.reject(this.health.unavailable("it is closed"));
+    if (this.#stalled) return Promise.reject(this.health.unavailable());
     return new Promise<T>((resolve, reject) => {
       this.#waiting.push({ work, grows, resolve, reject });
       this.#draining ??= this.#drain();
@@ -42,7 +49,7 @@ export class Committer {
 
   /** Finishes the calls that it has accepted. */
   async close(): Promise<void> {
-    this.#refusing = "it is closed";
+    this.#closed = true;
     await this.#draining;
   }
 
@@ -68,31 +75,46 @@ export class Committer {
       this.health.setUp();
       for (const [index, call] of calls.entries()) call.resolve(results[index]);
     } catch (error) {
-      await this.#fail(calls, error as Error);
+      // If the transaction never began, its calls are still waiting, and would be tried for ever.
+      await this.#fail(calls.length > 0 ? calls : this.#waiting.splice(0), error as Error);
     } finally {
       clearTimeout(deadline);
+      this.#stalled = false;
     }
   }
 
   async #fail(calls: Call[], error: Error & { commitError?: Promise<never> }): Promise<void> {
     const cause: Error & { code?: unknown } = error.commitError ? await error.commitError.catch((why) => why) : error;
-    if (lackOfRoom.has(cause.code)) {
+    const lack = lackOfRoom.get(cause.code);
+    if (lack && this.#isIntact()) {
       const growing = calls.filter((call) => call.grows);
-      for (const call of growing.length > 0 ? growing : calls) call.reject(this.health.full("its disk has no room"));
+      for (const call of growing.length > 0 ? growing : calls) call.reject(this.health.full(lack));
       if (growing.length > 0) this.#waiting.unshift(...calls.filter((call) => !call.grows));
     } else if (error.commitError) {
       this.health.setDown(cause.message);
       for (const call of calls) call.reject(this.health.outcomeUnknown(cause.message));
     } else {
+      // The last call threw, and the others are not to blame.
       calls.pop()?.reject(cause);
       this.#waiting.unshift(...calls);
     }
   }
 
+  /** Only a commit's very last write can fail with an unknown outcome, and then LMDB refuses all further use. */
+  #isIntact(): boolean {
+    try {
+      this.db.resetReadTxn();
+      return this.db.doesExist([storeTable.format]);
+    } catch {
+      return false;
+    }
+  }
+
   #giveUp(running: Call[]): void {
     const reason = `its disk took over ${this.timeoutMs / 1000} s`;
+    this.#stalled = true;
     this.health.setDown(reason);
-    for (const call of running) call.reject(this.health.outcomeUnknown(reason));
+    for (const call of running.splice(0)) call.reject(this.health.outcomeUnknown(reason));
     for (const call of this.#waiting.splice(0)) call.reject(this.health.unavailable());
   }
 }

@@ -13,7 +13,7 @@ export const open: OpenBackend = async ({ url, health, timeoutMs }) => {
   if (path === "") throw new ConfigError("An embedded backend needs a directory, as in embedded:./jobgate-data.");
   const dir = resolve(path);
   const directory = await openDirectory(dir);
-  const store = new Store(directory.db, health, timeoutMs);
+  const store = new Store(directory.db, dir, health, timeoutMs);
   health.setUp();
 
   return {

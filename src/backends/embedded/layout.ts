@@ -6,7 +6,7 @@ import { encodeTuple, readTuple, type Tuple, writeTuple } from "./tuple.ts";
 export const FORMAT = 1;
 
 /** The store's own keys start with one of these. */
-export const storeTable = { format: 0, sequence: 1, headers: 2, expiry: 3, spare: 4 } as const;
+export const storeTable = { format: 0, sequence: 1, headers: 2, expiry: 3 } as const;
 
 /** A queue's keys start with its name, and then one of these. Those of one job's life are close, to share pages. */
 export const table = {
@@ -14,15 +14,14 @@ export const table = {
   ages: 1,
   lines: 2,
   index: 3,
-  ready: 4,
-  reserved: 5,
-  delayed: 6,
-  buried: 7,
-  ttl: 8,
-  bodies: 9,
-  unique: 10,
-  idempotency: 11,
-  outcomes: 12,
+  reserved: 4,
+  delayed: 5,
+  buried: 6,
+  ttl: 7,
+  bodies: 8,
+  unique: 9,
+  idempotency: 10,
+  outcomes: 11,
 } as const;
 
 /** The most jobs or records that one step of a long task handles, so that other requests pass between the steps. */

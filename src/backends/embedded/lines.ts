@@ -21,13 +21,25 @@ export interface Line {
   place: Place | undefined;
 }
 
-type PackedLine = [ready: number, readyWithSlot: number, slots: number, ...place: Place | []];
+type PackedLine = [ready: number, readyWithSlot: number, slots: number, rank: number, seq: number, ...place: Place];
+const EMPTY_LINE = [0, 0, 0];
+
+/** A line's counts lie just before its jobs, so that a change to both rewrites one page. */
+const COUNTS = 0;
+const JOBS = 1;
+
+/** How many places one search of the index reads. */
+const READ_AHEAD = 16;
+
+const compare = (a: Place, b: Place): number => a[0] - b[0] || a[1] - b[1] || a[2] - b[2];
 
 /** A queue's ready jobs, for the length of one call: a line for each key, and the index of the lines. */
 export class Lines {
   readonly #loaded = new Map<string, Line>();
   readonly #changed = new Set<Line>();
   #lastServed: Line | undefined;
+  /** The front of the index, less whatever has since been served or overtaken. */
+  #front: { key: string; place: Place }[] = [];
 
   constructor(
     private readonly db: Db,
@@ -39,10 +51,10 @@ export class Lines {
   of(key: string): Line {
     let line = this.#loaded.get(key);
     if (line) return line;
-    const packed = (this.db.get([this.queue, table.lines, key]) ?? [0, 0, 0]) as PackedLine;
-    const [ready, readyWithSlot, slots] = packed;
-    const place = ready > 0 ? (packed.slice(3) as Place) : undefined;
-    const jobs = new SortedSet(this.db, [this.queue, table.ready, key]);
+    const packed = (this.db.get([this.queue, table.lines, key, COUNTS]) ?? EMPTY_LINE) as PackedLine;
+    const [ready, readyWithSlot, slots, score, seq] = packed;
+    const place = ready > 0 ? (packed.slice(5) as Place) : undefined;
+    const jobs = new SortedSet(this.db, [this.queue, table.lines, key, JOBS]).startsWith(place && { score, seq });
     line = { key, jobs, ready, readyWithSlot, slots, turn: place?.[2] ?? 0, place };
     this.#loaded.set(key, line);
     return line;
@@ -61,7 +73,9 @@ export class Lines {
     const line = this.#change(job.key);
     line.jobs.delete(rankOf(job), job.seq);
     if (job.slot !== NO_SLOT) line.readyWithSlot--;
-    if (--line.ready === 0) this.#countLine(line, -1);
+    if (--line.ready > 0) return;
+    this.#countLine(line, -1);
+    line.jobs.startsWith(undefined);
   }
 
   countSlot(key: string, by: 1 | -1): void {
@@ -88,8 +102,16 @@ export class Lines {
     const only = this.header.lines === 1 ? this.#lastServed : undefined;
     if (only && this.canServe(only)) return [only];
     this.flush();
-    const range = { ...under([this.queue, table.index, 0]), limit };
-    const lines = Array.from(this.db.getRange(range), ({ value }) => this.of(value[0] as string));
+    if (this.#front.length < limit) {
+      const range = { ...under([this.queue, table.index, 0]), limit: Math.max(limit, READ_AHEAD) };
+      this.#front = Array.from(this.db.getRange(range), ({ key, value }) => ({
+        key: value[0] as string,
+        place: key.slice(2),
+      }));
+    }
+    const lines = this.#front.slice(0, limit).map(({ key }) => this.of(key));
+    // Every move of a line goes through the front, so it is kept short.
+    this.#front.splice(READ_AHEAD);
     // One of them may have been placed under a higher keyConcurrency than today's.
     for (const line of lines) if (!this.canServe(line)) this.#changed.add(line);
     this.#lastServed = lines[0];
@@ -125,13 +147,17 @@ export class Lines {
     const head = line.ready > 0 ? line.jobs.first() : undefined;
     line.jobs.flush();
     const place: Place | undefined = head && [this.canServe(line) ? 0 : 1, head.score % WITHOUT_SLOT, line.turn];
-    if (!place?.every((part, index) => part === line.place?.[index])) {
-      if (line.place) db.remove([queue, table.index, ...line.place]);
-      if (place) db.put([queue, table.index, ...place], [line.key]);
-      line.place = place;
-    }
-    const key = [queue, table.lines, line.key];
+    if (!place || !line.place || compare(place, line.place) !== 0) this.#move(line, place);
+    const key = [queue, table.lines, line.key, COUNTS];
+    const counts = [line.ready, line.readyWithSlot, line.slots];
     if (line.ready + line.slots === 0) db.remove(key);
-    else db.put(key, [line.ready, line.readyWithSlot, line.slots, ...(place ?? [])]);
+    else db.put(key, head ? [...counts, head.score, head.seq, ...place!] : counts);
+  }
+
+  #move(line: Line, place: Place | undefined): void {
+    if (line.place) this.db.remove([this.queue, table.index, ...line.place]);
+    if (place) this.db.put([this.queue, table.index, ...place], [line.key]);
+    line.place = place;
+    this.#front = this.#front.filter((other) => other.key !== line.key && !(place && compare(place, other.place) < 0));
   }
 }

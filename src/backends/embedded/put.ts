@@ -7,6 +7,7 @@ import { keepIdempotency, readIdempotency } from "./kept.ts";
 import { table } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
 import { newRecord } from "./record.ts";
+import { hasRoomFor } from "./room.ts";
 import { find } from "./time.ts";
 import type { Tuple } from "./tuple.ts";
 
@@ -15,7 +16,15 @@ interface Verdict {
   duplicateBy?: "idempotency" | "unique";
 }
 
-export function putGroups(queue: Ledger, groups: NewJob[][]): Result<Stored[]>[] {
+/** About what a job's record and index entries take, on pages that are half full. */
+const OVERHEAD_BYTES = 1024;
+
+export function putGroups(queue: Ledger, groups: NewJob[][]): Result<Result<Stored[]>[]> {
+  const { db, dir, health } = queue.store;
+  let bytes = 0;
+  for (const jobs of groups) for (const job of jobs) bytes += job.body.length + job.meta.length + OVERHEAD_BYTES;
+  if (!hasRoomFor(db, dir, bytes)) return health.full("its disk has almost no room");
+
   const results = groups.map((jobs) => {
     const verdicts = judge(queue, jobs);
     return verdicts instanceof Problem ? verdicts : jobs.map((job, item) => put(queue, job, verdicts[item]!));

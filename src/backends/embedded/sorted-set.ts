@@ -17,6 +17,7 @@ interface Chunk {
 }
 
 const lowestBit = (bits: number): number => 31 - Math.clz32(bits & -bits);
+const firstOf = ({ score, base, bits }: Chunk): Entry => ({ score, seq: base + lowestBit(bits) });
 const baseOf = (seq: number): number => Math.floor(seq / CHUNK_SIZE) * CHUNK_SIZE;
 
 /**
@@ -25,30 +26,39 @@ const baseOf = (seq: number): number => Math.floor(seq / CHUNK_SIZE) * CHUNK_SIZ
  */
 export class SortedSet {
   #chunk: Chunk | undefined;
-  #chunkIsFirst = false;
+  /** `null` while it isn't known. */
+  #first: Entry | undefined | null = null;
 
   constructor(
     private readonly db: Db,
     private readonly prefix: Tuple,
   ) {}
 
+  /** Spares a search where the caller has the answer of `first` on record. */
+  startsWith(first: Entry | undefined): this {
+    this.#first = first;
+    return this;
+  }
+
   add(score: number, seq: number): void {
     const chunk = this.#load(score, baseOf(seq));
     chunk.bits |= 1 << (seq - chunk.base);
+    const first = this.#first;
+    if (first === undefined || (first && (score - first.score || seq - first.seq) < 0)) this.#first = { score, seq };
   }
 
   delete(score: number, seq: number): void {
     const chunk = this.#load(score, baseOf(seq));
     chunk.bits &= ~(1 << (seq - chunk.base));
+    if (seq === this.#first?.seq) this.#first = chunk.bits === 0 ? null : firstOf(chunk);
   }
 
   first(): Entry | undefined {
-    if (!this.#chunkIsFirst || this.#chunk?.bits === 0) {
+    if (this.#first === null) {
       [this.#chunk] = this.#chunks(0, 0);
-      this.#chunkIsFirst = true;
+      this.#first = this.#chunk && firstOf(this.#chunk);
     }
-    const chunk = this.#chunk;
-    return chunk && { score: chunk.score, seq: chunk.base + lowestBit(chunk.bits) };
+    return this.#first;
   }
 
   /** The first job of the highest score. The set must not be empty. */
@@ -62,8 +72,8 @@ export class SortedSet {
   /** The set must not change while this is read. */
   *after({ score, seq }: Entry = { score: 0, seq: 0 }): Generator<Entry> {
     for (const chunk of this.#chunks(score, baseOf(seq))) {
-      for (let bits = chunk.bits; bits !== 0; bits &= bits - 1) {
-        const entry = { score: chunk.score, seq: chunk.base + lowestBit(bits) };
+      for (; chunk.bits !== 0; chunk.bits &= chunk.bits - 1) {
+        const entry = firstOf(chunk);
         if (entry.score > score || entry.seq > seq) yield entry;
       }
     }
@@ -83,7 +93,6 @@ export class SortedSet {
     this.flush();
     const bits = ((this.db.get([...this.prefix, score, base])?.[0] ?? 0) as number) | 0;
     this.#chunk = { score, base, bits, storedBits: bits };
-    this.#chunkIsFirst = false;
     return this.#chunk;
   }
 

@@ -14,7 +14,8 @@ export class Store {
 
   constructor(
     readonly db: Db,
-    health: Health,
+    readonly dir: string,
+    readonly health: Health,
     timeoutMs: number,
   ) {
     this.committer = new Committer(db, health, timeoutMs);

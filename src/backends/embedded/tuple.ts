@@ -26,11 +26,12 @@ export function writeTuple(tuple: Tuple, target: Buffer, start: number): number 
       target[at++] = EMPTY_TEXT;
     } else if (index === tuple.length - 1) {
       target[at++] = FINAL_TEXT;
-      at += target.write(part, at);
+      at = writeText(part, target, at);
     } else {
       target[at] = TEXT;
-      const length = target.write(part, at + 5);
-      at = target.writeUInt32BE(length, at + 1) + length;
+      const end = writeText(part, target, at + 5);
+      target.writeUInt32BE(end - at - 5, at + 1);
+      at = end;
     }
   }
   return at;
@@ -47,6 +48,16 @@ function writeNumber(value: number, target: Buffer, at: number): number {
   }
   target[at] = value;
   return at + 1;
+}
+
+/** Most texts are short names, which a loop writes in less time than a call into Node takes. */
+function writeText(text: string, target: Buffer, at: number): number {
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code > 0x7f || text.length > 48) return at + target.write(text, at);
+    target[at + index] = code;
+  }
+  return at + text.length;
 }
 
 /** Copies what it reads, since lmdb reuses the source. */

@@ -1,0 +1,69 @@
+import { afterEach, beforeEach, expect, vi } from "vitest";
+import { SLICE } from "../../src/backends/embedded/layout.ts";
+import { ask, newJob } from "../support/driver.ts";
+import { openStore, reserveAll, settleAs, test } from "./fixtures.ts";
+
+const BACKLOG = 5 * SLICE;
+const backlog = (options) => Array.from({ length: BACKLOG }, (_, index) => newJob(String(index), options));
+const pass = (ms) => vi.setSystemTime(Date.now() + ms);
+
+beforeEach(() => vi.useFakeTimers({ toFake: ["Date"] }));
+afterEach(() => vi.useRealTimers());
+
+test("a reserve behind a backlog of expired jobs is cut short, and never hands one out", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  await queue.put([backlog({ ttlMs: 1000 }), [newJob("live")]]);
+  pass(1000);
+
+  let taken = await queue.reserve([ask()]);
+  expect(taken).toEqual({ jobs: [[]], nextDueMs: 0 });
+  while (taken.nextDueMs === 0) taken = await queue.reserve([ask()]);
+  expect(String(taken.jobs[0][0].body)).toBe("live");
+  expect(await queue.counts()).toMatchObject({ ready: 0, dropped: BACKLOG });
+});
+
+test("a job at the end of a backlog, and the counts, already show what is due", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  await queue.put([backlog({ ttrMs: 1000 })]);
+  const held = await reserveAll(queue);
+  pass(1000);
+
+  const [late] = await queue.settle(settleAs("touch", held.slice(-1)));
+  expect(late.code).toBe("stale_receipt");
+  expect(await queue.byId.get(held.at(-2).id)).toMatchObject({ state: "ready", reason: "its reservation ran out" });
+  expect(await queue.counts()).toMatchObject({ ready: BACKLOG, reserved: 0 });
+});
+
+test("pages and a kick find one key's jobs behind many of another", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  const delayed = (key) => ({ key, delayMs: 1000 });
+  const [, [wanted]] = await queue.put([backlog(delayed("noisy")), [newJob("a", delayed("quiet"))]]);
+
+  const query = { state: "delayed", key: "quiet", limit: 10, maxBytes: 1000 };
+  let page = await queue.peek(query);
+  expect(page).toEqual({ items: [], next: expect.any(String) });
+  while (page.items.length === 0 && page.next) page = await queue.peek({ ...query, cursor: page.next });
+  expect(page).toEqual({ items: [expect.objectContaining({ id: wanted.id })] });
+
+  const kick = { action: "kick", state: "delayed", key: "quiet", max: Infinity };
+  let swept = await queue.sweep(kick);
+  while (swept.next) swept = await queue.sweep({ ...kick, cursor: swept.next });
+  expect(await queue.counts()).toMatchObject({ ready: 1, delayed: BACKLOG });
+});
+
+test("a kick ends although workers bury its jobs again", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  const buryAll = async () => queue.settle(settleAs("bury", await reserveAll(queue)));
+  await queue.put([backlog()]);
+  await buryAll();
+
+  let kicked = 0;
+  let cursor: string | undefined;
+  do {
+    const { count, next } = await queue.sweep({ action: "kick", state: "buried", max: Infinity, cursor });
+    [kicked, cursor] = [kicked + count, next];
+    pass(1);
+    await buryAll();
+  } while (cursor && kicked <= BACKLOG);
+  expect(kicked).toBe(BACKLOG);
+});

@@ -1,0 +1,124 @@
+import { spawnSync } from "node:child_process";
+import { expect, vi } from "vitest";
+import { storeTable } from "../../src/backends/embedded/layout.ts";
+import { ask, newJob, rules } from "../support/driver.ts";
+import { until } from "../support/servers.ts";
+import { openStore, reserveAll, runProgram, settleAs, test, withDb } from "./fixtures.ts";
+
+test("a restart keeps every state, receipt, pause, outcome and record of a put", async ({ dir }) => {
+  const idempotency = { key: "once", digest: "d", windowMs: 600_000 };
+  const result = { body: Buffer.from("result"), contentType: "text/plain" };
+  const before = await openStore(dir);
+  const [stored] = await before.queue.put([
+    [
+      newJob("held", { key: "a\0é" }),
+      newJob("b".repeat(5000), { meta: '{"type":"b"}' }),
+      newJob("completed", { keepMs: 600_000, idempotency }),
+      newJob("delayed", { delayMs: 600_000, unique: "u" }),
+      newJob("", { priority: 4_294_967_295 }),
+    ],
+  ]);
+  const [[held, buried, completed]] = (await before.queue.reserve([ask({ max: 3 })])).jobs;
+  await before.queue.settle([
+    ...settleAs("bury", [buried], { reason: "why" }),
+    ...settleAs("delete", [completed], { result }),
+  ]);
+  await before.queue.pause(Infinity);
+  const jobs = await Promise.all(stored.map(({ id }) => before.queue.byId.get(id)));
+  await before.close();
+
+  const { queue } = await openStore(dir);
+  expect(await Promise.all(stored.map(({ id }) => queue.byId.get(id)))).toEqual(jobs);
+  expect(await queue.counts()).toMatchObject({ ready: 1, delayed: 1, reserved: 1, buried: 1, paused: true });
+  expect(await queue.put([[newJob("completed", { idempotency }), newJob("again", { unique: "u" })]])).toEqual([
+    [stored[2], stored[3]].map(({ id }) => ({ id, duplicate: true })),
+  ]);
+  expect(await queue.settle(settleAs("delete", [held]))).toEqual([undefined]);
+});
+
+test("SIGKILL under load loses no answered put, and undoes no answered acknowledgement", async ({ dir }) => {
+  const printed = [];
+  for (const answers of [100, 700]) {
+    const busy = runProgram("busy", dir);
+    await until(() => busy.printed.length > answers, "the load");
+    await busy.kill();
+    printed.push(...busy.printed);
+  }
+
+  const { backend, queue } = await openStore(dir);
+  const bodies = new Map((await reserveAll(queue)).map(({ id, body }) => [id, String(body)]));
+  expect(printed.filter(({ put, body }) => put && bodies.get(put) !== body)).toEqual([]);
+  const done = backend.queue("done", rules(), () => {});
+  const acknowledged = printed.flatMap((line) => line.acknowledged ?? []);
+  const codes = await Promise.all(acknowledged.map((id) => done.byId.get(id).catch(({ code }) => code)));
+  expect(new Set(codes)).toEqual(new Set(["job_not_found"]));
+});
+
+test("a commit that finds no room refuses its puts whole, and lets its acknowledgements through", async ({ dir }) => {
+  const overflow = runProgram("overflow", dir, { setUp: "ulimit -f 8192" });
+  await overflow.ended;
+  expect(overflow.printed, overflow.errors).toMatchObject([
+    { refused: "backend_full", settled: [null], duplicate: false, counts: { ready: 2, reserved: 0 } },
+  ]);
+  const { queue } = await openStore(dir);
+  expect((await reserveAll(queue)).map(({ body }) => String(body))).toEqual(["before", "after"]);
+});
+
+test("workers drain a disk that puts have filled, and then puts are taken again", async ({ dir, skip }) => {
+  const wrapper = ["unshare", "--map-root-user", "--mount"];
+  const mounts = spawnSync(wrapper[0], [...wrapper.slice(1), "mount", "-t", "tmpfs", "none", dir]).status === 0;
+  skip(!mounts, "a small disk of the test's own takes Linux with unprivileged user namespaces");
+
+  const fill = runProgram("fill", dir, { wrapper, setUp: 'mount -t tmpfs -o size=16m none "$DIR"' });
+  await fill.ended;
+  expect(fill.printed, fill.errors).toHaveLength(3);
+  for (const { put, refused, drained } of fill.printed) {
+    expect(put).toBeGreaterThan(1000);
+    expect({ refused, drained }).toEqual({ refused: "backend_full", drained: put });
+  }
+});
+
+test("a call that throws changes nothing, and spares the others of its commit", async ({ dir }) => {
+  const backoffMs = () => {
+    throw new Error("a fault");
+  };
+  const { queue } = await openStore(dir, { backoffMs });
+  await queue.put([[newJob("a"), newJob("b")]]);
+  const [a, b] = await reserveAll(queue);
+
+  const outcomes = await Promise.allSettled([
+    queue.put([[newJob("c")]]),
+    queue.settle([...settleAs("delete", [a]), ...settleAs("release", [b])]),
+    queue.put([[newJob("d")]]),
+  ]);
+  expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
+  expect(await queue.counts()).toMatchObject({ ready: 2, reserved: 2 });
+  expect(await queue.settle(settleAs("delete", [a, b]))).toEqual([undefined, undefined]);
+});
+
+test("an emptied store repeats no id after a restart, even with the clock set back", async ({ dir }) => {
+  const ids = new Set();
+  for (const setBackMs of [0, 3_600_000, 3_600_000]) {
+    const clock = vi.spyOn(Date, "now").mockReturnValue(1_800_000_000_000 - setBackMs);
+    const { queue, close } = await openStore(dir);
+    const [[{ id }]] = await queue.put([[newJob("a")]]);
+    await queue.byId.cancel(id, false);
+    await close();
+    clock.mockRestore();
+    ids.add(id);
+  }
+  expect(ids.size).toBe(3);
+});
+
+test.for([300_000_000, 2 ** 32, 2 ** 52])("ids and order hold as the sequence passes %d", async (mark, { dir }) => {
+  await withDb(dir, (db) => db.put([storeTable.sequence], [mark - 50]));
+  // The sequence starts from the clock, if that is ahead of it.
+  const clock = vi.spyOn(Date, "now").mockReturnValue(1);
+  const { queue } = await openStore(dir);
+  clock.mockRestore();
+
+  const [stored] = await queue.put([Array.from({ length: 100 }, () => newJob("a"))]);
+  const ids = Array.from({ length: 100 }, (_, index) => String(mark - 49 + index));
+  expect(stored.map(({ id }) => id)).toEqual(ids);
+  expect((await reserveAll(queue)).map(({ id }) => id)).toEqual(ids);
+});

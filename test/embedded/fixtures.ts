@@ -1,0 +1,68 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { test as base, onTestFinished } from "vitest";
+import { openDb } from "../../src/backends/embedded/layout.ts";
+import { ask, openDriver, rules } from "../support/driver.ts";
+import { removeDir, scratchDir } from "../support/servers.ts";
+
+export const test = base.extend({
+  // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern.
+  dir: async ({}, use) => {
+    const dir = await scratchDir();
+    await use(dir);
+    await removeDir(dir);
+  },
+});
+
+/** Opens a store in this process, until it is closed or the test ends. */
+export async function openStore(dir, policy = {}) {
+  const { backend } = await openDriver(`embedded:${dir}`, { timeoutMs: 50_000 });
+  onTestFinished(() => backend.close());
+  return { backend, queue: backend.queue("q", rules(policy), () => {}), close: () => backend.close() };
+}
+
+/** Works on the stored keys themselves. */
+export async function withDb(dir, work) {
+  const db = openDb(dir);
+  try {
+    return await db.transaction(() => work(db));
+  } finally {
+    await db.close();
+  }
+}
+
+/** Runs one of the programs in `programs/`, after the shell command `setUp`, and gathers the JSON lines it prints. */
+export function runProgram(name, dir, { setUp = "true", wrapper = [] } = {}) {
+  const program = fileURLToPath(new URL(`programs/${name}.ts`, import.meta.url));
+  const shell = ["sh", "-c", `${setUp} && exec "$@"`, "sh"];
+  const [command, ...args] = [...wrapper, ...shell, process.execPath, "--import", "tsx", program, dir];
+  const child = spawn(command, args, { env: { ...process.env, DIR: dir } });
+  const run = {
+    pid: child.pid,
+    printed: [],
+    errors: "",
+    ended: once(child, "close"),
+    async kill() {
+      child.kill("SIGKILL");
+      await run.ended;
+    },
+  };
+  createInterface(child.stdout).on("line", (line) => run.printed.push(JSON.parse(line)));
+  child.stderr.on("data", (text) => (run.errors += text));
+  onTestFinished(run.kill);
+  return run;
+}
+
+export async function reserveAll(queue) {
+  const all = [];
+  for (;;) {
+    const [jobs] = (await queue.reserve([ask({ max: 1000 })])).jobs;
+    if (jobs.length === 0) return all;
+    all.push(...jobs);
+  }
+}
+
+export const settleAs = (action, jobs, extra = {}) =>
+  jobs.map(({ id, receipt }) => ({ id, receipt, action, ...extra }));

@@ -1,0 +1,78 @@
+import { afterEach, expect, vi } from "vitest";
+import { openDb, SLICE, storeTable } from "../../src/backends/embedded/layout.ts";
+import { newJob } from "../support/driver.ts";
+import { openStore, reserveAll, settleAs, test } from "./fixtures.ts";
+
+const DAY_MS = 86_400_000;
+const bareStore = [[storeTable.format], [storeTable.sequence]];
+const many = (make) => Array.from({ length: 2 * SLICE + 10 }, (_, index) => make(index));
+const body = (index) => "x".repeat(index % 3 === 0 ? 3000 : 10);
+
+/** Looks without going through a queue, which would be touching it. */
+async function storedKeys(dir) {
+  const db = openDb(dir);
+  const keys = [...db.getKeys({ start: undefined })];
+  await db.close();
+  return keys;
+}
+
+async function sweepAll(queue, what) {
+  let total = 0;
+  let cursor: string | undefined;
+  do {
+    const { count, next } = await queue.sweep({ ...what, cursor });
+    expect(count).toBeLessThanOrEqual(SLICE);
+    total += count;
+    cursor = next;
+  } while (cursor);
+  return total;
+}
+
+async function leaveOutcomes(queue) {
+  const jobs = many((index) =>
+    newJob(body(index), { keepMs: 60_000, idempotency: { key: `i${index}`, digest: "d", windowMs: 600_000 } }),
+  );
+  await queue.put([[...jobs, newJob("old", { key: "k" }), newJob("new", { key: "k" })]]);
+  const result = { body: Buffer.alloc(70_000), contentType: "" };
+  const [first, ...others] = await reserveAll(queue);
+  await queue.settle([...settleAs("delete", [first], { result }), ...settleAs("delete", others)]);
+  await queue.pause(3_600_000);
+  expect(await queue.counts()).toMatchObject({ ready: 0, reserved: 0, dropped: 1, paused: true });
+}
+
+afterEach(() => vi.useRealTimers());
+
+test("keys and a queue whose jobs are gone leave nothing behind", async ({ dir }) => {
+  const { queue } = await openStore(dir, { keyConcurrency: 2 });
+  const options = (index) => ({ key: `k${index % 400}`, priority: index % 5, unique: `u${index}`, ttlMs: DAY_MS });
+  await queue.put([many((index) => newJob(body(index), options(index)))]);
+  const held = await reserveAll(queue);
+  await queue.settle([
+    ...settleAs("delete", held.slice(0, 100)),
+    ...settleAs("bury", held.slice(100, 200)),
+    ...settleAs("release", held.slice(200, 300), { delayMs: 60_000 }),
+    ...settleAs("unreserve", held.slice(300, 400)),
+  ]);
+  for (const state of ["buried", "delayed", "reserved", "ready"]) await sweepAll(queue, { action: "purge", state });
+  expect(await storedKeys(dir)).toEqual(bareStore);
+});
+
+test.for(["while it runs", "after a restart"])("an untouched queue's records expire %s", async (when, { dir }) => {
+  vi.useFakeTimers({ toFake: ["Date", "setTimeout", "clearTimeout"] });
+  const { queue, close } = await openStore(dir, { maxPerKey: 1 });
+  await leaveOutcomes(queue);
+  expect((await storedKeys(dir)).length).toBeGreaterThan(4 * SLICE);
+
+  if (when === "after a restart") await close();
+  vi.setSystemTime(Date.now() + 2 * DAY_MS);
+  if (when === "after a restart") await openStore(dir);
+  else vi.runOnlyPendingTimers();
+  await expect.poll(() => storedKeys(dir)).toEqual(bareStore);
+});
+
+test("deleting a queue removes its records at once", async ({ dir }) => {
+  const { queue } = await openStore(dir, { maxPerKey: 1 });
+  await leaveOutcomes(queue);
+  await sweepAll(queue, { action: "forget" });
+  expect(await storedKeys(dir)).toEqual(bareStore);
+});

@@ -1,0 +1,3 @@
+import { backupCommand } from "../../../src/cli/backup.ts";
+
+await backupCommand().parseAsync();
