@@ -75,3 +75,15 @@ export const kinds: readonly Kind[] = [
 export function kindOf(url: string): Kind | undefined {
   return kinds.find((kind) => kind.schemes.some((scheme) => url.startsWith(`${scheme}:`)));
 }
+
+/** The sentence for an option that a queue's backend lacks. */
+export function lacking(
+  option: string,
+  feature: Feature,
+  queue: string,
+  backend: { name: string; kind: Kind },
+): string {
+  const able = kinds.filter((kind) => kind.features.has(feature)).map((kind) => kind.title);
+  const choices = new Intl.ListFormat("en", { type: "disjunction" }).format(able.reverse());
+  return `${option} is not available on queue "${queue}": its backend "${backend.name}" is ${backend.kind.title}. Route the queue to ${choices}.`;
+}

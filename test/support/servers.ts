@@ -50,8 +50,8 @@ process.on("exit", () => {
 });
 
 /** Runs a program on a free port and a scratch directory, both of which it keeps when stopped and started again. */
-export async function startServer({ command, args, url, ready = accepts, env = {} }) {
-  const [port, dir] = await Promise.all([freePort(), scratchDir()]);
+export async function startServer({ command, args, url, ready = accepts, env = {}, port: chosenPort }) {
+  const [port, dir] = await Promise.all([chosenPort ?? freePort(), scratchDir()]);
   const server = {
     port,
     dir,

@@ -133,6 +133,7 @@ export const ProblemDetails = Type.Object(
     code: ErrorCode,
     title: Type.String({ examples: ["Invalid request"] }),
     detail,
+    item: Optional(Type.Integer({ description: "The position, from 0, of the job of a batch that was refused." })),
     ids: Optional(
       Type.Array(Type.Union([Id, Type.Null()]), {
         description: "For a batch that failed part-way: `null` for each job not known to be stored.",

@@ -1,0 +1,47 @@
+import { Command } from "commander";
+import type { Flags } from "../config/sources.ts";
+
+const help = `
+Each flag has a variable, such as JOBGATE_LOG_LEVEL. A flag beats a variable, which beats the file.
+JOBGATE_TOKEN sets an admin token.
+
+Examples:
+  jobgate serve
+  jobgate serve --backend redis://127.0.0.1:6379
+  jobgate serve --config jobgate.yaml --host 0.0.0.0`;
+
+export function serveCommand(): Command {
+  return new Command("serve")
+    .description("run the gateway")
+    .option("--config <file>", "a YAML file of settings")
+    .option("--host <host>", "the address to listen on (default: 127.0.0.1)")
+    .option("--port <port>", "the port to listen on (default: 8300)")
+    .option("--backend <url>", "redis://…, beanstalk://…, kestrel://… or embedded:DIR")
+    .option("--data <dir>", "the embedded store's directory (default: ./jobgate-data)")
+    .option("--log-level <level>", "trace, debug, info, warn, error or silent (default: info)")
+    .option("--no-auth", "listen beyond loopback although no token is set")
+    .addHelpText("after", help)
+    .action(({ auth, ...flags }: Flags & { auth: boolean }) => serve({ ...flags, noAuth: auth ? undefined : true }));
+}
+
+async function serve(flags: Flags): Promise<void> {
+  // Loaded here, so that the other commands don't pay for the server.
+  const [{ createGateway }, { gatherSettings }, { default: closeWithGrace }] = await Promise.all([
+    import("../index.ts"),
+    import("../config/sources.ts"),
+    import("close-with-grace"),
+  ]);
+  const gateway = await createGateway(gatherSettings(flags, process.env));
+  const { logger } = gateway.app;
+  // The gateway's stop has deadlines of its own.
+  const signals = closeWithGrace({ delay: false, logger: false }, async ({ err, signal }) => {
+    if (err) logger.fatal({ err }, "Stopping after an unexpected error");
+    else logger.info({ signal }, "Stopping");
+    await gateway.close();
+  });
+  await gateway.listen().catch(async (error) => {
+    signals.uninstall();
+    await gateway.close();
+    throw error;
+  });
+}

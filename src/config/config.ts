@@ -1,0 +1,93 @@
+import { readFileSync } from "node:fs";
+import type { Static } from "typebox";
+import { isLoopback } from "../loopback.ts";
+import { ConfigError } from "../problem.ts";
+import { checker } from "../validation.ts";
+import { type BackendConfig, configureBackend, spellOutBackends } from "./backends.ts";
+import { checkRules } from "./rules.ts";
+import { type Limits, type QueueRule, type Settings, SettingsSchema, type TokenSettings } from "./schema.ts";
+
+/** Settings that have been checked, with every default filled in. */
+export interface Config {
+  host: string;
+  port: number;
+  logLevel: string;
+  backends: BackendConfig[];
+  rules: QueueRule[];
+  tokens: TokenSettings[];
+  origins: string[];
+  tls: { cert: string; key: string } | undefined;
+  trustProxy: boolean | string;
+  metrics: boolean;
+  limits: Limits;
+  gatewayId: string;
+  peers: Record<string, string>;
+}
+
+const defaultLimits: Limits = {
+  bodyBytes: 2 ** 20,
+  bufferedBytes: 256 * 2 ** 20,
+  pendingJobs: 100_000,
+  waiters: 50_000,
+  streams: 50_000,
+  requestTimeout: 60,
+  idempotencyWindow: 600,
+  drain: 5,
+};
+
+const check = checker(SettingsSchema, (sentence) => new ConfigError(sentence));
+
+export function configure(given: Settings, variables: NodeJS.ProcessEnv): Config {
+  const { backends, strategies } = spellOutBackends(given);
+  const settings = check({ ...given, backends });
+  checkAccess(settings);
+  const config: Config = {
+    host: settings.host ?? "127.0.0.1",
+    port: settings.port ?? 8300,
+    logLevel: settings.logLevel ?? "info",
+    backends: Object.entries(settings.backends!).map(([name, backend]) =>
+      configureBackend(name, { ...backend, tls: readPems(`backends.${name}.tls`, backend.tls) }, strategies, variables),
+    ),
+    rules: settings.queues ?? [],
+    tokens: settings.tokens ?? [],
+    origins: settings.cors?.origins ?? [],
+    tls: readPems("tls", settings.tls),
+    trustProxy: settings.trustProxy ?? false,
+    metrics: settings.metrics ?? true,
+    limits: { ...defaultLimits, ...settings.limits },
+    gatewayId: settings.gateway?.id ?? "a",
+    peers: settings.gateway?.peers ?? {},
+  };
+  checkRules(config.rules, config.backends);
+  return config;
+}
+
+function checkAccess({ host, noAuth, tokens = [], cors, gateway }: Static<typeof SettingsSchema>): void {
+  if (tokens.length === 0 && !noAuth && host !== undefined && !isLoopback(host)) {
+    throw new ConfigError(
+      `host: with no token, anyone who reaches ${host} could read and delete every job. Set JOBGATE_TOKEN or tokens, or give --no-auth.`,
+    );
+  }
+  if (tokens.length > 0 && noAuth) throw new ConfigError("noAuth contradicts the tokens that are set. Remove one.");
+  if (tokens.length === 0 && cors?.origins.includes("*")) {
+    throw new ConfigError("cors.origins: with no token, * would open the queues to every web page. Name the origins.");
+  }
+  for (const field of ["name", "token"] as const) {
+    const repeat = tokens.findIndex((token, at) => tokens.findIndex((other) => other[field] === token[field]) < at);
+    if (repeat >= 0) throw new ConfigError(`tokens[${repeat}].${field} repeats an earlier one. Give each its own.`);
+  }
+  if (gateway?.peers && !gateway.id) throw new ConfigError("gateway.id is required where there are peers.");
+}
+
+function readPems<Files extends Record<string, string>>(place: string, files: Files | undefined): Files | undefined {
+  const read = ([part, file]: [string, string]): [string, string] => [part, readText(`${place}.${part}`, file)];
+  return files && (Object.fromEntries(Object.entries(files).map(read)) as Files);
+}
+
+export function readText(place: string, file: string): string {
+  try {
+    return readFileSync(file, "utf8");
+  } catch (error) {
+    throw new ConfigError(`${place}: can't read the file (${(error as Error).message}).`);
+  }
+}

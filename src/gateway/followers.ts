@@ -1,0 +1,113 @@
+import type { Job } from "../backends/backend.ts";
+import { Problem } from "../problem.ts";
+import { AFTER_FAILURE_MS } from "./line.ts";
+import { findJob } from "./operations.ts";
+import type { Queue } from "./queue.ts";
+
+const MAX_TIMER_MS = 3_600_000;
+/** The pause before looking again at what should have happened already, as when clocks differ. */
+const OVERDUE_MS = 100;
+
+export const hasEnded = ({ state }: Job): boolean => !["ready", "delayed", "reserved"].includes(state);
+
+/** Reads a job that can be followed, which is one put with `keep`. */
+export async function findFollowable(queue: Queue, id: string, onlyKey: string | undefined): Promise<Job> {
+  queue.need("keep", "Following a job");
+  const job = await findJob(queue, id, onlyKey);
+  if (!job.keepMs)
+    throw new Problem("wrong_state", "Only a job put with keep can be followed. Put it with keep=60, say.");
+  return job;
+}
+
+/** Those who wait for a job's result or watch its events. */
+export class Followers {
+  readonly #open = new Set<() => void>();
+  #draining = false;
+
+  constructor(private readonly max: number) {}
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  /**
+   * Calls `seen` with the job whenever it may have changed. The promise gives the job as last seen, once it has ended,
+   * the gateway drains or `stop` is called.
+   */
+  follow(queue: Queue, first: Job, seen: (job: Job) => void): { last: Promise<Job>; stop(): void } {
+    if (this.#open.size >= this.max) {
+      throw new Problem("overloaded", `${this.max} jobs are being followed (limits.streams). Try again shortly.`);
+    }
+    const bell = new Bell();
+    const stop = (): void => {
+      this.#open.delete(stop);
+      bell.ring();
+    };
+    this.#open.add(stop);
+    const stopHints = queue.driver.follow!(first.id, () => bell.ring());
+
+    const watch = async (): Promise<Job> => {
+      let job = first;
+      let failed = false;
+      while (!hasEnded(job) && !this.#draining) {
+        await bell.next(failed ? AFTER_FAILURE_MS : untilNextChangeMs(job));
+        if (!this.#open.has(stop)) break;
+        const again = await readAgain(queue, job);
+        failed = again === undefined;
+        job = again ?? job;
+        seen(job);
+      }
+      return job;
+    };
+    const last = watch().finally(() => {
+      stopHints();
+      stop();
+    });
+    return { last, stop };
+  }
+
+  drain(): void {
+    this.#draining = true;
+    for (const stop of this.#open) stop();
+  }
+}
+
+/** Gives nothing while the backend is down. A job that has vanished, outcome and all, was dropped or cancelled. */
+async function readAgain(queue: Queue, job: Job): Promise<Job | undefined> {
+  try {
+    return await findJob(queue, job.id);
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    if (error.code !== "job_not_found") return undefined;
+    return { ...job, state: job.expiresAt && job.expiresAt <= Date.now() ? "dropped" : "cancelled" };
+  }
+}
+
+/** Time is lazy: a backend notices that a delay, a reservation or a `ttl` has run out only when somebody looks. */
+function untilNextChangeMs({ state, readyAt, reservedUntil, expiresAt }: Job): number {
+  const times = state === "reserved" ? [reservedUntil] : [expiresAt, state === "delayed" ? readyAt : 0];
+  const ms = Math.min(MAX_TIMER_MS, ...times.flatMap((at) => (at ? at - Date.now() : [])));
+  return ms < 0 ? OVERDUE_MS : ms + 1;
+}
+
+/** Remembers a ring that came while nobody listened. */
+class Bell {
+  #rung = false;
+  #listener: (() => void) | undefined;
+
+  ring(): void {
+    this.#rung = true;
+    this.#listener?.();
+  }
+
+  async next(atMostMs: number): Promise<void> {
+    if (!this.#rung) {
+      const timer = setTimeout(() => this.ring(), atMostMs);
+      await new Promise<void>((resolve) => {
+        this.#listener = resolve;
+      });
+      clearTimeout(timer);
+    }
+    this.#rung = false;
+  }
+}

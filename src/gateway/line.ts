@@ -1,0 +1,89 @@
+import type { Stop } from "../backends/backend.ts";
+import type { Queue } from "./queue.ts";
+import type { Waiter } from "./waiter.ts";
+
+const MIN_WINDOW = 2;
+const MAX_TIMER_MS = 3_600_000;
+export const AFTER_FAILURE_MS = 500;
+
+/** The waiters of one queue, first come, first served. They share one watch on the backend and one timer. */
+export class Line {
+  readonly waiters = new Set<Waiter>();
+  /** Something has happened since a reserve last found the queue empty. */
+  #hopeful = false;
+  #serving = false;
+  #dueAt = Number.POSITIVE_INFINITY;
+  #timer: NodeJS.Timeout | undefined;
+  readonly #stopWatch: Stop;
+
+  constructor(
+    queue: Queue,
+    private readonly emptied: () => void,
+  ) {
+    this.#stopWatch = queue.driver.watch(() => this.wake());
+  }
+
+  /** As far as anybody here knows, the queue has nothing to give. */
+  get dry(): boolean {
+    return !this.#hopeful && !this.#serving;
+  }
+
+  join(waiter: Waiter): void {
+    this.waiters.add(waiter);
+    this.serve();
+  }
+
+  leave(waiter: Waiter): void {
+    this.waiters.delete(waiter);
+    if (this.waiters.size > 0) return;
+    clearTimeout(this.#timer);
+    this.#stopWatch();
+    this.emptied();
+  }
+
+  wake(): void {
+    this.#hopeful = true;
+    this.serve();
+  }
+
+  lookAgainIn(dueMs: number | undefined): void {
+    if (dueMs === undefined || this.waiters.size === 0) return;
+    const dueAt = performance.now() + dueMs;
+    if (dueAt >= this.#dueAt) return;
+    this.#dueAt = dueAt;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(
+      () => {
+        this.#dueAt = Number.POSITIVE_INFINITY;
+        this.wake();
+      },
+      Math.min(dueMs, MAX_TIMER_MS),
+    );
+  }
+
+  serve(): void {
+    if (this.#hopeful && !this.#serving) void this.#serveUntilDry();
+  }
+
+  /** The window grows with what is found, so that one job costs the same among ten waiters as among ten thousand. */
+  async #serveUntilDry(): Promise<void> {
+    this.#serving = true;
+    for (let window = MIN_WINDOW; this.#hopeful; ) {
+      const tries = this.#tryFirst(window);
+      if (tries.length === 0) break;
+      this.#hopeful = false;
+      const served = (await Promise.all(tries)).filter(Boolean).length;
+      if (served === tries.length) this.#hopeful = true;
+      window = Math.max(MIN_WINDOW, 4 * served);
+    }
+    this.#serving = false;
+  }
+
+  #tryFirst(count: number): Promise<boolean>[] {
+    const tries: Promise<boolean>[] = [];
+    for (const waiter of this.waiters) {
+      if (!waiter.claimed && tries.push(waiter.tryAt(this)) === count) break;
+    }
+    return tries;
+  }
+}

@@ -1,0 +1,76 @@
+import type { Counts } from "../backends/backend.ts";
+import { refusal } from "../backends/refusals.ts";
+import { QueueName } from "../fields.ts";
+import { Problem } from "../problem.ts";
+import { checker } from "../validation.ts";
+import type { Gateway } from "./gateway.ts";
+import type { Mount } from "./mount.ts";
+import { count } from "./operations.ts";
+import type { Queue } from "./queue.ts";
+
+const NAMES_PER_CALL = 1001;
+const COUNTS_AT_ONCE = 100;
+
+export interface Listing {
+  queues: { queue: Queue; counts: Counts }[];
+  next: string | undefined;
+  /** The names of backends that didn't answer. */
+  unavailable: string[];
+}
+
+const checkCursor = checker(QueueName, () => refusal("bad_cursor"));
+
+/** A page of the queues of all backends, by name. The cursor is always made from a name that is `visible`. */
+export async function listQueues(
+  gateway: Gateway,
+  { limit = 1000, cursor }: { limit?: number; cursor?: string },
+  visible: (name: string) => boolean,
+): Promise<Listing> {
+  const after = cursor === undefined ? undefined : checkCursor(Buffer.from(cursor, "base64url").toString());
+  const failed = new Set<Mount>();
+  const orNone = (mount: Mount) => (error: unknown) => {
+    if (!(error instanceof Problem)) throw error;
+    failed.add(mount);
+    return [];
+  };
+
+  const lists = gateway.mounts.map(async (mount) => {
+    const names = await namesOn(mount, after, limit + 1, visible).catch(orNone(mount));
+    return names.map((name) => ({ name, mount }));
+  });
+  const found = (await Promise.all(lists)).flat().sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+  // A name that stands on several backends is never split between pages.
+  const cut = found[limit]?.name;
+  const page = found.filter(({ name }) => cut === undefined || name < cut || name === found[0]!.name);
+
+  const queues: Listing["queues"] = [];
+  for (let at = 0; at < page.length; at += COUNTS_AT_ONCE) {
+    const slice = page.slice(at, at + COUNTS_AT_ONCE).map(async ({ name, mount }) => {
+      const queue = gateway.queueOn(mount, name);
+      return failed.has(mount) ? [] : count(queue).then((counts) => [{ queue, counts }], orNone(mount));
+    });
+    queues.push(...(await Promise.all(slice)).flat());
+  }
+  return {
+    queues,
+    next: page.length < found.length ? Buffer.from(page.at(-1)!.name).toString("base64url") : undefined,
+    unavailable: [...failed].map((mount) => mount.name),
+  };
+}
+
+async function namesOn(
+  mount: Mount,
+  after: string | undefined,
+  atLeast: number,
+  visible: (name: string) => boolean,
+): Promise<string[]> {
+  const names: string[] = [];
+  for (let cursor = after; names.length < atLeast; ) {
+    const page = { limit: cursor === after ? atLeast : NAMES_PER_CALL, cursor };
+    const listed = await mount.read(() => mount.backend.list(page));
+    names.push(...listed.filter(visible));
+    if (listed.length < page.limit) break;
+    cursor = listed.at(-1);
+  }
+  return names;
+}

@@ -1,0 +1,12 @@
+import type { Effect } from "../backends/backend.ts";
+
+export type JobEvent = "put" | "reserved" | "acknowledged" | "released" | Effect;
+
+/** Hears what happens to one queue's jobs. It is asked for at any mention of a queue, used or not. */
+export interface Meter {
+  count(event: JobEvent, jobs: number): void;
+  /** How long a job was ready before it was reserved, where the backend can tell. */
+  waited(ms: number): void;
+}
+
+export const noMeter: Meter = { count() {}, waited() {} };

@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import type { Backend } from "../backends/backend.ts";
+import { Health } from "../backends/health.ts";
+import type { Kind } from "../backends/kinds.ts";
+import type { BackendConfig } from "../config/backends.ts";
+import type { Config } from "../config/config.ts";
+import { toMs } from "../fields.ts";
+import { ConfigError, Problem } from "../problem.ts";
+
+/** A configured backend, open, with what guards every call to it: the bound on pending work, and retries. */
+export class Mount {
+  readonly name: string;
+  readonly kind: Kind;
+  #pendingJobs = 0;
+
+  private constructor(
+    readonly config: BackendConfig,
+    readonly backend: Backend,
+    readonly health: Health,
+    private readonly maxPendingJobs: number,
+  ) {
+    this.name = config.name;
+    this.kind = config.kind;
+  }
+
+  static async open(config: BackendConfig, { gatewayId, limits }: Config, log: Logger): Promise<Mount> {
+    let wasDown = false;
+    const health = new Health(config.name, (up, reason) => {
+      if (!up) log.warn({ backend: config.name, reason }, "Backend is down");
+      else if (wasDown) log.info({ backend: config.name }, "Backend is back");
+      wasDown = !up;
+    });
+    const { open } = await config.kind.load();
+    try {
+      return new Mount(config, await open({ ...config.options, gatewayId, health }), health, limits.pendingJobs);
+    } catch (error) {
+      throw error instanceof ConfigError ? new ConfigError(`backends.${config.name}: ${error.message}`) : error;
+    }
+  }
+
+  /** Refuses new jobs while too many are on their way. Work that empties queues is always let in. */
+  checkRoom(): void {
+    if (this.#pendingJobs < this.maxPendingJobs) return;
+    throw new Problem(
+      "overloaded",
+      `Backend "${this.name}" has ${this.#pendingJobs} jobs on their way to it (limits.pendingJobs). Nothing was done; try again shortly.`,
+    );
+  }
+
+  async pending<Answer>(jobs: number, call: Promise<Answer>): Promise<Answer> {
+    this.#pendingJobs += jobs;
+    try {
+      return await call;
+    } finally {
+      this.#pendingJobs -= jobs;
+    }
+  }
+
+  /** Makes a call that changes something. It is repeated only if it was never sent. */
+  write<Answer>(call: () => Promise<Answer>): Promise<Answer> {
+    return this.config.retry ? this.#retrying(call, ["backend_unavailable"]) : call();
+  }
+
+  read<Answer>(call: () => Promise<Answer>): Promise<Answer> {
+    return this.#retrying(call, ["backend_unavailable", "outcome_unknown"]).catch((error) => {
+      // A read that got no answer changed nothing, so its caller may repeat it too.
+      throw error.code === "outcome_unknown" ? this.health.unavailable("it did not answer") : error;
+    });
+  }
+
+  async #retrying<Answer>(call: () => Promise<Answer>, safe: Problem["code"][]): Promise<Answer> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await call();
+      } catch (error) {
+        const repeatable = error instanceof Problem && safe.includes(error.code);
+        const delay = repeatable ? this.config.retry?.(attempt, error) : undefined;
+        if (delay === undefined) throw error;
+        await sleep(toMs(delay));
+      }
+    }
+  }
+}

@@ -1,0 +1,97 @@
+import { hash } from "node:crypto";
+import type { NewJob } from "../backends/backend.ts";
+import { toMs } from "../fields.ts";
+import { Problem } from "../problem.ts";
+import type { Queue } from "./queue.ts";
+
+const MAX_META_BYTES = 4096;
+
+/** Durations are seconds. */
+export interface PutOptions {
+  priority?: number;
+  delay?: number;
+  ttr?: number;
+  ttl?: number;
+  key?: string;
+  maxAttempts?: number;
+  unique?: string;
+  keep?: number;
+}
+
+export interface Content {
+  body: Buffer;
+  contentType?: string;
+  meta?: Record<string, string>;
+  idempotencyKey?: string;
+}
+
+/** Lays a caller's options over the queue's policy, once for all the jobs that share them. */
+export function jobMaker(queue: Queue, options: PutOptions): (content: Content) => NewJob {
+  // Each of these options is named for the feature that it needs.
+  for (const option in options) queue.need(option as keyof PutOptions);
+  const { policy } = queue;
+  const priority = options.priority ?? policy.priority;
+  const delayMs = toMs(options.delay) ?? policy.delayMs;
+  const ttrMs = toMs(options.ttr) ?? policy.ttrMs;
+  const ttlMs = toMs(options.ttl) ?? policy.ttlMs;
+  const keepMs = toMs(options.keep) ?? policy.keepMs;
+  const { maxAttempts = 0, key = "", unique = "" } = options;
+  return ({ body, contentType = "", meta, idempotencyKey }) => ({
+    body: checkBody(queue, body),
+    contentType,
+    priority,
+    delayMs,
+    ttrMs,
+    ttlMs,
+    keepMs,
+    maxAttempts,
+    key,
+    unique,
+    meta: meta ? spellMeta(queue, meta) : "",
+    idempotency: idempotencyKey === undefined ? undefined : idempotencyOf(queue, idempotencyKey, body),
+  });
+}
+
+function checkBody({ mount, policy }: Queue, body: Buffer): Buffer {
+  const { minBodyBytes, maxBodyBytes } = mount.backend.limits;
+  checkSize("body", body, policy.maxBodyBytes);
+  if (body.length > maxBodyBytes) checkSize("body", body, maxBodyBytes, `set by backend "${mount.name}"`);
+  if (body.length < minBodyBytes) {
+    throw new Problem(
+      "unsupported",
+      `An empty body can't be stored: backend "${mount.name}" is ${mount.kind.title}. Send at least a byte, or route the queue to Redis, beanstalkd or the embedded store.`,
+    );
+  }
+  return body;
+}
+
+export function checkSize(what: string, bytes: Buffer, maxBytes: number, source = "limits.bodyBytes"): void {
+  if (bytes.length <= maxBytes) return;
+  throw new Problem(
+    "too_large",
+    `The ${what} has ${bytes.length} bytes, and the limit is ${maxBytes} (${source}). Store it elsewhere and send a reference.`,
+  );
+}
+
+function spellMeta(queue: Queue, meta: Record<string, string>): string {
+  const names = Object.keys(meta);
+  if (names.length === 0) return "";
+  queue.need("meta");
+  const bytes = Buffer.byteLength(Object.entries(meta).flat().join(""));
+  if (bytes > MAX_META_BYTES) {
+    throw new Problem(
+      "invalid_request",
+      `meta has ${bytes} bytes, and the limit is ${MAX_META_BYTES}. Move some to the body.`,
+    );
+  }
+  if (new Set(names.map((name) => name.toLowerCase())).size < names.length) {
+    throw new Problem("invalid_request", "meta has names that differ only in case, which headers can't tell apart.");
+  }
+  return JSON.stringify(meta);
+}
+
+function idempotencyOf(queue: Queue, key: string, body: Buffer): NewJob["idempotency"] {
+  queue.need("idempotency", "An idempotency key");
+  // 72 bits tell two bodies apart, and a record is kept for every such put.
+  return { key, digest: hash("sha256", body, "base64url").slice(0, 12), windowMs: queue.policy.idempotencyWindowMs };
+}

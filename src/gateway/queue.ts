@@ -1,0 +1,113 @@
+import type { Ask, Queue as Driver, NewJob, Reserved, Settle, Stored } from "../backends/backend.ts";
+import { type Feature, lacking } from "../backends/kinds.ts";
+import { Coalescer } from "../coalescer.ts";
+import { Problem, type Result } from "../problem.ts";
+import type { Meter } from "./meter.ts";
+import type { Mount } from "./mount.ts";
+import type { Policy } from "./policy.ts";
+
+export interface Take {
+  jobs: Reserved[];
+  /** With no jobs: how long until time alone may bring one. */
+  nextDueMs: number | undefined;
+}
+
+/** One queue on one backend, through which the puts, reserves and settlements of a turn travel together. */
+export class Queue {
+  readonly driver: Driver;
+  readonly #puts = new Coalescer<NewJob[], Stored[]>((groups) => this.#sendPuts(groups), setImmediate);
+  readonly #asks = new Coalescer<Ask, Take>((asks) => this.#sendAsks(asks), setImmediate);
+  readonly #settles = new Coalescer<Settle[], Result<undefined>[]>((groups) => this.#sendSettles(groups), setImmediate);
+  /** A reserve's size is known only afterwards, so the last job's body stands for the next. */
+  #usualBodyBytes = 0;
+
+  constructor(
+    readonly name: string,
+    readonly mount: Mount,
+    readonly policy: Policy,
+    readonly meter: Meter,
+    private readonly putSent: (queue: string) => void,
+  ) {
+    this.driver = mount.backend.queue(name, policy, (effect, jobs) => meter.count(effect, jobs));
+  }
+
+  has(feature: Feature): boolean {
+    return this.mount.kind.features.has(feature);
+  }
+
+  /** The one place where an option that the backend lacks is refused. */
+  need(feature: Feature, option: string = feature): void {
+    if (!this.has(feature)) throw new Problem("unsupported", lacking(option, feature, this.name, this.mount));
+  }
+
+  /** Stores the jobs all or nothing, where the backend can. */
+  put(jobs: NewJob[]): Promise<Stored[]> {
+    this.mount.checkRoom();
+    let bytes = 0;
+    for (const job of jobs) bytes += job.body.length;
+    return this.mount.write(() => this.#puts.add(jobs, jobs.length, bytes));
+  }
+
+  /** Never waits, and is not retried: a long poll rides out an outage by itself. */
+  take(ask: Ask): Promise<Take> {
+    return this.#asks.add(ask, ask.max, ask.max * this.#usualBodyBytes);
+  }
+
+  /** Comes back empty only if the queue has nothing to give, however much was due and not yet moved. */
+  takeNow(ask: Ask): Promise<Take> {
+    return this.mount.write(async () => {
+      for (;;) {
+        const take = await this.take(ask);
+        if (take.jobs.length > 0 || take.nextDueMs !== 0) return take;
+      }
+    });
+  }
+
+  settle(items: Settle[]): Promise<Result<undefined>[]> {
+    let bytes = 0;
+    for (const item of items) if (item.action === "delete") bytes += item.result?.body.length ?? 0;
+    return this.mount.write(() => this.#settles.add(items, items.length, bytes));
+  }
+
+  async #sendPuts(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
+    const jobs = groups.reduce((sum, group) => sum + group.length, 0);
+    const sent = this.mount.pending(jobs, this.driver.put(groups));
+    // A waiter's reserve then follows the put on its way, instead of waiting for its answer.
+    this.putSent(this.name);
+    const results = await sent;
+    let stored = 0;
+    for (const result of results) {
+      if (result instanceof Problem) stored += result.particulars.ids?.filter(Boolean).length ?? 0;
+      else for (const { duplicate } of result) if (!duplicate) stored++;
+    }
+    this.meter.count("put", stored);
+    return results;
+  }
+
+  async #sendAsks(asks: Ask[]): Promise<Take[]> {
+    const { jobs: lists, nextDueMs } = await this.driver.reserve(asks);
+    const now = Date.now();
+    return lists.map((jobs) => {
+      for (const { readyAt } of jobs) if (readyAt) this.meter.waited(Math.max(0, now - readyAt));
+      this.#usualBodyBytes = jobs[0]?.body.length ?? this.#usualBodyBytes;
+      return { jobs, nextDueMs };
+    });
+  }
+
+  async #sendSettles(groups: Settle[][]): Promise<Result<undefined>[][]> {
+    const items = ([] as Settle[]).concat(...groups);
+    const results = await this.driver.settle(items);
+    let acknowledged = 0;
+    for (const [index, { action }] of items.entries()) {
+      if (results[index]) continue;
+      if (action === "delete") acknowledged++;
+      else if (action === "release") this.meter.count("released", 1);
+    }
+    this.meter.count("acknowledged", acknowledged);
+    let end = 0;
+    return groups.map(({ length }) => {
+      end += length;
+      return results.slice(end - length, end);
+    });
+  }
+}

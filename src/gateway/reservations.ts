@@ -1,0 +1,146 @@
+import type { Ask } from "../backends/backend.ts";
+import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../fields.ts";
+import { Problem } from "../problem.ts";
+import type { Delivery } from "./delivery.ts";
+import { AFTER_FAILURE_MS, Line } from "./line.ts";
+import type { Queue } from "./queue.ts";
+import { Waiter } from "./waiter.ts";
+
+const MAX_ROTATIONS = 10_000;
+
+/** Durations are seconds. */
+export interface ReserveOptions {
+  wait?: number;
+  max?: number;
+  ttr?: number;
+  round?: boolean;
+  order?: "listed" | "turns";
+}
+
+/** Calls its argument if the caller goes away, at once if it already has. */
+export type WhenGone = (listener: () => void) => void;
+
+interface Look {
+  deliveries: Delivery[];
+  /** For each queue that was asked in vain, when to ask again. */
+  dueAts: number[];
+  failure: Problem | undefined;
+}
+
+/** Reserving, from one queue or several, now or by waiting. */
+export class Reservations {
+  readonly #lines = new Map<string, Line>();
+  readonly #waiters = new Set<Waiter>();
+  /** For each list of queues that is served in turns, the position whose turn is next. */
+  readonly #rotations = new Map<string, number>();
+  #draining = false;
+
+  constructor(private readonly maxWaiters: number) {}
+
+  /** How many long polls are open on one queue, or in all. */
+  waiting(queue?: string): number {
+    return queue === undefined ? this.#waiters.size : (this.#lines.get(queue)?.waiters.size ?? 0);
+  }
+
+  wake(queue: string): void {
+    this.#lines.get(queue)?.wake();
+  }
+
+  async reserve(listed: Queue[], options: ReserveOptions, whenGone: WhenGone): Promise<Delivery[]> {
+    const { wait = 0, round = false, max = round ? MAX_BATCH_JOBS : 1 } = options;
+    if (round) for (const queue of listed) queue.need("round");
+    const ask: Ask = { max, maxBytes: MAX_BATCH_BYTES, ttrMs: toMs(options.ttr), round };
+    const rotation = options.order === "turns" ? listed.map(({ name }) => name).join() : undefined;
+    const queues = rotation ? this.#rotate(listed, rotation) : listed;
+    const endsAt = performance.now() + toMs(wait);
+    const look = await this.#look(queues, ask, wait > 0);
+    let { deliveries } = look;
+    if (deliveries.length === 0) {
+      if (wait > 0 && !this.#draining) deliveries = await this.#wait(queues, ask, endsAt, look.dueAts, whenGone);
+      else if (look.failure) throw look.failure;
+    }
+    // The next turn is that of the queue after the one served, so an empty queue doesn't favour its neighbour.
+    if (rotation && deliveries[0]) this.#rotations.set(rotation, listed.indexOf(deliveries[0].queue) + 1);
+    return deliveries;
+  }
+
+  /** Ends every wait, and hands out nothing from now on. */
+  drain(): void {
+    this.#draining = true;
+    for (const waiter of this.#waiters) waiter.end();
+  }
+
+  #rotate(listed: Queue[], rotation: string): Queue[] {
+    if (this.#rotations.size > MAX_ROTATIONS) this.#rotations.clear();
+    const first = (this.#rotations.get(rotation) ?? 0) % listed.length;
+    // Moved on at once, so that reserves which overlap start at different queues.
+    this.#rotations.set(rotation, first + 1);
+    return [...listed.slice(first), ...listed.slice(0, first)];
+  }
+
+  /** Takes what the queues have now, in order, until the ask is filled. A backend's failure doesn't stop it. */
+  async #look(queues: Queue[], ask: Ask, mayWait: boolean): Promise<Look> {
+    const look: Look = { deliveries: [], dueAts: [], failure: undefined };
+    let rest = ask;
+    for (let at = 0; at < queues.length && !this.#draining; at++) {
+      const queue = queues[at]!;
+      // Any ask gets its first job, so another is made only while the largest would fit.
+      if (rest !== ask && rest.maxBytes < queue.policy.maxBodyBytes) break;
+      if (mayWait && this.#mustQueueUp(queue, queues.length)) continue;
+      try {
+        const { jobs, nextDueMs = Number.POSITIVE_INFINITY } = await (mayWait ? queue.take(rest) : queue.takeNow(rest));
+        if (jobs.length === 0) {
+          look.dueAts[at] = performance.now() + nextDueMs;
+          continue;
+        }
+        look.deliveries.push({ queue, jobs });
+        if (jobs.length === rest.max) break;
+        const bytes = jobs.reduce((sum, job) => sum + job.body.length, 0);
+        rest = { ...rest, max: rest.max - jobs.length, maxBytes: rest.maxBytes - bytes };
+      } catch (error) {
+        if (!(error instanceof Problem)) throw error;
+        look.failure ??= error;
+        look.dueAts[at] = performance.now() + AFTER_FAILURE_MS;
+      }
+    }
+    return look;
+  }
+
+  /** A newcomer doesn't overtake earlier waiters. Of several queues it skips only the dry, to keep its preference. */
+  #mustQueueUp(queue: Queue, choices: number): boolean {
+    const line = this.#lines.get(queue.name);
+    return line !== undefined && (choices === 1 || line.dry);
+  }
+
+  #wait(queues: Queue[], ask: Ask, endsAt: number, dueAts: number[], whenGone: WhenGone): Promise<Delivery[]> {
+    if (this.#waiters.size >= this.maxWaiters) {
+      throw new Problem(
+        "overloaded",
+        `${this.maxWaiters} long polls are open (limits.waiters). Try again shortly, or let one poll serve several workers with max.`,
+      );
+    }
+    return new Promise((resolve, reject) => {
+      const lines = queues.map((queue) => this.#lineOf(queue));
+      const places = new Map(lines.map((line, at) => [line, queues[at]!]));
+      const waiter = new Waiter(places, ask, Math.max(0, Math.ceil(endsAt - performance.now())), (outcome) => {
+        this.#waiters.delete(waiter);
+        if (outcome instanceof Error) reject(outcome);
+        else resolve(outcome);
+      });
+      this.#waiters.add(waiter);
+      for (const [at, line] of lines.entries()) {
+        const dueAt = dueAts[at];
+        if (dueAt !== undefined) line.lookAgainIn(Math.max(0, Math.ceil(dueAt - performance.now())));
+        // It was skipped for a line that has gone since, and its timer with it.
+        else if (line.waiters.size === 1) line.wake();
+      }
+      whenGone(() => waiter.end());
+    });
+  }
+
+  #lineOf(queue: Queue): Line {
+    const line = this.#lines.get(queue.name) ?? new Line(queue, () => this.#lines.delete(queue.name));
+    this.#lines.set(queue.name, line);
+    return line;
+  }
+}

@@ -1,0 +1,66 @@
+import type { Right } from "../../fields.ts";
+import { matches } from "../../patterns.ts";
+import { Problem } from "../../problem.ts";
+import type { RateLimit } from "./rate-limit.ts";
+
+export interface Scope {
+  allow: readonly Right[];
+  queues: readonly string[];
+  /** The one key that the token is pinned to. */
+  key?: string;
+}
+
+/** What the caller of a request may do. */
+export class Grant {
+  readonly key: string | undefined;
+
+  constructor(
+    /** The name of the configured token, or of the one that minted this. */
+    readonly name: string,
+    readonly scope: Scope,
+    private readonly rateLimit?: RateLimit,
+    readonly maker?: Grant,
+  ) {
+    this.key = scope.key;
+  }
+
+  /** A minted token stays within its maker even if the maker has been narrowed since. */
+  has(right: Right): boolean {
+    const { allow } = this.scope;
+    return (allow.includes("admin") || allow.includes(right)) && (this.maker?.has(right) ?? true);
+  }
+
+  /** Given a pattern, it tells whether the token reaches every queue that fits it. */
+  reaches(queue: string): boolean {
+    return this.scope.queues.some((pattern) => matches(pattern, queue)) && (this.maker?.reaches(queue) ?? true);
+  }
+
+  check(right: Right, queue?: string): void {
+    if (!this.has(right)) throw new Problem("forbidden", `This needs a token that is allowed to ${right}.`);
+    if (queue === undefined || this.reaches(queue)) return;
+    throw new Problem(
+      "forbidden",
+      `This token doesn't reach queue "${queue.slice(0, 200)}". Its queues are ${this.scope.queues.join(", ")}.`,
+    );
+  }
+
+  /** Holds the options of a put to the token's key. */
+  pin<Options extends { key?: string; priority?: number }>(options: Options): Options {
+    if (this.key === undefined) return options;
+    if (options.priority !== undefined) throw new Problem("forbidden", "A token pinned to a key can't set priority.");
+    if (options.key !== undefined && options.key !== this.key) {
+      throw new Problem("forbidden", "This token is pinned to another key. Leave key out.");
+    }
+    return { ...options, key: this.key };
+  }
+
+  /** Counts against the rate limit; `spent` is what the same request has been charged already. */
+  spend(cost: number, spent = 0): void {
+    // All that one maker has minted for one key share an allowance, so minting again gains nothing.
+    this.rateLimit?.spend(this.maker ? `minted ${this.key ?? ""}` : "own", cost, spent);
+  }
+
+  minted(scope: Scope): Grant {
+    return new Grant(this.name, scope, this.rateLimit, this);
+  }
+}

@@ -1,0 +1,35 @@
+import { Problem } from "../../problem.ts";
+
+/** A bucket for each caller, which holds one second's allowance and fills at the limit's rate. */
+export class RateLimit {
+  /** When each bucket will be full again. A caller that isn't here has a full one. */
+  readonly #fullAt = new Map<string, number>();
+  #prunedAt = 0;
+
+  constructor(private readonly perSecond: number) {}
+
+  spend(caller: string, cost: number, spent: number): void {
+    if (cost > this.perSecond) {
+      throw new Problem(
+        "rate_limited",
+        `The batch has ${cost} jobs, and this token's rateLimit is ${this.perSecond} a second. Send smaller batches.`,
+      );
+    }
+    const now = performance.now();
+    if (now - this.#prunedAt > 1000) this.#prune(now);
+    const owedMs = Math.max(0, (this.#fullAt.get(caller) ?? 0) - now) + (1000 * (cost - spent)) / this.perSecond;
+    // The slack is for rounding, which would else refuse a batch of exactly the limit.
+    const overMs = owedMs - 1000.001;
+    if (overMs > 0) {
+      throw new Problem("rate_limited", `This token's rateLimit is ${this.perSecond} a second. Wait, then try again.`, {
+        retryAfterMs: overMs,
+      });
+    }
+    this.#fullAt.set(caller, now + owedMs);
+  }
+
+  #prune(now: number): void {
+    this.#prunedAt = now;
+    for (const [caller, fullAt] of this.#fullAt) if (fullAt <= now) this.#fullAt.delete(caller);
+  }
+}

@@ -1,0 +1,109 @@
+import { randomBytes } from "node:crypto";
+import cors from "@fastify/cors";
+import Fastify, { type FastifyInstance } from "fastify";
+import type { Logger } from "pino";
+import type { Config } from "../config/config.ts";
+import { toMs } from "../fields.ts";
+import type { Gateway } from "../gateway/gateway.ts";
+import { createGuard } from "./access/guard.ts";
+import { Tokens } from "./access/tokens.ts";
+import { takeBodiesAsBytes } from "./bodies.ts";
+import { describeApi } from "./openapi.ts";
+import { Peers } from "./peers.ts";
+import { answerError, answerNotFound, answerUnreadable, invalid } from "./problems.ts";
+import { logRequests } from "./request-log.ts";
+import { type App, compileValidator } from "./route.ts";
+import { ackRoutes } from "./routes/acks.ts";
+import { followingRoutes } from "./routes/following.ts";
+import { jobRoutes } from "./routes/jobs.ts";
+import { putRoutes } from "./routes/puts.ts";
+import { queueRoutes } from "./routes/queues.ts";
+import { reservationRoutes } from "./routes/reservations.ts";
+import { settlementRoutes } from "./routes/settlements.ts";
+import { statusRoutes } from "./routes/status.ts";
+import { tokenRoutes } from "./routes/tokens.ts";
+import { NoQuery } from "./schemas/parameters.ts";
+
+/** Room for 100 queue names of 200 characters, each percent-encoded. */
+const MAX_HEADER_BYTES = 96 * 1024;
+/** A connection on which nothing moves for longer than any poll may wait is closed. */
+const MAX_SILENCE_MS = 330_000;
+
+/** Builds the HTTP API, and doesn't listen. */
+export async function buildApp(gateway: Gateway, config: Config, logger: Logger): Promise<FastifyInstance> {
+  const app = createServer(config).decorate("logger", logger);
+  const tokens = new Tokens(config.tokens);
+  const peers = new Peers(config);
+  const guard = createGuard(config, tokens);
+  const admitBody = takeBodiesAsBytes(app, config.limits.bufferedBytes);
+
+  logRequests(app);
+  if (config.origins.length > 0) {
+    await app.register(cors, {
+      origin: config.origins.includes("*") ? "*" : config.origins,
+      methods: ["GET", "POST", "DELETE"],
+      exposedHeaders: ["Location", "Retry-After"],
+      maxAge: 7200,
+    });
+  }
+  // One hook, with a callback: each further hook or promise would be paid for by every job.
+  app.decorateRequest("grant").addHook("onRequest", (request, reply, done) => {
+    if (gateway.draining) reply.header("connection", "close");
+    guard(request);
+    checkEncoding(request.url);
+    admitBody(request, reply);
+    done();
+  });
+  app.addHook("onRoute", ({ url, schema }) => {
+    if (url.startsWith("/v1/")) schema!.querystring ??= NoQuery;
+  });
+  app.addHook("onClose", () => peers.close());
+
+  await describeApi(app);
+  putRoutes(app, gateway);
+  reservationRoutes(app, gateway);
+  settlementRoutes(app, gateway, peers);
+  ackRoutes(app, gateway, peers);
+  followingRoutes(app, gateway);
+  jobRoutes(app, gateway);
+  queueRoutes(app, gateway);
+  tokenRoutes(app, tokens);
+  statusRoutes(app, gateway);
+  return app;
+}
+
+function createServer({ tls, trustProxy, limits }: Config): App {
+  const requestTimeout = toMs(limits.requestTimeout);
+  const http = { maxHeaderSize: MAX_HEADER_BYTES, requestTimeout, connectionsCheckingInterval: 1000 };
+  const run = randomBytes(4).toString("hex");
+  let requests = 0;
+  const app = Fastify({
+    ...(tls ? { https: { ...http, ...tls } } : { http }),
+    trustProxy,
+    requestTimeout,
+    connectionTimeout: MAX_SILENCE_MS,
+    bodyLimit: limits.bodyBytes,
+    return503OnClosing: false,
+    // A name that is too long then reaches its schema, which says so.
+    routerOptions: { maxParamLength: MAX_HEADER_BYTES },
+    genReqId: () => `${run}-${++requests}`,
+    schemaController: {
+      compilersFactory: {
+        buildValidator: () => compileValidator as never,
+        buildSerializer: () => () => JSON.stringify,
+      },
+    },
+    frameworkErrors: answerError,
+    clientErrorHandler: answerUnreadable,
+  });
+  return app.setErrorHandler(answerError).setNotFoundHandler(answerNotFound) as unknown as App;
+}
+
+/** The query parser would keep a malformed escape as it stands, and so store a key that nobody meant. */
+function checkEncoding(url: string): void {
+  try {
+    if (url.includes("%")) decodeURIComponent(url);
+  } catch {
+    throw invalid("The query string is not percent-encoded UTF-8. Write a % itself as %25.");
+  }
+}

@@ -1,0 +1,64 @@
+import { isUtf8 } from "node:buffer";
+import type { IncomingHttpHeaders } from "node:http";
+import type { FastifyReply } from "fastify";
+import type { Payload, Reserved } from "../backends/backend.ts";
+import { checker } from "../validation.ts";
+import { invalid } from "./problems.ts";
+import { IdempotencyKey } from "./schemas/parameters.ts";
+import { urlOf } from "./views.ts";
+
+// A job's fields as headers, for requests and answers whose body is the job's own.
+
+const META = "job-meta-";
+const checkIdempotencyKey = checker(IdempotencyKey, invalid);
+
+/** Node reads a header as Latin-1, which is how browsers write it; curl and most others write UTF-8. */
+function textOfHeader(value: string): string {
+  const bytes = Buffer.from(value, "latin1");
+  return isUtf8(bytes) ? bytes.toString() : value;
+}
+
+export function idempotencyKeyOf(headers: IncomingHttpHeaders): string | undefined {
+  const key = headers["idempotency-key"] as string | undefined;
+  return key === undefined ? undefined : checkIdempotencyKey(textOfHeader(key), "Idempotency-Key");
+}
+
+export function metaOf(headers: IncomingHttpHeaders): Record<string, string> | undefined {
+  let meta: Record<string, string> | undefined;
+  for (const name in headers) {
+    if (!name.startsWith(META)) continue;
+    if (name === META) throw invalid("A Job-Meta- header needs a name, as in Job-Meta-Type.");
+    meta ??= Object.create(null) as Record<string, string>;
+    meta[name.slice(META.length)] = textOfHeader(headers[name] as string);
+  }
+  return meta;
+}
+
+/** Sends users' bytes so that a browser neither guesses at their type nor runs them as this origin. */
+export function sendBytes(reply: FastifyReply, { body, contentType }: Partial<Payload>): FastifyReply {
+  return reply
+    .header("content-type", contentType || "application/octet-stream")
+    .header("x-content-type-options", "nosniff")
+    .header("content-security-policy", "sandbox; default-src 'none'")
+    .send(body ?? Buffer.alloc(0));
+}
+
+export function sendRawJob(reply: FastifyReply, queue: string, job: Reserved): FastifyReply {
+  const headers: Record<string, string> = {
+    "job-id": job.id,
+    "job-queue": queue,
+    "job-receipt": job.receipt,
+    "job-url": urlOf(queue, job),
+  };
+  if (job.attempts) headers["job-attempts"] = String(job.attempts);
+  if (job.key) headers["job-key"] = encodeURIComponent(job.key);
+  if (job.reservedUntil) headers["job-reserved-until"] = new Date(job.reservedUntil).toISOString();
+  for (const [name, value] of Object.entries<string>(JSON.parse(job.meta || "{}"))) {
+    headers[META + name] = Buffer.from(value).toString("latin1");
+  }
+  // The names of meta headers can't be listed in advance, so an allowed page is told of them here.
+  if (reply.hasHeader("access-control-expose-headers")) {
+    headers["access-control-expose-headers"] = Object.keys(headers).join(", ");
+  }
+  return sendBytes(reply.headers(headers), job);
+}

@@ -1,0 +1,67 @@
+import type { FastifyRequest } from "fastify";
+import type { Agent } from "undici";
+import type { Config } from "../config/config.ts";
+import type { Queue } from "../gateway/queue.ts";
+import { Problem } from "../problem.ts";
+
+const PASSED_ON = "jobgate-passed-on";
+const CONNECT_TIMEOUT_MS = 2000;
+
+export interface PeerAnswer {
+  status: number;
+  headers: Record<string, string | string[]>;
+  body: Buffer;
+}
+
+/** On beanstalkd and Kestrel only the gateway that holds a reservation can settle it, so others pass requests on. */
+export class Peers {
+  readonly #origins: Map<string, string>;
+  readonly #timeoutMs: number;
+  #agent: Promise<Agent> | undefined;
+
+  constructor({ peers, gatewayId, backends }: Config) {
+    this.#origins = new Map(Object.entries(peers).filter(([id]) => id !== gatewayId));
+    this.#timeoutMs = Math.max(...backends.map(({ options }) => options.timeoutMs)) + 1000;
+  }
+
+  /** The configured peer that issued a receipt, if any did. No request is passed on twice. */
+  holderOf(request: FastifyRequest, queue: Queue, receipt: string): string | undefined {
+    if (this.#origins.size === 0 || request.raw.headers[PASSED_ON]) return undefined;
+    const holder = queue.mount.backend.holderOf?.(receipt);
+    return holder !== undefined && this.#origins.has(holder) ? holder : undefined;
+  }
+
+  /**
+   * Gives nothing if the peer refuses connections. Its reservations have then ended with it, and the caller settles
+   * the job as it would any whose reservation has ended.
+   */
+  async passOn(peer: string, request: FastifyRequest, body: Buffer | string): Promise<PeerAnswer | undefined> {
+    this.#agent ??= import("undici").then(({ Agent }) => new Agent({ connectTimeout: CONNECT_TIMEOUT_MS }));
+    const { authorization } = request.headers;
+    try {
+      const answer = await (await this.#agent).request({
+        origin: this.#origins.get(peer),
+        path: request.url,
+        method: request.method,
+        headers: { authorization, "content-type": request.bodyType, [PASSED_ON]: "true" },
+        body,
+        signal: AbortSignal.timeout(this.#timeoutMs),
+      });
+      const headers = Object.entries(answer.headers).filter(([name]) => /^(content-type|retry-after)$/.test(name));
+      const bytes = Buffer.from(await answer.body.arrayBuffer());
+      return { status: answer.statusCode, headers: Object.fromEntries(headers) as PeerAnswer["headers"], body: bytes };
+    } catch (error) {
+      const { code, name } = error as NodeJS.ErrnoException;
+      if (code === "ECONNREFUSED") return undefined;
+      const failure = `Gateway "${peer}", which holds the reservation, failed (${typeof code === "string" ? code : name}).`;
+      if (/^(UND_ERR_CONNECT_TIMEOUT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)$/.test(String(code))) {
+        throw new Problem("backend_unavailable", `${failure} Nothing was done; try again shortly.`);
+      }
+      throw new Problem("outcome_unknown", `${failure} The request may have taken effect.`);
+    }
+  }
+
+  async close(): Promise<void> {
+    await (await this.#agent)?.destroy();
+  }
+}

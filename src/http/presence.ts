@@ -1,0 +1,23 @@
+import type { FastifyReply } from "fastify";
+
+// Whether the client of a request is still there.
+
+const NOTHING = Buffer.alloc(0);
+
+export function isGone(reply: FastifyReply): boolean {
+  return reply.request.raw.socket.writable === false;
+}
+
+export function whenGone(reply: FastifyReply, listener: () => void): void {
+  if (isGone(reply)) listener();
+  else reply.raw.once("close", listener);
+}
+
+/** Once an answer has been sent, tells whether the connection took all of it. */
+export function whenWritten(reply: FastifyReply, listener: (written: boolean) => void): void {
+  const { socket } = reply.request.raw;
+  if (socket.errored) listener(false);
+  // An answer that closes its connection has ended the socket, which then takes no further write.
+  else if (!socket.writableLength || socket.writableEnded) listener(true);
+  else socket.write(NOTHING, (error) => listener(!error));
+}

@@ -1,0 +1,30 @@
+import type { FastifyInstance } from "fastify";
+
+/**
+ * At the `debug` level, logs a line for each request. Fastify's own logging is off: it makes a logger for every
+ * request, and writes the query string, where receipts and tokens are.
+ */
+export function logRequests(app: FastifyInstance): void {
+  if (!app.logger.isLevelEnabled("debug")) return;
+  app.addHook("onRequest", (request, reply, done) => {
+    const startedAt = performance.now();
+    const { id: requestId, method, ip } = request;
+    reply.raw.once("close", () => {
+      const params = request.params as { queue?: string } | undefined;
+      const line = {
+        requestId,
+        method,
+        // The route and not the path: a mistyped URL may hold anything.
+        route: request.routeOptions.url,
+        queue: params?.queue,
+        status: reply.raw.headersSent ? reply.statusCode : undefined,
+        ms: Math.round((performance.now() - startedAt) * 10) / 10,
+        ip,
+        caller: request.grant?.name || undefined,
+      };
+      app.logger.debug(line, "Request");
+    });
+    reply.header("x-request-id", requestId);
+    done();
+  });
+}

@@ -1,0 +1,55 @@
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { FastifyBaseLogger, FastifyInstance, FastifySchemaCompiler, FastifyTypeProvider } from "fastify";
+import type { Logger } from "pino";
+import type { Static, TSchema } from "typebox";
+import type { Right } from "../fields.ts";
+import { checker } from "../validation.ts";
+import type { Grant } from "./access/grant.ts";
+import { invalid } from "./problems.ts";
+
+/** A right; or any valid token, where the route checks the rest itself; or nothing. */
+export type Need = Right | "token" | "nothing";
+
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** A route that declares no need is closed. */
+    needs?: Need | ((request: FastifyRequest) => Need);
+    /** A token pinned to a key may call it, because the route keeps to that key. */
+    keepsToKey?: boolean;
+  }
+  interface FastifyRequest {
+    grant: Grant;
+    /** The `Content-Type` as it was sent. */
+    bodyType: string | undefined;
+  }
+  interface FastifyInstance {
+    logger: Logger;
+  }
+}
+
+interface SchemaTypes extends FastifyTypeProvider {
+  validator: this["schema"] extends TSchema ? Static<this["schema"]> : unknown;
+}
+
+export type App = FastifyInstance<Server, IncomingMessage, ServerResponse, FastifyBaseLogger, SchemaTypes>;
+
+/** Bodies arrive as bytes and headers as Latin-1, so the routes check those themselves once they have read them. */
+export const compileValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart }) => {
+  if (httpPart === "body" || httpPart === "headers") return () => true;
+  const check = checker(schema, invalid, "text");
+  return (value) => {
+    try {
+      check(value);
+      return true;
+    } catch (error) {
+      return { error: error as Error };
+    }
+  };
+};
+
+/** For a plugin's routes, which can't declare their need themselves. It must be given a scope of its own. */
+export function openToAll(scope: FastifyInstance): void {
+  scope.addHook("onRoute", (route) => {
+    route.config = { ...route.config, needs: "nothing" };
+  });
+}

@@ -1,0 +1,85 @@
+import type { FastifyReply } from "fastify";
+import type { Job } from "../../backends/backend.ts";
+import { refusal } from "../../backends/refusals.ts";
+import { toMs } from "../../fields.ts";
+import { findFollowable, hasEnded } from "../../gateway/followers.ts";
+import type { Gateway } from "../../gateway/gateway.ts";
+import { Problem } from "../../problem.ts";
+import { EventStream, LAST_EVENT_ID } from "../event-stream.ts";
+import { sendBytes } from "../job-headers.ts";
+import { whenGone } from "../presence.ts";
+import type { App } from "../route.ts";
+import * as answers from "../schemas/answers.ts";
+import { JobParams, ResultQuery } from "../schemas/parameters.ts";
+import { bytes, json, nothing, problems, stream } from "../schemas/responses.ts";
+import { showJobTo } from "../views.ts";
+
+const JOB = "/v1/queues/:queue/jobs/:id";
+const config = { needs: "read", keepsToKey: true } as const;
+
+const resultSchema = {
+  operationId: "getResult",
+  tags: ["Following"],
+  summary: "Get a job's result, or wait for it",
+  description: "For a job put with `keep`. A burial, a drop or a cancellation ends the wait at once.",
+  params: JobParams,
+  querystring: ResultQuery,
+  response: {
+    200: bytes("The result, under its own type; empty after a plain `DELETE`."),
+    202: json("The job is unfinished.", answers.Job),
+    ...problems("job_not_found", "job_buried", "wrong_state", "unsupported"),
+  },
+};
+
+const eventsSchema = {
+  operationId: "getEvents",
+  tags: ["Following"],
+  summary: "Watch a job, by server-sent events",
+  description:
+    "For a job put with `keep`. Events named `state` and `progress` carry the job less its body, the current state " +
+    "first. Last comes `end`, with an `outcome` of `completed`, `buried`, `cancelled` or `dropped`.",
+  params: JobParams,
+  response: {
+    200: stream("text/event-stream", "The events."),
+    204: nothing("The client reconnected after `end`."),
+    ...problems("job_not_found", "wrong_state", "unsupported"),
+  },
+};
+
+export function followingRoutes(app: App, gateway: Gateway): void {
+  app.get(`${JOB}/result`, { schema: resultSchema, config }, async ({ params, query, grant }, reply) => {
+    const queue = gateway.queue(params.queue);
+    let job = await findFollowable(queue, params.id, grant.key);
+    if (query.wait && !hasEnded(job)) {
+      const { last, stop } = gateway.followers.follow(queue, job, () => {});
+      const timer = setTimeout(stop, toMs(query.wait));
+      whenGone(reply, stop);
+      job = await last.finally(() => clearTimeout(timer));
+      if (!hasEnded(job) && !queue.mount.health.up) throw queue.mount.health.unavailable();
+    }
+    return answerResult(reply, queue.name, job);
+  });
+
+  app.get(`${JOB}/events`, { schema: eventsSchema, config, exposeHeadRoute: false }, async (request, reply) => {
+    if (request.headers["last-event-id"] === LAST_EVENT_ID) return reply.code(204).send();
+    const { params, grant } = request;
+    const queue = gateway.queue(params.queue);
+    const job = await findFollowable(queue, params.id, grant.key);
+    const { last, stop } = gateway.followers.follow(queue, job, (changed) => events.tell(changed));
+    const events = new EventStream(reply, (seen) => showJobTo(grant, queue.name, seen));
+    events.tell(job);
+    whenGone(reply, stop);
+    await last.finally(() => events.close());
+  });
+}
+
+function answerResult(reply: FastifyReply, queue: string, job: Job): FastifyReply {
+  if (job.state === "completed") return sendBytes(reply, job.result ?? {});
+  if (job.state === "cancelled" || job.state === "dropped") throw refusal("job_not_found");
+  const shown = showJobTo(reply.request.grant, queue, job);
+  if (job.state !== "buried") return reply.code(202).send(shown);
+  const { reason } = shown;
+  throw new Problem("job_buried", `The job is buried${reason ? ` (${reason})` : ""}. Kick it to try again.`, {
+    reason,
+  });
+}

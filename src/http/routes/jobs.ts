@@ -1,0 +1,69 @@
+import type { Gateway } from "../../gateway/gateway.ts";
+import { getJob, kickJob, peek } from "../../gateway/operations.ts";
+import { sendBytes } from "../job-headers.ts";
+import type { App } from "../route.ts";
+import { Job, JobPage } from "../schemas/answers.ts";
+import { JobParams, PeekQuery, QueueParams } from "../schemas/parameters.ts";
+import { bytes, json, nothing, problems } from "../schemas/responses.ts";
+import { showJob, showJobTo } from "../views.ts";
+
+const JOB = "/v1/queues/:queue/jobs/:id";
+const readsOwnJob = { needs: "read", keepsToKey: true } as const;
+
+const peekSchema = {
+  operationId: "peek",
+  tags: ["Looking"],
+  summary: "Peek at a queue's jobs",
+  description:
+    "Changes nothing. The first ready job is the next to be delivered. beanstalkd and Kestrel show only the next job.",
+  params: QueueParams,
+  querystring: PeekQuery,
+  response: { 200: json("A page of jobs.", JobPage), ...problems("unsupported") },
+};
+
+const getSchema = {
+  operationId: "getJob",
+  tags: ["Looking"],
+  summary: "Get a job",
+  description: "On beanstalkd, `stats` holds the server's own counters.",
+  params: JobParams,
+  response: { 200: json("The job.", Job), ...problems("job_not_found", "unsupported") },
+};
+
+const bodySchema = {
+  operationId: "getBody",
+  tags: ["Looking"],
+  summary: "Get a job's raw body",
+  description: "Byte for byte, under the type that it was put with.",
+  params: JobParams,
+  response: { 200: bytes("The body."), ...problems("job_not_found", "unsupported") },
+};
+
+const kickSchema = {
+  operationId: "kickJob",
+  tags: ["Operating"],
+  summary: "Kick a job",
+  description: "A buried or delayed job becomes ready, with a fresh allowance of attempts.",
+  params: JobParams,
+  response: { 204: nothing("The job is ready."), ...problems("job_not_found", "wrong_state", "unsupported") },
+};
+
+export function jobRoutes(app: App, gateway: Gateway): void {
+  app.get("/v1/queues/:queue/jobs", { schema: peekSchema, config: { needs: "read" } }, async ({ params, query }) => {
+    const { items, next } = await peek(gateway.queue(params.queue), query);
+    return { jobs: items.map((job) => showJob(params.queue, job)), next };
+  });
+
+  app.get(JOB, { schema: getSchema, config: readsOwnJob }, async ({ params, grant }) =>
+    showJobTo(grant, params.queue, await getJob(gateway.queue(params.queue), params.id, grant.key)),
+  );
+
+  app.get(`${JOB}/body`, { schema: bodySchema, config: readsOwnJob }, async ({ params, grant }, reply) =>
+    sendBytes(reply, await getJob(gateway.queue(params.queue), params.id, grant.key)),
+  );
+
+  app.post(`${JOB}/kick`, { schema: kickSchema, config: { needs: "admin" } }, async ({ params }, reply) => {
+    await kickJob(gateway.queue(params.queue), params.id);
+    return reply.code(204).send();
+  });
+}

@@ -1,0 +1,121 @@
+import type { NewJob, Stored } from "../../backends/backend.ts";
+import { MAX_BATCH_BYTES } from "../../fields.ts";
+import type { Gateway } from "../../gateway/gateway.ts";
+import { jobMaker } from "../../gateway/new-job.ts";
+import type { Problem } from "../../problem.ts";
+import { naming, splitBatch } from "../batches.ts";
+import { bytesOf, contentTypeOf } from "../bodies.ts";
+import { idempotencyKeyOf, metaOf } from "../job-headers.ts";
+import { resultOf } from "../problems.ts";
+import type { App } from "../route.ts";
+import * as answers from "../schemas/answers.ts";
+import { Batch, Bytes } from "../schemas/bodies.ts";
+import { BatchQuery, PutHeaders, PutQuery, QueueParams } from "../schemas/parameters.ts";
+import { json, problems } from "../schemas/responses.ts";
+import type { ItemResult } from "../types.ts";
+import { pathOf } from "../views.ts";
+
+const config = { needs: "put", keepsToKey: true } as const;
+const refusals = problems("idempotency_conflict", "too_large", "unsupported_media_type", "unsupported", "queue_full");
+
+const putSchema = {
+  operationId: "put",
+  tags: ["Producing"],
+  summary: "Put a job",
+  description: "The request's body is the job, unparsed. Headers named `Job-Meta-NAME` become its `meta`.",
+  params: QueueParams,
+  querystring: PutQuery,
+  headers: PutHeaders,
+  body: { content: { "*/*": { schema: Bytes } } },
+  response: {
+    200: json("Nothing was added: the job is a duplicate.", answers.Stored),
+    201: json("The job is stored.", answers.Stored),
+    ...refusals,
+  },
+};
+
+const batchSchema = {
+  operationId: "putBatch",
+  tags: ["Producing"],
+  summary: "Put up to 1000 jobs",
+  description:
+    "The query's parameters and `Job-Meta-*` headers are every job's defaults, and an `Idempotency-Key` covers each " +
+    "job by its position. As `application/x-ndjson`, each line is one job's body. All is checked before any is stored.",
+  params: QueueParams,
+  querystring: BatchQuery,
+  headers: PutHeaders,
+  body: {
+    content: {
+      "application/json": { schema: Batch },
+      "text/plain": { schema: Batch },
+      "application/x-ndjson": { schema: Bytes },
+    },
+  },
+  response: {
+    200: json("With `atomic=false`: each job's own result, in order.", answers.ItemResults),
+    201: json("All the jobs are stored.", answers.StoredBatch),
+    ...refusals,
+  },
+};
+
+export function putRoutes(app: App, gateway: Gateway): void {
+  app.post("/v1/queues/:queue/jobs", { schema: putSchema, config }, async (request, reply) => {
+    const queue = gateway.queue(request.params.queue);
+    const { headers } = request.raw;
+    const job = jobMaker(
+      queue,
+      request.grant.pin(request.query),
+    )({
+      body: bytesOf(request),
+      contentType: contentTypeOf(request),
+      meta: metaOf(headers),
+      idempotencyKey: idempotencyKeyOf(headers),
+    });
+    const { id, duplicate } = (await queue.put([job]))[0]!;
+    reply.code(duplicate ? 200 : 201).header("location", pathOf(queue.name, id));
+    return duplicate ? { id, duplicate } : { id };
+  });
+
+  const batchRoute = { schema: batchSchema, config, bodyLimit: MAX_BATCH_BYTES };
+  app.post("/v1/queues/:queue/batches", batchRoute, async (request, reply) => {
+    const { grant } = request;
+    const { atomic = true, ...defaults } = request.query;
+    const queue = gateway.queue(request.params.queue);
+    const makePlain = jobMaker(queue, grant.pin(defaults));
+    const batchKey = idempotencyKeyOf(request.headers);
+    if (batchKey !== undefined) queue.need("idempotency", "Idempotency-Key");
+    const batchMeta = metaOf(request.headers);
+    const batch = splitBatch(bytesOf(request), request.bodyType);
+    grant.spend(batch.size, 1);
+
+    function jobAt(index: number): NewJob {
+      try {
+        const { content, options } = batch.read(index);
+        // No header can hold a newline, so this is no other batch's key.
+        if (batchKey !== undefined) content.idempotencyKey ??= `${batchKey}\n${index}`;
+        if (batchMeta) content.meta = { ...batchMeta, ...content.meta };
+        return (options ? jobMaker(queue, grant.pin({ ...defaults, ...options })) : makePlain)(content);
+      } catch (error) {
+        throw naming(error, index, batch.placeOf(index));
+      }
+    }
+
+    const positions = Array.from({ length: batch.size }, (_, index) => index);
+    if (!atomic) {
+      const putAlone = async (index: number): Promise<ItemResult> => resultOfPut(await queue.put([jobAt(index)]));
+      return { results: await Promise.all(positions.map((index) => putAlone(index).catch(resultOf))) };
+    }
+    const putAll = async (): Promise<Stored[]> => (batch.size === 0 ? [] : queue.put(positions.map(jobAt)));
+    const stored = await putAll().catch((error: Problem) => {
+      const item = error.particulars?.item;
+      throw item === undefined ? error : naming(error, item, batch.placeOf(item));
+    });
+    reply.code(201);
+    return { ids: stored.map(({ id }) => id) };
+  });
+}
+
+function resultOfPut([stored]: Stored[]): ItemResult {
+  const { id, duplicate } = stored!;
+  return duplicate ? { status: 200, id, duplicate } : { status: 201, id };
+}

@@ -1,0 +1,116 @@
+import type { Gateway } from "../../gateway/gateway.ts";
+import { listQueues } from "../../gateway/listing.ts";
+import { count, deleteQueue, kick, pause, purge } from "../../gateway/operations.ts";
+import type { App } from "../route.ts";
+import { Counts, Deleted, Kicked, QueuePage } from "../schemas/answers.ts";
+import { KickQuery, ListQuery, PauseQuery, PurgeQuery, QueueParams } from "../schemas/parameters.ts";
+import { json, nothing, problems } from "../schemas/responses.ts";
+import { showCounts } from "../views.ts";
+
+const QUEUE = "/v1/queues/:queue";
+const read = { needs: "read" } as const;
+const admin = { needs: "admin" } as const;
+const operating = { tags: ["Operating"], params: QueueParams };
+
+const listSchema = {
+  operationId: "listQueues",
+  tags: ["Looking"],
+  summary: "List the queues of all backends",
+  description: "By name, with their counts. A token sees only the queues that it reaches.",
+  querystring: ListQuery,
+  response: { 200: json("A page of queues.", QueuePage), ...problems() },
+};
+
+const countsSchema = {
+  operationId: "getQueue",
+  tags: ["Looking"],
+  summary: "Count a queue's jobs",
+  description: "A queue that nobody has used has zeros.",
+  params: QueueParams,
+  response: { 200: json("The counts.", Counts), ...problems() },
+};
+
+const kickSchema = {
+  ...operating,
+  operationId: "kick",
+  summary: "Kick a queue's buried or delayed jobs",
+  description: "They become ready, with a fresh allowance of attempts.",
+  querystring: KickQuery,
+  response: { 200: json("How many were kicked.", Kicked), ...problems("unsupported") },
+};
+
+const pauseSchema = {
+  ...operating,
+  operationId: "pause",
+  summary: "Pause a queue",
+  description: "A paused queue takes puts and hands out nothing.",
+  querystring: PauseQuery,
+  response: { 204: nothing("The queue is paused."), ...problems("unsupported") },
+};
+
+const resumeSchema = {
+  ...operating,
+  operationId: "resume",
+  summary: "Resume a queue",
+  description: "Its waiters get jobs again at once.",
+  response: { 204: nothing("The queue is not paused."), ...problems("unsupported") },
+};
+
+const purgeSchema = {
+  ...operating,
+  operationId: "purge",
+  summary: "Delete a queue's jobs of one state",
+  description: "Other requests are served meanwhile, however many jobs there are.",
+  querystring: PurgeQuery,
+  response: { 200: json("How many were deleted.", Deleted), ...problems("unsupported") },
+};
+
+const deleteSchema = {
+  ...operating,
+  operationId: "deleteQueue",
+  summary: "Delete a queue",
+  description: "Removes its jobs, its pause, its kept outcomes and its idempotency records.",
+  response: { 200: json("How many jobs were deleted.", Deleted), ...problems() },
+};
+
+export function queueRoutes(app: App, gateway: Gateway): void {
+  const { reservations } = gateway;
+
+  app.get("/v1/queues", { schema: listSchema, config: read }, async ({ query, grant }) => {
+    const { queues, next, unavailable } = await listQueues(gateway, query, (name) => grant.reaches(name));
+    return {
+      queues: queues.map(({ queue, counts }) =>
+        gateway.mountOf(queue.name) === queue.mount
+          ? showCounts(queue, counts, reservations.waiting(queue.name))
+          : { ...showCounts(queue, counts, 0), routed: false },
+      ),
+      next,
+      unavailable: unavailable.length > 0 ? unavailable : undefined,
+    };
+  });
+
+  app.get(QUEUE, { schema: countsSchema, config: read }, async ({ params }) => {
+    const queue = gateway.queue(params.queue);
+    return showCounts(queue, await count(queue), reservations.waiting(queue.name));
+  });
+
+  app.post(`${QUEUE}/kick`, { schema: kickSchema, config: admin }, async ({ params, query }) => ({
+    kicked: await kick(gateway.queue(params.queue), query),
+  }));
+
+  app.post(`${QUEUE}/pause`, { schema: pauseSchema, config: admin }, async ({ params, query }, reply) => {
+    await pause(gateway.queue(params.queue), query.for);
+    return reply.code(204).send();
+  });
+
+  app.post(`${QUEUE}/resume`, { schema: resumeSchema, config: admin }, async ({ params }, reply) => {
+    await pause(gateway.queue(params.queue), 0);
+    return reply.code(204).send();
+  });
+
+  app.post(`${QUEUE}/purge`, { schema: purgeSchema, config: admin }, async ({ params, query }) => ({
+    deleted: await purge(gateway.queue(params.queue), query),
+  }));
+
+  app.delete(QUEUE, { schema: deleteSchema, config: admin }, ({ params }) => deleteQueue(gateway.queue(params.queue)));
+}

@@ -1,0 +1,98 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
+import type { Gateway } from "../../gateway/gateway.ts";
+import { cancelJob } from "../../gateway/operations.ts";
+import { type Settlement, toSettle } from "../../gateway/settlement.ts";
+import { bytesOf, contentTypeOf } from "../bodies.ts";
+import type { Peers } from "../peers.ts";
+import { invalid } from "../problems.ts";
+import type { App, Need } from "../route.ts";
+import { Bytes } from "../schemas/bodies.ts";
+import { BuryQuery, CompleteQuery, DeleteQuery, JobParams, ReleaseQuery, TouchQuery } from "../schemas/parameters.ts";
+import { nothing, problems } from "../schemas/responses.ts";
+
+const JOB = "/v1/queues/:queue/jobs/:id";
+
+const settling = {
+  tags: ["Working"],
+  params: JobParams,
+  response: { 204: nothing("Done."), ...problems("job_not_found", "stale_receipt", "unsupported") },
+};
+
+const deleteSchema = {
+  ...settling,
+  operationId: "delete",
+  summary: "Acknowledge a job, or cancel it",
+  description:
+    "With its receipt, the job is done; that still works after the reservation ran out, if nobody has reserved the " +
+    "job since. Without one, a job that isn't reserved is removed.",
+  querystring: DeleteQuery,
+  response: { ...settling.response, ...problems("stale_receipt", "job_reserved") },
+};
+
+const completeSchema = {
+  ...settling,
+  operationId: "complete",
+  summary: "Acknowledge a job, with a result",
+  description: "The request's body is the result. It is kept only if the job was put with `keep`.",
+  querystring: CompleteQuery,
+  body: { content: { "*/*": { schema: Bytes } } },
+};
+
+const byAction = {
+  release: {
+    summary: "Give a job back to its queue",
+    description: "A job that has used up its `maxAttempts` is buried instead.",
+    querystring: ReleaseQuery,
+  },
+  bury: {
+    summary: "Set a job aside until it is kicked",
+    description: "This is the dead-letter state.",
+    querystring: BuryQuery,
+  },
+  touch: {
+    summary: "Restart a reservation's clock",
+    description: "A worker whose job was cancelled or lost learns it here.",
+    querystring: TouchQuery,
+  },
+};
+
+/** A pinned token may cancel what it could have put. */
+function needToDelete({ query, grant }: FastifyRequest): Need {
+  if ((query as { receipt?: string }).receipt !== undefined) return "work";
+  return grant.key === undefined ? "admin" : "put";
+}
+
+export function settlementRoutes(app: App, gateway: Gateway, peers: Peers): void {
+  async function settle(name: string, settlement: Settlement, reply: FastifyReply): Promise<void> {
+    const queue = gateway.queue(name);
+    const item = toSettle(queue, settlement);
+    const holder = peers.holderOf(reply.request, queue, item.receipt);
+    const answer = holder && (await peers.passOn(holder, reply.request, bytesOf(reply.request)));
+    if (answer) return void reply.code(answer.status).headers(answer.headers).send(answer.body);
+    const [refusal] = await queue.settle([item]);
+    if (refusal) throw refusal;
+    reply.code(204).send();
+  }
+
+  app.delete(JOB, { schema: deleteSchema, config: { needs: needToDelete, keepsToKey: true } }, (request, reply) => {
+    const { queue, id } = request.params;
+    const { receipt, force } = request.query;
+    if (receipt !== undefined) {
+      if (force !== undefined) throw invalid("force is for cancelling without a receipt. Send one or the other.");
+      return settle(queue, { id, receipt }, reply);
+    }
+    return cancelJob(gateway.queue(queue), id, force === true, request.grant.key).then(() => reply.code(204).send());
+  });
+
+  app.post(`${JOB}/complete`, { schema: completeSchema, config: { needs: "work" } }, (request, reply) => {
+    const result = { body: bytesOf(request), contentType: contentTypeOf(request) };
+    return settle(request.params.queue, { id: request.params.id, receipt: request.query.receipt, result }, reply);
+  });
+
+  for (const action of ["release", "bury", "touch"] as const) {
+    const schema = { ...settling, ...byAction[action], operationId: action };
+    app.post(`${JOB}/${action}`, { schema, config: { needs: "work" } }, ({ params, query }, reply) =>
+      settle(params.queue, { action, id: params.id, ...query }, reply),
+    );
+  }
+}

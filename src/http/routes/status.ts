@@ -1,0 +1,54 @@
+import type { Gateway } from "../../gateway/gateway.ts";
+import type { Mount } from "../../gateway/mount.ts";
+import { Problem } from "../../problem.ts";
+import type { App } from "../route.ts";
+import { Backends, Health } from "../schemas/answers.ts";
+import { json, problems } from "../schemas/responses.ts";
+import type { Backend } from "../types.ts";
+
+const backendsSchema = {
+  operationId: "listBackends",
+  tags: ["Looking"],
+  summary: "List the backends",
+  description: "A server's own statistics may name any queue, so only a token that reaches all queues sees them.",
+  response: { 200: json("The backends, in the order of the configuration.", Backends), ...problems() },
+};
+
+const healthSchema = {
+  operationId: "checkHealth",
+  tags: ["Health"],
+  summary: "Check that the process is up",
+  description: "Needs no token.",
+  response: { 200: json("It is up.", Health) },
+};
+
+const readySchema = {
+  operationId: "checkReadiness",
+  tags: ["Health"],
+  summary: "Check that the gateway should get requests",
+  description: "It is not draining, and a backend answers. Needs no token.",
+  response: { 200: json("It is ready.", Health), ...problems("backend_unavailable") },
+};
+
+export function statusRoutes(app: App, gateway: Gateway): void {
+  app.get("/v1/backends", { schema: backendsSchema, config: { needs: "read" } }, async ({ grant }) => {
+    const backends = await Promise.all(gateway.mounts.map(describe));
+    return { backends: grant.reaches("*") ? backends : backends.map((backend) => ({ ...backend, stats: {} })) };
+  });
+
+  app.get("/healthz", { schema: healthSchema, config: { needs: "nothing" } }, () => ({ status: "ok" }));
+
+  app.get("/readyz", { schema: readySchema, config: { needs: "nothing" } }, () => {
+    if (gateway.draining) throw new Problem("backend_unavailable", "This gateway is stopping. Use another.");
+    if (gateway.mounts.some(({ health }) => health.up)) return { status: "ok" };
+    throw new Problem("backend_unavailable", "No backend answers. The gateway's log says why.");
+  });
+}
+
+async function describe({ name, kind, backend, health }: Mount): Promise<Backend> {
+  const status = await backend.status().catch((error) => {
+    if (!(error instanceof Problem)) throw error;
+  });
+  const { durable = false, stats = {} } = status ?? {};
+  return { name, kind: kind.name, up: health.up && status !== undefined, durable, features: [...kind.features], stats };
+}

@@ -1,0 +1,38 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { createGateway } from "../../src/index.ts";
+import { removeDir, scratchDir, startServer } from "./servers.ts";
+
+const main = fileURLToPath(new URL("../../src/cli/main.ts", import.meta.url));
+
+/** Runs a gateway in this process. With no backend named, it has an embedded store of its own. */
+export async function startGateway(settings = {}, options = {}) {
+  const data = await scratchDir();
+  const gateway = await createGateway({ port: 0, logLevel: "error", data, ...settings }, options);
+  const url = await gateway.listen();
+  return {
+    url,
+    port: Number(new URL(url).port),
+    app: gateway.app,
+    async close() {
+      await gateway.close();
+      await removeDir(data);
+    },
+  };
+}
+
+/** Runs `jobgate serve` as a process, which keeps its port and its data when it is stopped and started again. */
+export function spawnGateway(settings = {}, env = {}) {
+  return startServer({
+    command: process.execPath,
+    args(port, dir) {
+      const file = join(dir, "jobgate.yaml");
+      writeFileSync(file, JSON.stringify({ port, data: join(dir, "data"), ...settings }));
+      return ["--import", "tsx", main, "serve", "--config", file];
+    },
+    port: settings.port,
+    url: (port) => `http://127.0.0.1:${port}`,
+    env,
+  });
+}
