@@ -1,26 +1,62 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command } from "commander";
-import { ConfigError } from "../problem.ts";
+import { Command, type CommanderError } from "commander";
+import { exitCodes, failureOf } from "./failure.ts";
+import { warn } from "./print.ts";
 
 const commands: Record<string, () => Promise<Command>> = {
   serve: async () => (await import("./serve.ts")).serveCommand(),
+  put: async () => (await import("./put.ts")).putCommand(),
+  work: async () => (await import("./work.ts")).workCommand(),
+  reserve: async () => (await import("./reserve.ts")).reserveCommand(),
+  ack: async () => (await import("./settle.ts")).ackCommand(),
+  release: async () => (await import("./settle.ts")).releaseCommand(),
+  bury: async () => (await import("./settle.ts")).buryCommand(),
+  touch: async () => (await import("./settle.ts")).touchCommand(),
+  peek: async () => (await import("./peek.ts")).peekCommand(),
+  stats: async () => (await import("./stats.ts")).statsCommand(),
+  kick: async () => (await import("./kick.ts")).kickCommand(),
+  pause: async () => (await import("./pause.ts")).pauseCommand(),
+  resume: async () => (await import("./pause.ts")).resumeCommand(),
+  purge: async () => (await import("./purge.ts")).purgeCommand(),
+  token: async () => (await import("./token.ts")).tokenCommand(),
   backup: async () => (await import("./backup.ts")).backupCommand(),
 };
 
+const examples = `
+Examples:
+  jobgate serve
+  jobgate put emails 'hello'
+  jobgate work emails -- ./send-email
+  jobgate stats`;
+
+// A reader that has seen enough, like `head`, is no failure, and must not take a worker down.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error) => {
+    if (error.code !== "EPIPE") throw error;
+  });
+}
+
+const exit = ({ exitCode }: CommanderError) => process.exit(exitCode && exitCodes.usage);
 const { version, description } = createRequire(import.meta.url)("../../package.json");
-const program = new Command("jobgate").description(description).version(version);
+const jobgate = new Command("jobgate")
+  .description(description)
+  .version(version)
+  .enablePositionalOptions()
+  .addHelpText("after", examples)
+  .exitOverride(exit);
 
 // A script may run `jobgate put` in a loop, so only the command that was named is loaded.
 const named = process.argv[2] ?? "";
 for (const load of Object.hasOwn(commands, named) ? [commands[named]!] : Object.values(commands)) {
-  program.addCommand(await load());
+  jobgate.addCommand((await load()).exitOverride(exit));
 }
 
 try {
-  await program.parseAsync();
+  await jobgate.parseAsync();
 } catch (error) {
-  if (!(error instanceof ConfigError)) throw error;
-  console.error(`jobgate: ${error.message}`);
-  process.exit(2);
+  const { message, exitCode } = failureOf(error);
+  warn(message);
+  // Once the output has gone out, since a start that failed half-way may have left connections open.
+  process.stdout.write("", () => process.stderr.write("", () => process.exit(exitCode)));
 }

@@ -1,0 +1,43 @@
+import { isInDoubt, isPassing, JobgateError } from "../client/error.ts";
+import { ConfigError } from "../problem.ts";
+
+export const exitCodes = {
+  refused: 1,
+  usage: 2,
+  unavailable: 3,
+  denied: 4,
+  noJob: 5,
+  inDoubt: 6,
+  cannotRun: 127,
+  interrupted: 130,
+} as const;
+
+/** Ends a command with one line that says what to do. */
+export class Failure extends Error {
+  constructor(
+    message: string,
+    readonly exitCode: number = exitCodes.usage,
+  ) {
+    super(message);
+  }
+}
+
+/** Throws what is not the user's to put right, so that a bug keeps its stack trace. */
+export function failureOf(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  if (error instanceof ConfigError) return new Failure(error.message);
+  if (!(error instanceof JobgateError)) throw error;
+  const { code, message } = error;
+  if (code === "unauthorized") {
+    const why = process.env.JOBGATE_TOKEN ? "The gateway does not accept JOBGATE_TOKEN" : "The gateway needs a token";
+    return new Failure(`${why}. Set JOBGATE_TOKEN to a token from its configuration.`, exitCodes.denied);
+  }
+  if (code === "forbidden") return new Failure(message, exitCodes.denied);
+  const advice = code === "unreachable" || code === "bad_answer" ? " Set it with --url or JOBGATE_URL." : "";
+  if (isInDoubt(error)) return new Failure(`${message} The request may have taken effect.`, exitCodes.inDoubt);
+  if (code === "unreachable") {
+    const fix = 'Start it with "jobgate serve", or point --url or JOBGATE_URL at it.';
+    return new Failure(message.replace(/Check the URL.*/, fix), exitCodes.unavailable);
+  }
+  return new Failure(message + advice, isPassing(error) || advice ? exitCodes.unavailable : exitCodes.refused);
+}

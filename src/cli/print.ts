@@ -1,0 +1,61 @@
+import type { Job } from "../http/types.ts";
+
+type Cell = string | number | undefined;
+
+const previewLength = 60;
+
+/** Users' text must not move the cursor, recolour the terminal or turn the line round. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu, (character) =>
+    character < " "
+      ? JSON.stringify(character).slice(1, -1)
+      : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+export const warn = (line: string) => console.error(`jobgate: ${printable(line)}`);
+
+/** Prints the gateway's answer for a script, or `text` for a person. */
+export function print(json: boolean | undefined, answer: object, text: () => string): void {
+  console.log(json ? JSON.stringify(answer) : text());
+}
+
+export const jobCount = (count: number) => `${count} ${count === 1 ? "job" : "jobs"}`;
+
+/** Leaves out a column in which no row has a value, and aligns numbers to the right. */
+export function table<Row>(rows: Row[], columns: Record<string, (row: Row) => Cell>): string {
+  const shown = Object.entries(columns).flatMap(([title, cellOf]) => {
+    const cells = rows.map(cellOf);
+    if (cells.every((cell) => cell === undefined)) return [];
+    const texts = [title.toUpperCase(), ...cells.map((cell) => printable(String(cell ?? "-")))];
+    const width = texts.reduce((widest, text) => Math.max(widest, text.length), 0);
+    const numeric = cells.some((cell) => typeof cell === "number");
+    return [texts.map((text) => (numeric ? text.padStart(width) : text.padEnd(width)))];
+  });
+  return (shown[0] ?? [])
+    .map((_, line) =>
+      shown
+        .map((texts) => texts[line])
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+const preview = (text: string) =>
+  text.length > previewLength ? `${text.slice(0, previewLength - 1).toWellFormed()}…` : text;
+
+export function jobTable(jobs: (Job & { receipt?: string })[]): string {
+  return table(jobs, {
+    id: (job) => job.id,
+    queue: (job) => job.receipt && job.queue,
+    receipt: (job) => job.receipt,
+    state: (job) => (job.receipt ? undefined : job.state),
+    priority: (job) => job.priority,
+    key: (job) => job.key,
+    attempts: (job) => job.attempts,
+    reason: (job) => job.reason && preview(job.reason),
+    body: ({ body, encoding }) =>
+      encoding === "base64" ? `(${Buffer.byteLength(body, encoding)} bytes)` : preview(body),
+  });
+}

@@ -1,0 +1,107 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { bytesOf } from "../client/bodies.ts";
+import { Bury } from "../client/worker.ts";
+import type { ReservedJob } from "../http/types.ts";
+import { exitCodes, Failure } from "./failure.ts";
+
+const maxResultBytes = 16 * 2 ** 20;
+const reasonBytes = 900;
+const killAfterMs = 10_000;
+const hasGroups = process.platform !== "win32";
+
+/** The user's program, run once for each job. */
+export class Program {
+  readonly #children = new Set<ChildProcess>();
+  /** Without the fields of a job that started this worker, which would pass for the new job's. */
+  readonly #env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("JOB_META_")));
+
+  constructor(
+    private readonly file: string,
+    private readonly args: string[],
+    private readonly stdout: NodeJS.WritableStream,
+  ) {}
+
+  /** Resolves with its standard output, if the job keeps a result. Rejects with a `Failure` if it can never run. */
+  async run(job: ReservedJob, signal: AbortSignal): Promise<Buffer | undefined> {
+    // In a process group of its own, so that Ctrl-C drains instead of killing it, and a cancel reaches its children.
+    const child = spawn(this.file, this.args, { env: { ...this.#env, ...variablesOf(job) }, detached: hasGroups });
+    await once(child, "spawn").catch((error) => {
+      const why = { ENOENT: "it, or the interpreter on its first line, was not found", EACCES: "it is not executable" }[
+        error.code as string
+      ];
+      throw why
+        ? new Failure(`Can't run ${this.file}: ${why}. Check the command after "--".`, exitCodes.cannotRun)
+        : error;
+    });
+    this.#children.add(child);
+    signal.addEventListener("abort", () => this.#end(child));
+
+    const output: Buffer[] = [];
+    let outputBytes = 0;
+    let errorTail = Buffer.alloc(0);
+    child.stdout.on("data", (chunk: Buffer) => {
+      this.stdout.write(chunk);
+      outputBytes += chunk.length;
+      if (job.keep && outputBytes <= maxResultBytes) output.push(chunk);
+    });
+    child.stderr.on("data", (chunk: Buffer) => {
+      process.stderr.write(chunk);
+      errorTail = Buffer.concat([errorTail, chunk]).subarray(-reasonBytes);
+    });
+    // A program is free not to read its input.
+    child.stdin.on("error", () => {}).end(bytesOf(job));
+
+    const [status, killedBy] = await once(child, "close");
+    this.#children.delete(child);
+    if (status !== 0)
+      throw new Exit(killedBy ? `killed by ${killedBy}` : `exit status ${status}`, errorTail.toString().trim());
+    if (!job.keep) return undefined;
+    if (outputBytes > maxResultBytes) throw new Bury(`Its output of ${outputBytes} bytes is too large for a result.`);
+    return Buffer.concat(output);
+  }
+
+  endAll(): void {
+    for (const child of this.#children) this.#end(child);
+  }
+
+  #end(child: ChildProcess): void {
+    const send = (signal: NodeJS.Signals) => {
+      try {
+        if (this.#children.has(child)) process.kill(hasGroups ? -child.pid! : child.pid!, signal);
+      } catch {
+        // It has just ended by itself.
+      }
+    };
+    send("SIGTERM");
+    setTimeout(send, killAfterMs, "SIGKILL").unref();
+  }
+}
+
+/** Its message becomes the job's reason. */
+export class Exit extends Error {
+  constructor(
+    readonly how: string,
+    errorTail: string,
+  ) {
+    super(errorTail || how);
+  }
+}
+
+function variablesOf(job: ReservedJob): Record<string, string | undefined> {
+  const meta = Object.entries(job.meta ?? {}).map(([name, value]) => [
+    `JOB_META_${name.toUpperCase().replace(/\W/g, "_")}`,
+    value,
+  ]);
+  return {
+    JOB_ID: job.id,
+    JOB_QUEUE: job.queue,
+    JOB_RECEIPT: job.receipt,
+    JOB_ATTEMPTS: job.attempts?.toString(),
+    JOB_PRIORITY: job.priority?.toString(),
+    JOB_KEY: job.key,
+    JOB_CONTENT_TYPE: job.contentType,
+    JOB_CREATED_AT: job.createdAt,
+    ...Object.fromEntries(meta),
+  };
+}

@@ -1,0 +1,22 @@
+const redrawMs = 100;
+const width = 30;
+
+/** Shows on a terminal only, and only once the work has taken long enough to wonder about. */
+export class ProgressBar {
+  #drawnAt = Date.now();
+
+  /** The total is 0 where it is unknown, as for a pipe. */
+  constructor(private readonly totalBytes: () => number) {}
+
+  show(doneBytes: number, label: string): void {
+    if (!process.stderr.isTTY || Date.now() - this.#drawnAt < redrawMs) return;
+    this.#drawnAt = Date.now();
+    const share = doneBytes / this.totalBytes();
+    const bar = share <= 1 ? `[${"#".repeat(share * width).padEnd(width, ".")}] ${Math.floor(share * 100)}% ` : "";
+    process.stderr.write(`\r${bar}${label}\x1b[K`);
+  }
+
+  clear(): void {
+    if (process.stderr.isTTY) process.stderr.write("\r\x1b[K");
+  }
+}

@@ -1,0 +1,67 @@
+import { fstatSync, statSync } from "node:fs";
+import { isInDoubt, JobgateError } from "../client/error.ts";
+import { exitCodes, Failure, failureOf } from "./failure.ts";
+import { type Line, linesOf, openInput } from "./input.ts";
+import { jobCount, print } from "./print.ts";
+import { ProgressBar } from "./progress-bar.ts";
+import type { PutFlags } from "./put.ts";
+import { connectPatiently } from "./remote.ts";
+
+const patienceSeconds = 30;
+
+/** One batch at a time, so that the jobs keep their order and what is stored is always the start of the input. */
+export async function putLines(queue: string, flags: PutFlags): Promise<void> {
+  const { url, retryFor, json, file, lines, fromLine = 1, batchSize = 1000, idempotencyKey, ...defaults } = flags;
+  const client = await connectPatiently(flags, patienceSeconds);
+  const input = openInput(file);
+  const bar = new ProgressBar(() => (file === undefined ? fstatSync(0) : statSync(file)).size);
+  const done = { stored: 0, resumeFromLine: fromLine };
+  let readBytes = 0;
+  let batch: Line[] = [];
+
+  let interruption: Failure | undefined;
+  const interrupt = () => {
+    interruption = new Failure("Interrupted.", exitCodes.interrupted);
+    input.destroy(interruption);
+  };
+  process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
+
+  function advance(stored: Line[]): void {
+    done.stored += stored.length;
+    if (stored.length > 0) done.resumeFromLine = stored.at(-1)!.number + 1;
+  }
+
+  try {
+    for await (const arrived of linesOf(input, (bytes) => (readBytes += bytes))) {
+      const wanted = arrived.filter(({ number }) => number >= fromLine);
+      for (let at = 0; at < wanted.length; at += batchSize) {
+        if (interruption) throw interruption;
+        batch = wanted.slice(at, at + batchSize);
+        // By line, not by place in the batch, since a pipe is cut differently at each run.
+        const jobs = batch.map(({ number, body }) => ({
+          body,
+          idempotencyKey: idempotencyKey && `${idempotencyKey}:${number}`,
+        }));
+        await client.putBatch(queue, jobs, defaults);
+        advance(batch);
+        bar.show(readBytes, jobCount(done.stored));
+      }
+    }
+  } catch (error) {
+    const failure = failureOf(error);
+    const words = [failure.message];
+    if (error instanceof JobgateError) {
+      const culprit = batch[error.item ?? (batch.length === 1 && error.code === "too_large" ? 0 : -1)];
+      if (culprit) words.unshift(`Line ${culprit.number}:`);
+      if (error.ids) advance(batch.slice(0, error.ids.indexOf(null)));
+      if (isInDoubt(error)) words.push(`Lines ${done.resumeFromLine} to ${batch.at(-1)!.number} are in doubt.`);
+      if (error.status === 429) words.push("A smaller --batch-size may pass.");
+    }
+    words.push(`Stored ${jobCount(done.stored)}; resume with --from-line ${done.resumeFromLine}.`);
+    bar.clear();
+    if (json) console.log(JSON.stringify(done));
+    throw new Failure(words.join(" "), failure.exitCode);
+  }
+  bar.clear();
+  print(json, { stored: done.stored }, () => `Stored ${jobCount(done.stored)}.`);
+}

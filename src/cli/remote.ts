@@ -1,0 +1,75 @@
+import { buffer } from "node:stream/consumers";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { BaseClient } from "../client/client.ts";
+import { checkToken, neverSent } from "../client/sockets.ts";
+import type { Transport } from "../client/transport.ts";
+import { Failure } from "./failure.ts";
+
+export interface RemoteOptions {
+  url: string;
+  retryFor?: number;
+  json?: boolean;
+}
+
+/** A command that talks to a gateway. */
+export function remoteCommand(name: string, description: string, examples: string[]): Command {
+  return new Command(name)
+    .description(description)
+    .optionsGroup("Gateway (its token comes from JOBGATE_TOKEN):")
+    .addOption(new Option("--url <url>", "the gateway").env("JOBGATE_URL").default("http://127.0.0.1:8300"))
+    .option("--retry-for <seconds>", "how long to try again after a failure, where that is safe", number)
+    .optionsGroup("Options:")
+    .option("--json", "print JSON, for scripts")
+    .addHelpText("after", `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`);
+}
+
+/** Ranges are the gateway's to check. */
+export function number(text: string): number {
+  if (!/^(\d+\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError("Give a number, such as 30.");
+  return Number(text);
+}
+
+export function count(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
+
+/** A client, and the options that are left, which are the call's own parameters. */
+export function remote<Options extends object>({ url, retryFor = 2, json, ...options }: Options & RemoteOptions) {
+  return { client: connect(url, retryFor), json, options };
+}
+
+/** For a command that runs long: a wrong URL or token fails at once, while a later outage is waited out. */
+export async function connectPatiently({ url, retryFor }: RemoteOptions, patience: number): Promise<BaseClient> {
+  await connect(url, retryFor ?? 2).access();
+  return connect(url, retryFor ?? patience);
+}
+
+function connect(url: string, retryFor: number): BaseClient {
+  try {
+    return new BaseClient({ url, retryFor, token: process.env.JOBGATE_TOKEN }, transport);
+  } catch (error) {
+    throw new Failure(`${(error as Error).message} Set it with --url or JOBGATE_URL.`);
+  }
+}
+
+// Not undici: loading it and compiling its parser take longer than all the rest of a command.
+function transport(origin: string): Transport {
+  const http = origin.startsWith("https:") ? import("node:https") : import("node:http");
+  return {
+    async send(outgoing) {
+      checkToken(outgoing);
+      const { request } = await http;
+      const { body, ...options } = outgoing;
+      return new Promise((resolve, reject) => {
+        request(origin, options, (answer) => {
+          resolve({ status: answer.statusCode!, headers: answer.headers, bytes: () => buffer(answer), chunks: answer });
+        })
+          .on("error", (error) => reject(error.name === "AbortError" ? error.cause : error))
+          .end(body);
+      });
+    },
+    neverSent,
+    defer: setImmediate,
+  };
+}

@@ -1,0 +1,41 @@
+import type { Command } from "commander";
+import { print } from "./print.ts";
+import { number, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+
+function settleCommand(name: "ack" | "release" | "bury" | "touch", description: string, example: string): Command {
+  return remoteCommand(name, description, [`jobgate ${name} emails ID --receipt RECEIPT ${example}`])
+    .argument("<queue>")
+    .argument("<id>")
+    .requiredOption("--receipt <receipt>", "from the reserve that delivered the job")
+    .action(async (queue: string, id: string, { receipt, ...flags }: RemoteOptions & { receipt: string }) => {
+      const { client, json, options } = remote(flags);
+      await client[name]({ queue, id, receipt }, options);
+      print(json, {}, () => "Done.");
+    });
+}
+
+const withReason = (command: Command) =>
+  command
+    .option("--reason <text>", "why, for whoever looks later")
+    .option("--priority <number>", "a new priority", number);
+
+export const ackCommand = () =>
+  settleCommand("ack", "acknowledge a reserved job", "--result sent").option(
+    "--result <text>",
+    "kept if it was put with --keep",
+  );
+
+export const releaseCommand = () =>
+  withReason(settleCommand("release", "give a reserved job back", "--delay 60")).option(
+    "--delay <seconds>",
+    "not ready before this long (default: the queue's backoff)",
+    number,
+  );
+
+export const buryCommand = () =>
+  withReason(settleCommand("bury", "set a reserved job aside until it is kicked", "--reason 'no such user'"));
+
+export const touchCommand = () =>
+  settleCommand("touch", "restart a reservation's clock", "--progress 0.5")
+    .option("--ttr <seconds>", "its new length", number)
+    .option("--progress <fraction>", "how far the work is, from 0 to 1", number);
