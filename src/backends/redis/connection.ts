@@ -31,6 +31,7 @@ export class Connection {
   readonly #redis: Redis;
   #fault: Error | undefined;
   #retry: NodeJS.Timeout | undefined;
+  #dropped = false;
   #closed = false;
 
   constructor(private readonly options: ConnectionOptions) {
@@ -48,7 +49,9 @@ export class Connection {
       keepAlive: 10_000,
     });
     this.#redis.on("error", (error) => {
-      this.#fault ??= error;
+      // ioredis also calls a Sentinel unreachable when it answers that it doesn't know the name.
+      const unnamed = error.message.replace(/^All sentinels are unreachable.*?\./, "no Sentinel names the primary.");
+      this.#fault ??= new Error(unnamed.replace(/\.$/, ""));
     });
     this.#redis.on("end", () => this.#ended());
     if (options.message) this.#redis.on("message", options.message);
@@ -65,7 +68,8 @@ export class Connection {
   drop(why: Error): void {
     this.#fault ??= why;
     if (this.up) this.#setDown(this.#fault);
-    this.#redis.disconnect();
+    if (!this.#dropped) this.#redis.disconnect();
+    this.#dropped = true;
   }
 
   close(): void {
@@ -102,6 +106,7 @@ export class Connection {
   async #connect(): Promise<void> {
     const epoch = ++this.epoch;
     this.#fault = undefined;
+    this.#dropped = false;
     try {
       await this.#redis.connect();
       await this.options.prepare?.((name, args = []) => this.#send(name, args, this.options.connectTimeoutMs));

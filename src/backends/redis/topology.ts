@@ -79,7 +79,7 @@ export class Cluster implements Topology {
     const up = [...this.#servers.values()].filter(({ commands }) => commands.up);
     // Every node may have come back at a new address, which only the names in the URL lead to.
     if (up.length === 0) for (const address of this.options.target.addresses) this.#serverAt(address);
-    else if (this.#servers.size > 1 || this.#ranges.length === 0) void this.#survey(up[this.#asked % up.length]!);
+    else void this.#survey(up[this.#asked % up.length]!);
   }
 
   async #survey(server: Server): Promise<void> {

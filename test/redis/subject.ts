@@ -1,0 +1,54 @@
+import { expect, onTestFinished } from "vitest";
+import { ask, newJob, openDriver, rules } from "../support/driver.ts";
+import { startRedis, until } from "../support/servers.ts";
+
+/** Closes the server, proxy or cluster when the test ends. */
+export async function during(starting) {
+  const started = await starting;
+  onTestFinished(() => started.close());
+  return started;
+}
+
+/** A driver with one queue, and shorthand for a job's cycle on it. */
+export async function openQueue(url, options = {}, policy = {}, name = "jobs") {
+  const { backend, health } = await openDriver(url, options);
+  onTestFinished(() => backend.close());
+  return { backend, health, ...queueOf(backend, name, policy) };
+}
+
+export function queueOf(backend, name, policy = {}) {
+  const queue = backend.queue(name, rules(policy), () => {});
+  return {
+    queue,
+    async put(body = "job", overrides = {}) {
+      const [stored] = await queue.put([[newJob(body, overrides)]]);
+      if (stored instanceof Error) throw stored;
+      return stored[0].id;
+    },
+    take: async (max = 1, overrides = {}) => (await queue.reserve([ask({ max, ...overrides })])).jobs[0],
+    settle: (jobs, action = "delete", details = {}) =>
+      queue.settle(jobs.map(({ id, receipt }) => ({ id, receipt, action, ...details }))),
+  };
+}
+
+export async function openOnRedis({ settings = [], options, policy } = {}) {
+  const server = await during(startRedis(...settings));
+  return { server, ...(await openQueue(server.url, options, policy)) };
+}
+
+/** Resolves once the watch has begun. `after(action)` resolves once the action has brought a wake. */
+export async function watching(queue) {
+  let wakes = 0;
+  onTestFinished(queue.watch(() => wakes++));
+  await until(() => wakes > 0, "the first wake");
+  return {
+    async after(action) {
+      const before = wakes;
+      await action();
+      await until(() => wakes > before, "a wake");
+    },
+  };
+}
+
+export const bodiesOf = (jobs) => jobs.map((job) => job.body.toString());
+export const problem = (code, words = "") => ({ code, message: expect.stringContaining(words) });
