@@ -27,7 +27,9 @@ export function failureOf(error: unknown): Failure {
   if (error instanceof Failure) return error;
   if (error instanceof ConfigError) return new Failure(error.message);
   if (!(error instanceof JobgateError)) throw error;
-  const { code, message } = error;
+  const { code } = error;
+  // The user sent no batch, so a position in one would only puzzle.
+  const message = error.message.replace(/^jobs\[\d+\](: |\.)/, "");
   if (code === "unauthorized") {
     const why = process.env.JOBGATE_TOKEN ? "The gateway does not accept JOBGATE_TOKEN" : "The gateway needs a token";
     return new Failure(`${why}. Set JOBGATE_TOKEN to a token from its configuration.`, exitCodes.denied);

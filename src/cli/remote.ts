@@ -48,8 +48,8 @@ export async function connectPatiently({ url, retryFor }: RemoteOptions, patienc
 function connect(url: string, retryFor: number): BaseClient {
   try {
     return new BaseClient({ url, retryFor, token: process.env.JOBGATE_TOKEN }, transport);
-  } catch (error) {
-    throw new Failure(`${(error as Error).message} Set it with --url or JOBGATE_URL.`);
+  } catch {
+    throw new Failure("Set --url or JOBGATE_URL to a URL like http://127.0.0.1:8300, with no password or query.");
   }
 }
 

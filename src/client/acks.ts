@@ -8,33 +8,26 @@ import { abortable } from "./signals.ts";
 /** What it takes to settle a job. */
 export type Held = Pick<ReservedJob, "queue" | "id" | "receipt">;
 
-/** What a repeat is told when the try whose answer was lost did take effect. */
-const echoes = { delete: "job_not_found", release: "stale_receipt", bury: "stale_receipt", touch: null };
+export type Settle = (
+  job: Held,
+  action: "delete" | "release" | "bury" | "touch",
+  options?: { signal?: AbortSignal; result?: string },
+) => Promise<void>;
 
-/** Sends the acknowledgements, releases, burials and touches of one turn as one request. */
-export class Acks {
-  readonly #link: Link;
-  readonly #coalescer: Coalescer<string, ItemResult>;
+/** The settlements of one turn share a request. Each is safe to repeat: a receipt can't affect a later reservation. */
+export function settling(link: Link): Settle {
+  const send = async (items: string[]) =>
+    (await link.json<{ results: ItemResult[] }>({ method: "POST", path: "acks", body: batchOf(items) })).results;
+  const coalescer = new Coalescer<string, ItemResult>((items) => sendGathered(items, send), link.defer);
 
-  constructor(link: Link) {
-    this.#link = link;
-    const send = async (items: string[]) =>
-      (await link.json<{ results: ItemResult[] }>({ method: "POST", path: "acks", json: batchOf(items) })).results;
-    this.#coalescer = new Coalescer<string, ItemResult>((items) => sendGathered(items, send), link.transport.defer);
-  }
-
-  /** Always safe to repeat, since a receipt can't affect a later reservation. */
-  async settle(
-    { queue, id, receipt }: Held,
-    action: keyof typeof echoes,
-    fields: object,
-    signal?: AbortSignal,
-  ): Promise<void> {
+  return async ({ queue, id, receipt }, action, { signal, ...fields } = {}) => {
     const item = JSON.stringify({ queue, id, receipt, action, ...fields });
-    const attempt = (doubt?: JobgateError) => {
-      const answer = abortable(this.#coalescer.add(item, 1, item.length), signal);
-      return doubt ? answer.catch((error) => error?.code === echoes[action] || Promise.reject(error)) : answer;
-    };
-    await this.#link.retrying(attempt, "repeat", signal);
-  }
+    // What a repeat is told when the try whose answer was lost did take effect.
+    const echo = action === "delete" ? "job_not_found" : action !== "touch" && "stale_receipt";
+    const attempt = (doubt?: JobgateError) =>
+      abortable(coalescer.add(item, 1, item.length), signal).catch((error) => {
+        if (!doubt || error?.code !== echo) throw error;
+      });
+    await link.retrying(attempt, "repeat", signal);
+  };
 }

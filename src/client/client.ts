@@ -1,10 +1,11 @@
 import type * as Api from "../http/types.ts";
-import { Acks, type Held } from "./acks.ts";
+import { type Held, type Settle, settling } from "./acks.ts";
 import { type Body, encode, textOf } from "./bodies.ts";
 import { follow } from "./events.ts";
-import { type Abortable, type Answer, type Call, type ClientOptions, type InDoubt, Link, path } from "./link.ts";
-import { type BatchOptions, type NewJob, type PutOptions, Puts } from "./puts.ts";
-import type { Transport } from "./transport.ts";
+import { type Abortable, type Call, type ClientOptions, type Link, linkTo, path } from "./link.ts";
+import { type BatchOptions, type NewJob, type PutOptions, type Puts, putting } from "./puts.ts";
+import type { InDoubt } from "./retrying.ts";
+import type { Incoming, Transport } from "./transport.ts";
 import { type Handler, type Worker, type WorkOptions, work } from "./worker.ts";
 
 type Options<Query> = Omit<Query, "receipt"> & Abortable;
@@ -16,32 +17,32 @@ export interface Payload {
   text(): string;
 }
 
-const payloadOf = ({ bytes, headers }: Answer): Payload => ({
-  bytes,
-  contentType: headers["content-type"] as string | undefined,
-  text: () => textOf(bytes),
-});
+async function payloadOf(incoming: Incoming): Promise<Payload | undefined> {
+  const bytes = await incoming.bytes();
+  const contentType = incoming.headers["content-type"] as string | undefined;
+  return incoming.status === 202 ? undefined : { bytes, contentType, text: () => textOf(bytes) };
+}
 
 /** The whole API, over any transport. Durations are seconds. Every failure is a `JobgateError` or a signal's reason. */
 export class BaseClient {
   readonly #link: Link;
   readonly #puts: Puts;
-  readonly #acks: Acks;
+  readonly #settle: Settle;
 
   constructor(options: ClientOptions & { url: string }, connect: (origin: string) => Transport) {
-    this.#link = new Link(options, connect);
-    this.#puts = new Puts(this.#link);
-    this.#acks = new Acks(this.#link);
+    this.#link = linkTo(options, connect);
+    this.#puts = putting(this.#link, options.idempotent);
+    this.#settle = settling(this.#link);
   }
 
   /** Puts one job. Concurrent calls share a request, and one bad job fails only its own. */
-  put(queue: string, body: Body, options: PutOptions = {}): Promise<Api.Stored> {
-    return this.#puts.one(queue, body, options);
+  put(queue: string, body: Body, options?: PutOptions): Promise<Api.Stored> {
+    return this.#puts.put(queue, body, options);
   }
 
   /** Puts up to 1,000 jobs, all or none where the backend can. Resolves with their ids, in order. */
-  putBatch(queue: string, jobs: NewJob[], options: BatchOptions = {}): Promise<string[]> {
-    return this.#puts.batch(queue, jobs, options);
+  putBatch(queue: string, jobs: NewJob[], options?: BatchOptions): Promise<string[]> {
+    return this.#puts.putBatch(queue, jobs, options);
   }
 
   /** Runs `handler` on every job until it is stopped or `options.signal` aborts. */
@@ -61,32 +62,32 @@ export class BaseClient {
   }
 
   /** The job is done. Its `result` is kept if it was put with `keep`. */
-  async ack(job: Held, { signal, result, ...fields }: Options<{ result?: Body; contentType?: string }> = {}) {
+  async ack(job: Held, { result, ...options }: Options<{ result?: Body; contentType?: string }> = {}) {
     const { body, ...spelling } = result === undefined ? { body: result } : encode(result);
-    return this.#acks.settle(job, "delete", { result: body, ...spelling, ...fields }, signal);
+    return this.#settle(job, "delete", { result: body, ...spelling, ...options });
   }
 
-  release(job: Held, { signal, ...fields }: Options<Api.ReleaseQuery> = {}): Promise<void> {
-    return this.#acks.settle(job, "release", fields, signal);
+  release(job: Held, options?: Options<Api.ReleaseQuery>): Promise<void> {
+    return this.#settle(job, "release", options);
   }
 
-  bury(job: Held, { signal, ...fields }: Options<Api.BuryQuery> = {}): Promise<void> {
-    return this.#acks.settle(job, "bury", fields, signal);
+  bury(job: Held, options?: Options<Api.BuryQuery>): Promise<void> {
+    return this.#settle(job, "bury", options);
   }
 
-  touch(job: Held, { signal, ...fields }: Options<Api.TouchQuery> = {}): Promise<void> {
-    return this.#acks.settle(job, "touch", fields, signal);
+  touch(job: Held, options?: Options<Api.TouchQuery>): Promise<void> {
+    return this.#settle(job, "touch", options);
   }
 
   /** The result of a job put with `keep`, however long it takes; with `wait`, `undefined` if it takes longer. */
   result(queue: string, id: string, options?: Abortable): Promise<Payload>;
   result(queue: string, id: string, options: Options<{ wait?: number }>): Promise<Payload | undefined>;
   async result(queue: string, id: string, { wait, signal }: Options<{ wait?: number }> = {}) {
-    do {
-      const answer = await this.#read(path`queues/${queue}/jobs/${id}/result`, signal, { wait: wait ?? 20 });
-      if (answer.status !== 202) return payloadOf(answer);
-    } while (wait === undefined);
-    return undefined;
+    const target = path`queues/${queue}/jobs/${id}/result`;
+    for (;;) {
+      const result = await this.#read({ path: target, query: { wait: wait ?? 20 }, signal });
+      if (result || wait !== undefined) return result;
+    }
   }
 
   /** What happens to a job put with `keep`: its current state first, and last an `end`. */
@@ -99,7 +100,7 @@ export class BaseClient {
   }
 
   async body(queue: string, id: string, options?: Abortable): Promise<Payload> {
-    return payloadOf(await this.#read(path`queues/${queue}/jobs/${id}/body`, options?.signal));
+    return (await this.#read({ ...options, path: path`queues/${queue}/jobs/${id}/body` }))!;
   }
 
   /** Removes a job that isn't reserved or, with `force`, even one that is. */
@@ -171,7 +172,7 @@ export class BaseClient {
 
   /** Closes the connections; await your calls and stop your workers first. A process also ends without it. */
   async close(): Promise<void> {
-    await this.#link.transport.close?.();
+    await this.#link.close?.();
   }
 
   #call<T>(
@@ -179,13 +180,13 @@ export class BaseClient {
     path: string,
     { signal, ...query }: Abortable = {},
     inDoubt: InDoubt = method === "GET" ? "repeat" : "fail",
-    json?: string,
+    body?: string,
   ): Promise<T> {
-    return this.#link.retrying(() => this.#link.json<T>({ method, path, query, json, signal }), inDoubt, signal);
+    return this.#link.retrying(() => this.#link.json<T>({ method, path, query, body, signal }), inDoubt, signal);
   }
 
-  #read(path: string, signal?: AbortSignal, query?: Call["query"]): Promise<Answer> {
-    return this.#link.retrying(() => this.#link.send({ method: "GET", path, query, signal }), "repeat", signal);
+  #read(call: Call): Promise<Payload | undefined> {
+    return this.#link.retrying(() => this.#link.send(call, payloadOf), "repeat", call.signal);
   }
 }
 

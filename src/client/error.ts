@@ -29,7 +29,7 @@ export class JobgateError extends Error {
   declare readonly retryAfter?: number;
 
   constructor({ detail, ...fields }: Refusal, options?: ErrorOptions) {
-    super(detail ?? fields.code, options);
+    super(detail, options);
     Object.assign(this, fields);
   }
 }
@@ -38,8 +38,8 @@ export const invalid = (detail: string) => new JobgateError({ code: "invalid_req
 
 /** The request may have taken effect. A 5xx without a code of the API's comes from a proxy, which can't tell. */
 export const isInDoubt = ({ code, status = 0 }: JobgateError) =>
-  code === "outcome_unknown" || (code === "bad_answer" && status > 501);
+  code === "outcome_unknown" || code === "internal_error" || (code === "bad_answer" && status > 499);
 
 /** Nothing was done, and the same request may succeed later. */
 export const isPassing = ({ code, status }: JobgateError) =>
-  code === "unreachable" || status === 429 || status === 408 || (status === 503 && code !== "bad_answer");
+  code === "unreachable" || status === 429 || (status === 503 && code !== "bad_answer");

@@ -7,7 +7,7 @@ const reconnectMs = 500;
 
 /** Reconnects when the stream breaks, after which the current state comes again. */
 export async function* follow(link: Link, path: string, signal?: AbortSignal): AsyncGenerator<JobEvent, void> {
-  const connect = () => link.open({ method: "GET", path, signal }, parse);
+  const connect = () => link.open({ path, signal }, parse);
   for (;;) {
     for await (const event of await link.retrying(connect, "repeat", signal)) {
       yield event;

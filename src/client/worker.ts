@@ -42,19 +42,18 @@ const pauseMs = 1000;
 const youngPollMs = 500;
 const maxReasonLength = 1000;
 
-const mayRecover = (error: unknown) =>
-  error instanceof JobgateError && (isPassing(error) || isInDoubt(error) || error.code === "internal_error");
+const mayRecover = (error: unknown) => isPassing(error as JobgateError) || isInDoubt(error as JobgateError);
 const isLoss = ({ code }: JobgateError) => code === "stale_receipt" || code === "job_not_found";
 
 /** One reserved job, from its handler's start until it is settled. */
 class Holding implements Run {
   lost?: Error;
+  renewedAt = Date.now();
   // Made on demand: few handlers look at it, and it costs more than all else that a job needs.
   #controller?: AbortController;
 
   constructor(
     readonly job: ReservedJob,
-    public renewedAt: number,
     readonly touch: (holding: Holding, progress?: number) => Promise<void>,
   ) {}
 
@@ -69,13 +68,13 @@ class Holding implements Run {
   }
 
   lose(why: Error): void {
-    this.lost ??= why;
+    this.lost = why;
     this.#controller?.abort(why);
   }
 }
 
 export function work(client: BaseClient, queues: string | string[], handler: Handler, options: WorkOptions): Worker {
-  const { concurrency = 1, ttr = 30, order, round, signal, onError = (error) => console.error(error) } = options;
+  const { concurrency = 1, ttr = 30, signal, onError = (error) => console.error(error), ...ask } = options;
   if (!(concurrency >= 1)) throw invalid("concurrency must be 1 or more.");
   const renewing = new Set<Holding>();
   const stopping = new AbortController();
@@ -101,14 +100,12 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
         const jobs = await client.reserve(queues, {
           max,
           ttr,
-          order,
-          round,
+          ...ask,
           wait: pollSeconds,
           signal: abandoning.signal,
         });
         failing = false;
-        const now = Date.now();
-        for (const job of jobs) void run(new Holding(job, now, touch));
+        for (const job of jobs) void run(new Holding(job, touch));
       } catch (error) {
         if (abandoning.signal.aborted) return;
         if (!mayRecover(error)) throw error;
@@ -154,9 +151,8 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   }
 
   function acknowledge(job: ReservedJob, result: Body | undefined): Promise<void> {
-    if (result === undefined) return client.ack(job);
     return client.ack(job, { result }).catch((error) => {
-      if (mayRecover(error) || isLoss(error)) throw error;
+      if (result === undefined || mayRecover(error) || isLoss(error)) throw error;
       // Another attempt would repeat the work, only to be refused again.
       onError(error, job);
       return refuse(job, new Bury(`Its result was refused: ${error.message}`));
@@ -213,7 +209,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   }
 
   const forget = onAbort(signal, stop);
-  const heartbeat = setInterval(renew, Math.min(ttr / 3, 10) * 1000);
+  const heartbeat = setInterval(renew, (ttr * 1000) / 3);
   const polling = poll();
   const done = polling.finally(async () => {
     while (held > 0) await change();
