@@ -2,6 +2,9 @@ import { connectApi } from "../support/api.ts";
 import { startGateway } from "../support/gateway.ts";
 import { freePort } from "../support/servers.ts";
 
+/** Tests leave jobs reserved, and no worker will come to settle them while the gateway stops. */
+export const stopAtOnce = { limits: { drain: 0 } };
+
 /** Starts one gateway for each id, all with the same settings and each the others' peer. */
 export async function startGateways(settings, ids) {
   if (ids.length === 1) return [await startGateway(settings)];
@@ -26,6 +29,6 @@ export function ownedBy({ onTestFinished }) {
 
 /** Starts a gateway on one backend for the length of a test, and connects to it. */
 export async function gatewayOn(own, backendSettings, start = startGateway) {
-  const gateway = await own(start({ backends: { main: backendSettings } }));
+  const gateway = await own(start({ ...stopAtOnce, backends: { main: backendSettings } }));
   return { gateway, api: await own(connectApi(gateway.url)) };
 }

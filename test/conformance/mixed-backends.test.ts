@@ -3,7 +3,7 @@ import { connectApi } from "../support/api.ts";
 import { startGateway } from "../support/gateway.ts";
 import { embedded, stoppableBackends } from "./backends.ts";
 import { bodiesOf, eventually, expectCounts, expectProblem, FOREVER, untilWaiting } from "./checks.ts";
-import { gatewayOn, ownedBy } from "./deployment.ts";
+import { gatewayOn, ownedBy, stopAtOnce } from "./deployment.ts";
 import { reserveFrom } from "./subjects/several-queues.ts";
 
 const backends = [embedded, ...stoppableBackends];
@@ -15,6 +15,7 @@ async function startMix(context) {
   const servers = Object.fromEntries(await Promise.all(backends.map(async (b) => [b.kind, await own(b.start())])));
   const gateway = await own(
     startGateway({
+      ...stopAtOnce,
       backends: Object.fromEntries(kinds.map((kind) => [kind, servers[kind].url])),
       queues: kinds.slice(1).map((kind) => ({ match: `${kind}-*`, backend: kind })),
     }),

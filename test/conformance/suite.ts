@@ -1,7 +1,7 @@
 import { afterAll, test as base, beforeAll, describe, vi } from "vitest";
 import { connectApi } from "../support/api.ts";
 import { allFeatures } from "./backends.ts";
-import { startGateways } from "./deployment.ts";
+import { startGateways, stopAtOnce } from "./deployment.ts";
 import { queueName, rulesWithin } from "./policies.ts";
 import { acks } from "./subjects/acks.ts";
 import { batches } from "./subjects/batches.ts";
@@ -61,7 +61,7 @@ export function conformance(backend, { gatewayIds = ["a"] } = {}) {
   let gateways = [];
   beforeAll(async () => {
     server = await backend.start();
-    const settings = { backends: { main: server.url }, queues: rulesWithin(backend.features) };
+    const settings = { ...stopAtOnce, backends: { main: server.url }, queues: rulesWithin(backend.features) };
     gateways = await startGateways(settings, gatewayIds);
   });
   afterAll(async () => {

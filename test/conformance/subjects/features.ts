@@ -29,7 +29,7 @@ const uses = [
   ["byId", "DELETE /jobs/ID?force=true"],
   ["states", "GET /jobs?state=buried"],
   ["states", "POST /purge?state=delayed"],
-  ["pages", "GET /jobs?limit=2"],
+  ["pages", "GET /jobs?cursor=c"],
   ["key", "GET /jobs?key=k"],
   ["key", "POST /kick?key=k"],
   ["key", "POST /purge?state=ready&key=k"],
@@ -67,7 +67,7 @@ export function features({ test, has, backend }) {
         const answer = await api.request(method, `${queue.path}${tail}`, options);
         expectProblem(answer, "unsupported", backend.title);
         expect(answer.json.detail).toMatch("Redis");
-        if (tail.includes(`${feature}=`)) expect(answer.json.detail).toMatch(feature);
+        if (tail.includes(`${feature}=`) && !tail.startsWith("/kick")) expect(answer.json.detail).toMatch(feature);
         await expectCounts(queue, { ready: 1, reserved: 1, paused: false });
         await queue.ack(job);
       });

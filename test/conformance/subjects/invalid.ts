@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { drain, expectCounts, expectProblem, hold, reserveOne } from "../checks.ts";
 
-const notNumbers = ["", "x", "-1", "NaN", "Infinity", "1%0D%0Aquit", "%20"];
+const notNumbers = ["", "x", "-1", "NaN", "Infinity", "1e999", "1%0D%0Aquit", "%20"];
 
 /** For each request: the feature that it needs, and its bad values by parameter. `nope` is no parameter at all. */
 const cases = [

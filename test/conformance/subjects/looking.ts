@@ -50,6 +50,13 @@ export function looking({ test, has, backend }) {
     if (has("retries")) expect(job.attempts).toBe(1);
   });
 
+  if (!backend.keepsNotes) {
+    test("oldestReadyAge is left out, since the server can't tell it", async ({ queue }) => {
+      await queue.put("x");
+      expect(await queue.counts()).not.toHaveProperty("oldestReadyAge");
+    });
+  }
+
   if (!has("states")) return;
 
   test("each state is counted, and can be peeked at", async ({ pinned }) => {
@@ -62,15 +69,6 @@ export function looking({ test, has, backend }) {
       expect(jobs).toMatchObject([{ state, body: state }]);
       expect(jobs[0]).not.toHaveProperty("receipt");
     }
-  });
-
-  test("oldestReadyAge is the seconds that a ready job has waited, and 0 with none", async ({ queue }) => {
-    const since = Date.now();
-    await queue.put("x");
-    await eventually(async () => expect((await queue.counts()).oldestReadyAge).toBeGreaterThanOrEqual(1));
-    expect((await queue.counts()).oldestReadyAge).toBeLessThan((Date.now() - since) / 1000 + 1);
-    await drain(queue);
-    await expectCounts(queue, { oldestReadyAge: 0 });
   });
 
   test("an id finds nothing under another queue's name, nor does one that is made up", async ({ api, queue }) => {
@@ -96,6 +94,15 @@ export function looking({ test, has, backend }) {
   }
 
   if (!has("pages")) return;
+
+  test("oldestReadyAge is the seconds that a ready job has waited, and 0 with none", async ({ queue }) => {
+    const since = Date.now();
+    await queue.put("x");
+    await eventually(async () => expect((await queue.counts()).oldestReadyAge).toBeGreaterThanOrEqual(1));
+    expect((await queue.counts()).oldestReadyAge).toBeLessThan((Date.now() - since) / 1000 + 1);
+    await drain(queue);
+    await expectCounts(queue, { oldestReadyAge: 0 });
+  });
 
   test("a page has 10 jobs by default, and the cursor leads through them all", async ({ queue }) => {
     await queue.putBatch(numbered(25));

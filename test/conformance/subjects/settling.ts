@@ -58,7 +58,7 @@ export function settling({ test, has, backend }) {
 
   test("a receipt is no good under another queue's name", async ({ api, queue }) => {
     const job = await hold(queue);
-    await expectRefused(api, api.queue(`${queue.name}-2`), job, has("byId") ? "job_not_found" : "stale_receipt");
+    await expectRefused(api, api.queue(`${queue.name}-2`), job, "job_not_found");
     await queue.ack(job);
   });
 

@@ -39,11 +39,20 @@ export function waiting({ test, has }) {
       waiters.push(pinned.reserve({ wait: FOREVER }));
       await untilWaiting(api, queue, waiters.length);
     }
-    await queue.put("first");
-    expect(bodiesOf(await waiters[0])).toEqual(["first"]);
-    await untilWaiting(api, queue, 3);
-    await queue.putBatch(["second", "third", "fourth"]);
-    expect(bodiesOf((await Promise.all(waiters)).flat())).toEqual(["first", "second", "third", "fourth"]);
+    for (const [place, waiter] of waiters.entries()) {
+      await queue.put(`${place}`);
+      expect(bodiesOf(await waiter)).toEqual([`${place}`]);
+      await untilWaiting(api, queue, 3 - place);
+    }
+  });
+
+  test("a lone worker that waits gets a batch's jobs in order", async ({ api, pinned }) => {
+    for (const round of numbered(5)) {
+      const bodies = numbered(3, `${round}.`);
+      const jobs = await wokenBy(api, pinned, () => pinned.putBatch(bodies));
+      while (jobs.length < 3) jobs.push(await reserveOne(pinned, { wait: FOREVER }));
+      expect(bodiesOf(jobs)).toEqual(bodies);
+    }
   });
 
   test("one batch wakes as many waiters as it has jobs", async ({ api, queue }) => {
