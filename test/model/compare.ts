@@ -27,7 +27,7 @@ export async function openSubject(url) {
 
 /** Plays `runs` random scripts on the model and on `subject.backend`, and fails with the shortest that they differ on. */
 export async function holdToModel(subject, runs) {
-  const property = fc.asyncProperty(scripts(subject.features, subject), (script) => compare(subject, script));
+  const property = fc.asyncProperty(scripts(subject.features, subject.delays), (script) => compare(subject, script));
   const settings = { numRuns: Math.ceil((runsAsked || runs) / lanes), includeErrorInReport: true };
   const search = (_, lane) => fc.check(property, { ...settings, seed: seed * lanes + lane, endOnFailure: true });
   const failure = (await Promise.all(Array.from({ length: lanes }, search))).find(({ failed }) => failed);
@@ -42,7 +42,10 @@ export async function holdToModel(subject, runs) {
   throw new Error(fc.defaultReportMessage(shrunk.counterexample ? shrunk : failure));
 }
 
-/** Plays one script on both sides, and compares every answer. */
+/**
+ * Plays one script on both sides, and compares every answer. A backend with limits of its own brings a `Reference` that
+ * has them, and may `narrow` a step to what it promises, `blur` an answer, and `catchUp` with the model's time.
+ */
 export async function compare({ backend, features, Reference = Model, Time = Clock, ...subject }, script) {
   const { backoffs = [0], ...limits } = script.rules;
   const rules = defaultRules({ ...limits, backoffMs: (attempt) => backoffs[attempt - 1] ?? backoffs.at(-1) });
@@ -55,7 +58,7 @@ export async function compare({ backend, features, Reference = Model, Time = Clo
   async function play(loose) {
     model.advanceTo(await clock.nextStep());
     await subject.catchUp?.(queue, model);
-    const step = aim(loose, model, reference.receipts);
+    const step = aim(subject.narrow?.(loose) ?? loose, model, reference.receipts);
     const [expected, actual] = [await reference.play(step), await driver.play(step)].map(subject.blur ?? ((it) => it));
     const where = `step ${clock.starts.length - 1}, ${fc.stringify(step)}`;
     agree(actual, expected, where);
@@ -104,7 +107,8 @@ function aimItem({ among = "held", nth, ...item }, model, receipts) {
     all,
   );
   // A crossed receipt is a good one, presented for another job.
-  return { ...item, receiptOf, idOf: among === "crossed" ? pick(nth + 1, held, all) : receiptOf };
+  const ofAnotherJob = [...held, ...all].find((other) => receipts[other].id !== receipts[receiptOf].id);
+  return { ...item, receiptOf, idOf: among === "crossed" ? ofAnotherJob : receiptOf };
 }
 
 function pick(nth, preferred, others) {

@@ -24,7 +24,7 @@ function sparse(fields, required = {}) {
  * Random scripts, each a queue's rules and the steps to play on it, using only `features`. Keys, priorities and
  * values are few, so that they collide. A step names a job or a receipt by what it is `among` when its turn comes.
  */
-export function scripts(features, { delays = [instant, instant, hour, 2 * hour] } = {}) {
+export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
   const given = (feature, percent, arbitrary) => [features.has(feature) ? percent : 0, arbitrary];
   const duration = oneOf(instant, hour, 2 * hour);
   const key = oneOf("a", "a", "a:b", "\0{é}");
