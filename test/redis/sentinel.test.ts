@@ -39,6 +39,6 @@ test("a write that too few replicas confirm is outcome_unknown, and strands no j
 test("a name that the Sentinels don't know leaves the backend down", async () => {
   const { url, sentinels } = await during(startRedisSentinel());
   const { put } = await openQueue(`${url}-other`);
-  await expect(put()).rejects.toMatchObject(problem("backend_unavailable", "Sentinel"));
+  await expect(put()).rejects.toMatchObject(problem("backend_unavailable", "no Sentinel names"));
   await expect(openQueue(sentinels[0].url)).rejects.toThrow("redis+sentinel://");
 });

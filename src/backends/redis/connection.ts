@@ -50,8 +50,7 @@ export class Connection {
     });
     this.#redis.on("error", (error) => {
       // ioredis also calls a Sentinel unreachable when it answers that it doesn't know the name.
-      const unnamed = error.message.replace(/^All sentinels are unreachable.*?\./, "no Sentinel names the primary.");
-      this.#fault ??= new Error(unnamed.replace(/\.$/, ""));
+      this.#fault ??= error.message.startsWith("All sentinels") ? new Error("no Sentinel names the primary") : error;
     });
     this.#redis.on("end", () => this.#ended());
     if (options.message) this.#redis.on("message", options.message);
@@ -68,7 +67,7 @@ export class Connection {
   drop(why: Error): void {
     this.#fault ??= why;
     if (this.up) this.#setDown(this.#fault);
-    if (!this.#dropped) this.#redis.disconnect();
+    if (!this.#dropped && this.#redis.status !== "end") this.#redis.disconnect();
     this.#dropped = true;
   }
 
@@ -76,6 +75,8 @@ export class Connection {
     this.#closed = true;
     clearTimeout(this.#retry);
     this.drop(new Error("the gateway is stopping"));
+    // Even without a socket, it may be listening to the Sentinels.
+    this.#redis.disconnect();
   }
 
   #send(name: string, args: Argument[], timeoutMs: number): Promise<unknown> {

@@ -100,7 +100,9 @@ local function nextDueMs()
     return 0
   end
   findDueAt()
-  return queue.dueAt == NEVER and -1 or queue.dueAt - now
+  -- The ttl of a job that awaits its retry frees its slot.
+  local dueAt = min(queue.dueAt, rules.keyConcurrency > 0 and queue.delayed > 0 and firstTime(expiringKey) or NEVER)
+  return dueAt == NEVER and -1 or dueAt - now
 end
 
 local counts = {}

@@ -31,6 +31,8 @@ local function enter(job, state)
   if job.expiresAt > 0 and state <= DELAYED then
     write("ZADD", expiringKey, "0", encode(">I6I6", job.expiresAt, job.sequence))
     queue.expiryAt = min(queue.expiryAt, job.expiresAt)
+    -- Its expiry would free a slot, so waiters must learn when that is.
+    effects.wake = effects.wake or job.slot ~= NO_SLOT
   end
 end
 
