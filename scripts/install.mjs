@@ -10,7 +10,7 @@ const programs = [
   { check: "command -v curl", apt: "curl", brew: "curl" },
   { check: "command -v openssl", apt: "openssl", brew: "openssl" },
   { check: "command -v wrk", apt: "wrk", brew: "wrk" },
-  { check: "ruby -r beaneater -e 0", apt: "ruby-beaneater", elsewhere: "gem install --user-install beaneater" },
+  { check: "ruby -r beaneater -e 0", apt: "ruby ruby-beaneater", elsewhere: "gem install --user-install beaneater" },
   {
     check: "/usr/bin/python3 -c 'import pymemcache'",
     apt: "python3-pymemcache",

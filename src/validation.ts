@@ -1,5 +1,5 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
-import type { Static, TSchema } from "typebox";
+import type { Static, TObject, TSchema } from "typebox";
 
 interface Described {
   type?: string | string[];
@@ -14,36 +14,57 @@ interface Described {
   "x-rule"?: string;
 }
 
-function createAjv(coerceTypes: "array" | false): Ajv {
-  return new Ajv({ coerceTypes, verbose: true, meta: false, validateSchema: false, allowUnionTypes: true })
-    .addKeyword("x-rule")
-    .addKeyword({
-      keyword: "x-max-bytes",
-      type: "string",
-      errors: false,
-      // Half of a surrogate pair has no UTF-8, so two different texts would be stored as one.
-      validate: (max: number, value: string) => Buffer.byteLength(value) <= max && value.isWellFormed(),
-    });
-}
+const ajv = new Ajv({ verbose: true, meta: false, validateSchema: false, allowUnionTypes: true })
+  .addKeyword("x-rule")
+  .addKeyword({
+    keyword: "x-max-bytes",
+    type: "string",
+    errors: false,
+    // Half of a surrogate pair has no UTF-8, so two different texts would be stored as one.
+    validate: (max: number, value: string) => Buffer.byteLength(value) <= max && value.isWellFormed(),
+  });
 
-const readers = { data: createAjv(false), text: createAjv("array") };
+type Check<Schema extends TSchema> = (value: unknown, root?: string) => Static<Schema>;
+type Refuse = (sentence: string) => Error;
 
 /**
  * Gives a function that returns its argument if that fits the schema, and else throws what `refuse` makes of a
- * sentence that names the place and the rule. Values `from` text, as in a query string, are converted in place.
- * `root` names the value itself. No sentence repeats a value, since that may be a secret.
+ * sentence that names the place and the rule. `root` names the value itself. No sentence repeats a value, since that
+ * may be a secret.
  */
-export function checker<Schema extends TSchema>(
-  schema: Schema,
-  refuse: (sentence: string) => Error,
-  from: keyof typeof readers = "data",
-): (value: unknown, root?: string) => Static<Schema> {
+export function checker<Schema extends TSchema>(schema: Schema, refuse: Refuse): Check<Schema> {
   // Compiled at its first use, which keeps the start quick.
   let fits: ValidateFunction<Static<Schema>> | undefined;
   return (value, root = "") => {
-    fits ??= readers[from].compile<Static<Schema>>(schema);
+    fits ??= ajv.compile<Static<Schema>>(schema);
     if (fits(value)) return value;
     throw refuse(explain(fits.errors![0]!, root));
+  };
+}
+
+const readNumber = (text: unknown): unknown =>
+  typeof text === "string" && /^-?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : text;
+
+// Ajv's own coercion reads " " as 0, and lets "Infinity" past every bound.
+const readers: Record<string, (text: unknown) => unknown> = {
+  number: readNumber,
+  integer: readNumber,
+  boolean: (text) => (text === "true" || text === "false" ? text === "true" : text),
+  array: (text) => (typeof text === "string" ? [text] : text),
+};
+
+/** Like `checker`, for an object whose values come as text, as in a query string. It converts them in place. */
+export function textChecker<Schema extends TObject>(schema: Schema, refuse: Refuse): Check<Schema> {
+  const check = checker(schema, refuse);
+  const members = Object.entries(schema.properties as Record<string, { type: string }>);
+  const readerOf = new Map(members.map(([name, { type }]) => [name, readers[type]]));
+  return (value) => {
+    const texts = value as Record<string, unknown>;
+    for (const name in texts) {
+      const read = readerOf.get(name);
+      if (read) texts[name] = read(texts[name]);
+    }
+    return check(texts);
   };
 }
 

@@ -3,7 +3,7 @@ import type { BackendOptions } from "../backends/backend.ts";
 import { type Kind, kindOf, kinds } from "../backends/kinds.ts";
 import { count, positiveSeconds, priority, seconds, toMs } from "../fields.ts";
 import { ConfigError } from "../problem.ts";
-import { checker } from "../validation.ts";
+import { textChecker } from "../validation.ts";
 import type { BackendSettings, QueueRule, RetryStrategy, Settings } from "./schema.ts";
 
 export interface BackendConfig {
@@ -15,7 +15,7 @@ export interface BackendConfig {
   defaults: Pick<QueueRule, "priority" | "delay" | "ttr">;
 }
 
-const checkBeanstalkVariables = checker(
+const checkBeanstalkVariables = textChecker(
   Type.Partial(
     Type.Object({
       BEANSTALK_CONNECT_TIMEOUT: positiveSeconds("", 3600),
@@ -26,7 +26,6 @@ const checkBeanstalkVariables = checker(
     }),
   ),
   (sentence) => new ConfigError(sentence),
-  "text",
 );
 
 /** Writes each backend in the one form that the schema knows, and sets aside retry functions, which it can't hold. */

@@ -48,9 +48,9 @@ export function purge(queue: Queue, { state, key }: { state: State; key?: string
 
 export async function deleteQueue(queue: Queue): Promise<{ deleted: number; remaining?: number }> {
   // Time moves jobs only towards the end of this list, so none slips past.
-  const states: State[] = queue.has("states") ? ["reserved", "delayed", "buried", "ready"] : ["ready"];
+  const states = ["reserved", "delayed", "buried", "ready"] as const;
   let deleted = 0;
-  for (const state of states) deleted += await purge(queue, { state });
+  for (const state of states) deleted += await sweep(queue, { action: "purge", state });
   await sweep(queue, { action: "forget" });
   const { ready, delayed, reserved, buried } = await count(queue);
   return { deleted, remaining: ready + delayed + reserved + buried || undefined };

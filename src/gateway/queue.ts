@@ -31,13 +31,10 @@ export class Queue {
     this.driver = mount.backend.queue(name, policy, (effect, jobs) => meter.count(effect, jobs));
   }
 
-  has(feature: Feature): boolean {
-    return this.mount.kind.features.has(feature);
-  }
-
   /** The one place where an option that the backend lacks is refused. */
   need(feature: Feature, option: string = feature): void {
-    if (!this.has(feature)) throw new Problem("unsupported", lacking(option, feature, this.name, this.mount));
+    if (this.mount.kind.features.has(feature)) return;
+    throw new Problem("unsupported", lacking(option, feature, this.name, this.mount));
   }
 
   /** Stores the jobs all or nothing, where the backend can. */

@@ -101,9 +101,12 @@ function createServer({ tls, trustProxy, limits }: Config): App {
 
 /** The query parser would keep a malformed escape as it stands, and so store a key that nobody meant. */
 function checkEncoding(url: string): void {
-  try {
-    if (url.includes("%")) decodeURIComponent(url);
-  } catch {
-    throw invalid("The query string is not percent-encoded UTF-8. Write a % itself as %25.");
+  if (!url.includes("%")) return;
+  for (const parameter of url.slice(url.indexOf("?") + 1).split("&")) {
+    try {
+      decodeURIComponent(parameter);
+    } catch {
+      throw invalid(`${parameter.split("=")[0]!.slice(0, 80)} is not percent-encoded UTF-8. Write a % itself as %25.`);
+    }
   }
 }

@@ -9,6 +9,9 @@ const description = `Put jobs, reserve them by long-polling, and acknowledge the
 Durations are seconds, fractions allowed. Ids, receipts and cursors are opaque. Errors are \`application/problem+json\`
 with a \`code\` for programs and a \`detail\` that says what to do. An unknown or empty parameter is an error.`;
 
+/** The plugin's own policy would upgrade every request to HTTPS, and so blank the page on a plain-HTTP gateway. */
+const CSP = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'";
+
 const tags = {
   Producing: "Putting jobs.",
   Working: "Reserving jobs and settling them.",
@@ -35,6 +38,7 @@ export async function describeApi(app: FastifyInstance): Promise<void> {
       },
       security: [{ bearer: [] }, { accessToken: [] }, {}],
     },
+    transformObject: (document) => withNamedSchemas((document as { openapiObject: object }).openapiObject),
     transform: ({ schema, url, route }) => ({
       url,
       schema: { ...schema, hide: !schema?.operationId, ...(route.config?.needs === "nothing" && { security: [] }) },
@@ -43,6 +47,17 @@ export async function describeApi(app: FastifyInstance): Promise<void> {
   await app.register(async (docs) => {
     openToAll(docs);
     docs.get("/openapi.json", () => app.swagger());
-    await docs.register(swaggerUi, { routePrefix: "/docs", staticCSP: true, theme: { title: "jobgate API" } });
+    await docs.register(swaggerUi, { routePrefix: "/docs", staticCSP: CSP, theme: { title: "jobgate API" } });
   });
+}
+
+/** Moves each schema that has a title into the components, so that generated clients get named types. */
+function withNamedSchemas(document: { components?: object; paths?: object }): object {
+  const schemas: Record<string, unknown> = {};
+  const paths = JSON.parse(JSON.stringify(document.paths), (_, part) => {
+    if (part?.type !== "object" || typeof part.title !== "string") return part;
+    schemas[part.title] = part;
+    return { $ref: `#/components/schemas/${part.title}` };
+  });
+  return { ...document, paths, components: { ...document.components, schemas } };
 }

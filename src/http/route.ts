@@ -1,9 +1,9 @@
 import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { FastifyBaseLogger, FastifyInstance, FastifySchemaCompiler, FastifyTypeProvider } from "fastify";
 import type { Logger } from "pino";
-import type { Static, TSchema } from "typebox";
+import type { Static, TObject, TSchema } from "typebox";
 import type { Right } from "../fields.ts";
-import { checker } from "../validation.ts";
+import { textChecker } from "../validation.ts";
 import type { Grant } from "./access/grant.ts";
 import { invalid } from "./problems.ts";
 
@@ -34,9 +34,9 @@ interface SchemaTypes extends FastifyTypeProvider {
 export type App = FastifyInstance<Server, IncomingMessage, ServerResponse, FastifyBaseLogger, SchemaTypes>;
 
 /** Bodies arrive as bytes and headers as Latin-1, so the routes check those themselves once they have read them. */
-export const compileValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart }) => {
+export const compileValidator: FastifySchemaCompiler<TObject> = ({ schema, httpPart }) => {
   if (httpPart === "body" || httpPart === "headers") return () => true;
-  const check = checker(schema, invalid, "text");
+  const check = textChecker(schema, invalid);
   return (value) => {
     try {
       check(value);
