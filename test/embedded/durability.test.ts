@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { expect, vi } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { storeTable } from "../../src/backends/embedded/layout.ts";
 import { ask, newJob, rules } from "../support/driver.ts";
 import { until } from "../support/servers.ts";
@@ -94,6 +94,28 @@ test("a call that throws changes nothing, and spares the others of its commit", 
   expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
   expect(await queue.counts()).toMatchObject({ ready: 2, reserved: 2 });
   expect(await queue.settle(settleAs("delete", [a, b]))).toEqual([undefined, undefined]);
+});
+
+test("a commit past its deadline is outcome_unknown, and watchers hear of it once it ends", async ({ dir }) => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const { queue } = await openStore(dir, {
+    // The deadline passes in the middle of the transaction.
+    backoffMs: () => {
+      vi.runOnlyPendingTimers();
+      return 0;
+    },
+  });
+  await queue.put([[newJob("a")]]);
+  const held = await reserveAll(queue);
+  const wake = vi.fn();
+  queue.watch(wake);
+  await until(() => wake.mock.calls.length === 1, "the first wake");
+
+  await expect(queue.settle(settleAs("release", held))).rejects.toMatchObject({ code: "outcome_unknown" });
+  await expect(queue.counts()).rejects.toMatchObject({ code: "backend_unavailable" });
+  await until(() => wake.mock.calls.length === 2, "the commit to end");
+  expect(await queue.counts()).toMatchObject({ ready: 1, reserved: 0 });
 });
 
 test("an emptied store repeats no id after a restart, even with the clock set back", async ({ dir }) => {

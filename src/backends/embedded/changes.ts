@@ -89,8 +89,9 @@ export function kick(queue: Ledger, job: JobRecord): void {
 export function fallDue(queue: Ledger, job: JobRecord): void {
   queue.leave(job);
   queue.enter(job, "ready", job.time);
-  // A job with attempts was delayed by a release, not by its put.
-  if (job.attempts === 0) trim(queue, job.key);
+  // A job with attempts was delayed by a release, not by its put. One whose ttl ran out first never arrived.
+  const expiredFirst = job.expiresAt > 0 && job.expiresAt < job.readyAt;
+  if (job.attempts === 0 && !expiredFirst) trim(queue, job.key);
 }
 
 export function remove(queue: Ledger, job: JobRecord, outcome: Outcome, result?: Payload): void {

@@ -35,6 +35,8 @@ export class Committer {
     private readonly db: Db,
     private readonly health: Health,
     private readonly timeoutMs: number,
+    /** Called once a commit has ended whose callers were not kept waiting for it. */
+    private readonly resumed: () => void,
   ) {}
 
   /** `grows` marks a call that adds jobs: on a full disk it is refused, and the others go on. */
@@ -79,7 +81,7 @@ export class Committer {
       await this.#fail(calls.length > 0 ? calls : this.#waiting.splice(0), error as Error);
     } finally {
       clearTimeout(deadline);
-      this.#stalled = false;
+      if (this.#stalled) this.#resume();
     }
   }
 
@@ -108,6 +110,11 @@ export class Committer {
     } catch {
       return false;
     }
+  }
+
+  #resume(): void {
+    this.#stalled = false;
+    this.resumed();
   }
 
   #giveUp(running: Call[]): void {

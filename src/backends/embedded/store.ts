@@ -18,7 +18,10 @@ export class Store {
     readonly health: Health,
     timeoutMs: number,
   ) {
-    this.committer = new Committer(db, health, timeoutMs);
+    this.committer = new Committer(db, health, timeoutMs, () => {
+      // The late commit may have changed anything, and no caller is left to announce it.
+      for (const event of this.news.eventNames()) this.news.emit(event);
+    });
     this.expiry = new Expiry(db, this.committer);
     // The clock keeps a restored backup, or a new directory, from repeating the ids given out since.
     this.#lastSeq = Math.max((db.get([storeTable.sequence])?.[0] ?? 0) as number, Date.now() * 1000);

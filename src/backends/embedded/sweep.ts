@@ -12,12 +12,12 @@ export function sweep(queue: Ledger, what: Sweep): Swept {
   if (what.action === "forget") return forget(queue);
   const { state, key } = what;
   const max = what.action === "kick" ? what.max : Infinity;
-  const [cursor = FRONT, began = queue.now] = what.cursor?.split("~") ?? [];
+  const [cursor = FRONT, lastBurial = lastBurialOf(queue)] = what.cursor?.split("~") ?? [];
 
   const slice: Position[] = [];
   for (const position of walk(queue, state, key, readCursor(cursor, state))) {
     // Workers may bury kicked jobs as fast as they come, and the kick would never end.
-    if (state === "buried" && position.score > Number(began)) break;
+    if (state === "buried" && position.score > Number(lastBurial)) break;
     if (slice.push(position) === SLICE) break;
   }
 
@@ -31,7 +31,11 @@ export function sweep(queue: Ledger, what: Sweep): Swept {
     count++;
   }
   if (slice.length < SLICE || count >= max) return { count };
-  return { count, next: `${state === "ready" ? FRONT : writeCursor(slice.at(-1)!)}~${began}` };
+  return { count, next: `${state === "ready" ? FRONT : writeCursor(slice.at(-1)!)}~${lastBurial}` };
+}
+
+function lastBurialOf(queue: Ledger): number {
+  return queue.header.buried > 0 ? queue.timed.buried.firstOfLastScore().score : 0;
 }
 
 function forget(queue: Ledger): Swept {
