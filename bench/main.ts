@@ -34,7 +34,7 @@ const command = new Command("npm run bench --")
     `
 Environment:
   LMSTFY_URL, LMSTFY_TOKEN  a running lmstfy, and a token of its namespace "bench"
-  JOBGATE_TEST_KESTREL      a running Kestrel server, in place of the test server`,
+  JOBGATE_TEST_KESTREL      kestrel://HOST:PORT of a running server, in place of the test server`,
   )
   .parse();
 const { json, svg, ...settings } = command.opts<Settings & { json?: string; svg?: string }>();

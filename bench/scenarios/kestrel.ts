@@ -9,7 +9,7 @@ const real = process.env.JOBGATE_TEST_KESTREL;
 export const kestrel: Scenario = {
   title: "Single-job cycles on Kestrel, 64 connections",
   async *run(stage, settings) {
-    const url = real ? `kestrel://${real.replace("kestrel://", "")}` : stage.own(await spawnKestrel()).url;
+    const url = real ?? stage.own(await spawnKestrel()).url;
     const rates = await interleave(settings, {
       gateway: cycles(await stage.gatewayOn(url)),
       bare: (seconds) => bareKestrelRate(url, seconds),

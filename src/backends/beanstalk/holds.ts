@@ -117,9 +117,14 @@ export class Holds {
     this.#surrendered.set(id, stats.reserves);
   }
 
+  /** Leaves a reserve that reached no worker out of the job's attempts. */
+  discount({ id, stats, attempts }: Hold): void {
+    this.#undelivered.set(id, stats.reserves - attempts + 1);
+  }
+
   unreserve(hold: Hold): Promise<boolean> {
     this.surrender(hold);
-    this.#undelivered.set(hold.id, hold.stats.reserves - hold.attempts + 1);
+    this.discount(hold);
     return this.#end(hold, `release ${hold.id} ${hold.stats.priority} 0`, "RELEASED");
   }
 

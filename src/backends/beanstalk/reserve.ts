@@ -1,5 +1,5 @@
 import type { Ask, Reserved, Taken } from "../backend.ts";
-import { allowanceOf, type Holds, type Tube } from "./holds.ts";
+import { allowanceOf, type Hold, type Holds, type Tube } from "./holds.ts";
 import type { Server } from "./server.ts";
 import { type Catch, take } from "./take.ts";
 import type { Watches } from "./watches.ts";
@@ -23,18 +23,20 @@ export class Reserver {
     private readonly tube: Tube,
   ) {}
 
-  async reserve(asks: Ask[]): Promise<Taken> {
+  reserve(asks: Ask[]): Promise<Taken> {
+    return this.watches.withParked(this.tube.name, (parked) => this.#serve(asks, parked));
+  }
+
+  async #serve(asks: Ask[], parked: Catch | undefined): Promise<Taken> {
     const { holds } = this.server;
     const shares = new Shares(holds, this.tube, asks);
     let failure: unknown;
     try {
-      const parked = this.watches.claim(this.tube.name);
       if (parked) await shares.deal([parked]);
       await this.#fill(shares);
     } catch (error) {
       failure = error;
     }
-    this.watches.resume(this.tube.name);
     // A connection that failed in a later round took its jobs with it.
     const jobs = shares.jobs.map((share) =>
       share.filter(({ id, receipt }) => holds.table.get(id)?.receipt === receipt),
@@ -93,11 +95,9 @@ class Shares {
   async deal(caught: Catch[]): Promise<void> {
     const leftOut: Promise<unknown>[] = [];
     for (const job of caught) {
-      const { attempts, stats } = job.hold;
-      // Whoever releases a job checks its attempts, but the server doesn't when it times one out. Without a timeout,
-      // a high count may be another gateway's reserves that reached nobody, and the job must not be buried unseen.
-      if (stats.timeouts > 0 && attempts > allowanceOf(this.tube.rules, stats)) {
+      if (isSpent(job.hold, this.tube)) {
         this.burials++;
+        this.holds.discount(job.hold);
         leftOut.push(this.holds.bury(job.hold, this.tube));
       } else if (!this.#place(job)) leftOut.push(this.holds.giveBack(job.hold));
     }
@@ -117,6 +117,14 @@ class Shares {
     this.#current++;
     this.#bytes = 0;
   }
+}
+
+/**
+ * Whoever releases a job checks its attempts, but the server doesn't when it times one out. A job is never buried
+ * unseen on a doubt: without a timeout the count may be of reserves that reached nobody, and after a kick it may be old.
+ */
+function isSpent({ attempts, stats }: Hold, { rules }: Tube): boolean {
+  return stats.timeouts > 0 && stats.kicks === 0 && attempts > allowanceOf(rules, stats);
 }
 
 export function deliver(holds: Holds, tube: Tube, { hold, body }: Catch, lengthMs = hold.stats.ttrMs): Reserved {

@@ -12,6 +12,8 @@ const closeMs = 1000;
 interface Watch {
   wakes: Set<() => void>;
   post: Post;
+  /** How many are on their way. */
+  reserves: number;
   parked?: { job: Catch; timer: NodeJS.Timeout } | undefined;
 }
 
@@ -41,26 +43,26 @@ export class Watches {
     };
   }
 
-  /** Hands over the parked job, if there is one. The tube isn't looked at again until `resume`. */
-  claim(tube: string): Catch | undefined {
+  /** Runs a reserve, which must deal with the parked job if it is given one. */
+  async withParked<T>(tube: string, reserve: (parked: Catch | undefined) => Promise<T>): Promise<T> {
     const watch = this.#watches.get(tube);
-    if (!watch?.parked) return undefined;
-    const { job, timer } = watch.parked;
-    clearTimeout(timer);
+    if (!watch) return reserve(undefined);
+    const { parked } = watch;
+    clearTimeout(parked?.timer);
     watch.parked = undefined;
-    return this.server.holds.isLive(job.hold) ? job : undefined;
+    watch.reserves++;
+    try {
+      return await reserve(parked && this.server.holds.isLive(parked.job.hold) ? parked.job : undefined);
+    } finally {
+      watch.reserves--;
+      // By the next turn the gateway has stopped the watch or asked again, if it is going to. A block beside its
+      // reserves would take jobs out of their order.
+      setImmediate(() => setImmediate(() => this.#resume(tube, watch)));
+    }
   }
 
-  /** Not at once: the reserve that has just ended may have served the last waiter, and then the watch stops. */
-  resume(tube: string): void {
-    const watch = this.#watches.get(tube);
-    if (watch) setImmediate(() => watch.wakes.size > 0 && !watch.parked && watch.post.lookout.add(tube));
-  }
-
-  async unpark(tube: string): Promise<void> {
-    const job = this.claim(tube);
-    if (job) await this.server.holds.giveBack(job.hold);
-    this.resume(tube);
+  unpark(tube: string): Promise<void> {
+    return this.withParked(tube, async (job) => job && this.server.holds.giveBack(job.hold));
   }
 
   async close(): Promise<void> {
@@ -73,11 +75,15 @@ export class Watches {
 
   #start(tube: string): Watch {
     const post = this.#posts.reduce((best, other) => (other.watches < best.watches ? other : best));
-    const watch = { wakes: new Set<() => void>(), post };
+    const watch = { wakes: new Set<() => void>(), post, reserves: 0 };
     this.#watches.set(tube, watch);
     post.watches++;
     post.lookout.add(tube);
     return watch;
+  }
+
+  #resume(tube: string, { wakes, parked, reserves, post }: Watch): void {
+    if (wakes.size > 0 && !parked && reserves === 0) post.lookout.add(tube);
   }
 
   #stop(tube: string, watch: Watch): void {

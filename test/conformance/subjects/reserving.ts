@@ -36,8 +36,8 @@ export function reserving({ test, has, backend }) {
 
   test("a reserve stops at 16 MiB of bodies, and leaves the rest ready", async ({ queue, pinned }) => {
     const fitting = Math.floor(2 ** 24 / backend.maxBodyBytes);
-    const body = Buffer.alloc(backend.maxBodyBytes, "x");
-    for (let put = 0; put < fitting + 2; put++) await pinned.put(body);
+    const half = Array(fitting / 2 + 1).fill("x".repeat(backend.maxBodyBytes));
+    await Promise.all([pinned.putBatch(half), pinned.putBatch(half)]);
     expect((await pinned.reserve({ max: 1000 })).length).toBe(fitting);
     await expectCounts(queue, { ready: 2, reserved: fitting });
     await pinned.remove();
