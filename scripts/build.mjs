@@ -3,14 +3,17 @@ import { spawnSync } from "node:child_process";
 import { chmodSync, cpSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 
-const MAIN = "dist/cli/main.js";
+const PAGE = "dist/dashboard/index.html";
 
 const changedAt = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const run = (...args) => spawnSync(process.execPath, args, { stdio: "inherit" });
+
 const sources = readdirSync("src", { recursive: true }).map((file) => join("src", file));
 const inputs = [...sources, "package-lock.json", "tsconfig.json"];
 
-if (!process.argv.includes("--if-stale") || inputs.some((file) => changedAt(file) > changedAt(MAIN))) {
-  spawnSync(process.execPath, ["node_modules/typescript/bin/tsc"], { stdio: "inherit" });
+if (!process.argv.includes("--if-stale") || inputs.some((file) => changedAt(file) > changedAt(PAGE))) {
+  run("node_modules/typescript/bin/tsc", "--noCheck");
   for (const file of sources.filter((source) => source.endsWith(".lua"))) cpSync(file, file.replace("src", "dist"));
-  chmodSync(MAIN, 0o755);
+  chmodSync("dist/cli/main.js", 0o755);
+  run("node_modules/vite/bin/vite.js", "build", "--config", "src/dashboard/vite.config.ts", "--logLevel", "warn");
 }

@@ -7,6 +7,7 @@ import { Gateway } from "./gateway/gateway.ts";
 import { noMeter } from "./gateway/meter.ts";
 import { buildApp } from "./http/app.ts";
 import { createLogger } from "./log.ts";
+import { Recorder } from "./metrics/recorder.ts";
 import { ConfigError } from "./problem.ts";
 
 export type { RetryStrategy, Settings } from "./config/schema.ts";
@@ -25,8 +26,9 @@ export interface Jobgate {
 export async function createGateway(settings: Settings = {}, options: { logger?: Logger } = {}): Promise<Jobgate> {
   const config = configure(settings, process.env);
   const logger = options.logger ?? (await createLogger(config.logLevel));
-  const gateway = await Gateway.open(config, logger, () => noMeter);
-  const app = await buildApp(gateway, config, logger).catch(async (error) => {
+  const recorder = config.metrics ? new Recorder() : undefined;
+  const gateway = await Gateway.open(config, logger, recorder?.meterOf ?? (() => noMeter));
+  const app = await buildApp(gateway, config, logger, recorder).catch(async (error) => {
     await gateway.close();
     throw error;
   });

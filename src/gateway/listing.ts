@@ -64,6 +64,8 @@ async function namesOn(
   atLeast: number,
   visible: (name: string) => boolean,
 ): Promise<string[]> {
+  // The other backends' queues aren't kept waiting for this one's retries.
+  if (!mount.health.up) throw mount.health.unavailable();
   const names: string[] = [];
   for (let cursor = after; names.length < atLeast; ) {
     const page = { limit: cursor === after ? atLeast : NAMES_PER_CALL, cursor };

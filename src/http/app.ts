@@ -5,6 +5,7 @@ import type { Logger } from "pino";
 import type { Config } from "../config/config.ts";
 import { toMs } from "../fields.ts";
 import type { Gateway } from "../gateway/gateway.ts";
+import type { Recorder } from "../metrics/recorder.ts";
 import { createGuard } from "./access/guard.ts";
 import { Tokens } from "./access/tokens.ts";
 import { takeBodiesAsBytes } from "./bodies.ts";
@@ -12,10 +13,13 @@ import { describeApi } from "./openapi.ts";
 import { Peers } from "./peers.ts";
 import { answerError, answerNotFound, answerUnreadable, invalid } from "./problems.ts";
 import { logRequests } from "./request-log.ts";
+import { timeRequests } from "./request-timing.ts";
 import { type App, compileValidator } from "./route.ts";
 import { ackRoutes } from "./routes/acks.ts";
+import { dashboardRoutes } from "./routes/dashboard.ts";
 import { followingRoutes } from "./routes/following.ts";
 import { jobRoutes } from "./routes/jobs.ts";
+import { metricsRoutes } from "./routes/metrics.ts";
 import { putRoutes } from "./routes/puts.ts";
 import { queueRoutes } from "./routes/queues.ts";
 import { reservationRoutes } from "./routes/reservations.ts";
@@ -30,7 +34,12 @@ const MAX_HEADER_BYTES = 96 * 1024;
 const MAX_SILENCE_MS = 330_000;
 
 /** Builds the HTTP API, and doesn't listen. */
-export async function buildApp(gateway: Gateway, config: Config, logger: Logger): Promise<FastifyInstance> {
+export async function buildApp(
+  gateway: Gateway,
+  config: Config,
+  logger: Logger,
+  recorder: Recorder | undefined,
+): Promise<FastifyInstance> {
   const app = createServer(config).decorate("logger", logger);
   const tokens = new Tokens(config.tokens);
   const peers = new Peers(config);
@@ -38,6 +47,7 @@ export async function buildApp(gateway: Gateway, config: Config, logger: Logger)
   const admitBody = takeBodiesAsBytes(app, config.limits.bufferedBytes);
 
   logRequests(app);
+  if (recorder) timeRequests(app, recorder);
   if (config.origins.length > 0) {
     await app.register(cors, {
       origin: config.origins.includes("*") ? "*" : config.origins,
@@ -69,6 +79,8 @@ export async function buildApp(gateway: Gateway, config: Config, logger: Logger)
   queueRoutes(app, gateway);
   tokenRoutes(app, tokens);
   statusRoutes(app, gateway);
+  if (recorder) metricsRoutes(app, gateway, recorder);
+  await dashboardRoutes(app);
   return app;
 }
 

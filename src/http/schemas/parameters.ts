@@ -115,3 +115,8 @@ export const KickQuery = closed({
 export const PurgeQuery = closed({ state: oneOf(states, "Which jobs to delete."), key: onlyKey });
 
 export const PauseQuery = closed({ for: Optional(positiveSeconds("Seconds. Default: until resumed.")) });
+
+export const MetricsQuery = closed({
+  queue: Optional(QueueName),
+  depth: Optional(Type.Boolean({ description: "`false` leaves out what must be read from the backends." })),
+});

@@ -1,0 +1,46 @@
+# Example Prometheus rules for jobgate. Set the thresholds to what your queues promise.
+groups:
+  - name: jobgate
+    rules:
+      - alert: JobgateBackendDown
+        expr: jobgate_backend_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} can't reach backend {{ $labels.backend }}."
+      - alert: JobgateRequestsFailing
+        expr: sum by (instance) (rate(jobgate_request_errors_total{status=~"5.."}[5m])) > 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} fails more than one request a second."
+      # Every gateway reports the same depths, hence max and not sum.
+      - alert: JobgateQueueFallingBehind
+        expr: max by (queue) (jobgate_queue_oldest_ready_age_seconds unless jobgate_queue_paused == 1) > 600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A job of {{ $labels.queue }} has been ready for {{ $value | humanizeDuration }}."
+      - alert: JobgateJobsBuried
+        expr: max by (queue) (jobgate_queue_jobs{state="buried"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.queue }} has {{ $value }} buried jobs. Read their reasons, then kick or purge them."
+      - alert: JobgateReservationsRunningOut
+        expr: sum by (queue) (rate(jobgate_jobs_total{event="timed_out"}[10m])) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Workers of {{ $labels.queue }} die, or take longer than their ttr."
+      - alert: JobgateJobsDropped
+        expr: sum by (queue) (increase(jobgate_jobs_total{event="dropped"}[10m])) > 0
+        labels: { severity: info }
+        annotations:
+          summary: "ttl or maxPerKey dropped jobs of {{ $labels.queue }}."
+      - alert: JobgatePoolNearlyFull
+        expr: jobgate_backend_connections / jobgate_backend_max_connections > 0.9
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} uses nearly all its connections to {{ $labels.backend }}."

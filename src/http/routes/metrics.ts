@@ -1,0 +1,23 @@
+import type { Gateway } from "../../gateway/gateway.ts";
+import type { Recorder } from "../../metrics/recorder.ts";
+import { scrape } from "../../metrics/scrape.ts";
+import type { App } from "../route.ts";
+import { MetricsQuery } from "../schemas/parameters.ts";
+import { problems, stream } from "../schemas/responses.ts";
+
+const metricsSchema = {
+  operationId: "getMetrics",
+  tags: ["Health"],
+  summary: "Read the Prometheus metrics",
+  description: "A token sees its own queues. At most 1,000 queues have a label; the rest are summed under `*`.",
+  querystring: MetricsQuery,
+  response: { 200: stream("text/plain", "Prometheus's text format."), ...problems() },
+};
+
+export function metricsRoutes(app: App, gateway: Gateway, recorder: Recorder): void {
+  app.get("/metrics", { schema: metricsSchema, config: { needs: "read" } }, async ({ query, grant }, reply) => {
+    const sheet = await scrape(gateway, recorder, { ...query, reaches: (queue) => grant.reaches(queue) });
+    reply.type(sheet.contentType);
+    return sheet.metrics();
+  });
+}
