@@ -49,6 +49,17 @@ const subjects = {
   fieldReports,
 };
 
+/** The subjects that are wholly about one feature. */
+const needs = {
+  burying: "bury",
+  keys: "key",
+  keyPolicies: "keyConcurrency",
+  deduplication: "idempotency",
+  expiry: "ttl",
+  results: "keep",
+  events: "keep",
+};
+
 /**
  * Holds one backend to the API. Its server and gateways start once, and the tests share them, each with queues of
  * its own. With several gateways, a test's requests take them in turn.
@@ -88,6 +99,7 @@ export function conformance(backend, { gatewayIds = ["a"] } = {}) {
   }
 
   for (const [name, subject] of Object.entries(subjects)) {
+    if (name in needs && !has(needs[name])) continue;
     describe.concurrent(name, () => subject({ test, has, backend }));
   }
 }

@@ -6,9 +6,7 @@ export async function putBuried(queue, items) {
   for (const job of await queue.reserve({ max: items.length })) await queue.bury(job);
 }
 
-export function burying({ test, has, backend }) {
-  if (!has("bury")) return;
-
+export function burying({ test, backend }) {
   test("a buried job is set aside, with its receipt ended, until it is kicked", async ({ api, queue }) => {
     const since = Date.now();
     const job = await hold(queue, "x", { priority: 5 });

@@ -9,9 +9,7 @@ const kinds = [
   { name: "a unique value", query: { unique: "order-1" }, headers: {} },
 ];
 
-export function deduplication({ test, has }) {
-  if (!has("idempotency") || !has("unique")) return;
-
+export function deduplication({ test }) {
   const put = (api, queue, options) => api.post(`${queue.path}/jobs`, { body: "x", ...options });
   const duplicateOf = (id) => ({ status: 200, json: { id, duplicate: true } });
 

@@ -14,9 +14,7 @@ export async function follow(api, queue, id) {
 const untilLast = (stream, event, data) =>
   eventually(() => expect(stream.events.at(-1)).toMatchObject({ event, data }));
 
-export function events({ test, has }) {
-  if (!has("keep")) return;
-
+export function events({ test }) {
   test("a stream tells the current state, each change, and last the outcome", async ({ api, queue }) => {
     const id = await queue.put("the body", kept);
     const stream = await follow(api, queue, id);

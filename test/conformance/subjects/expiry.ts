@@ -2,9 +2,7 @@ import { expect } from "vitest";
 import { drain, eventually, expectCounts, expectProblem, outlast, reserveOne } from "../checks.ts";
 import { queueName } from "../policies.ts";
 
-export function expiry({ test, has }) {
-  if (!has("ttl")) return;
-
+export function expiry({ test }) {
   test("ttl drops a ready or delayed job, and each drop is counted", async ({ api, queue }) => {
     const ids = await queue.putBatch(["ready", { body: "delayed", delay: 3600 }], { ttl: 0.1 });
     await queue.put("lasting", { ttl: 3600 });

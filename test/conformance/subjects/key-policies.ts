@@ -5,9 +5,7 @@ import { delivered, keyed } from "./keys.ts";
 
 const reserveAll = async (queue) => bodiesOf(await queue.reserve({ max: 100 })).join(" ");
 
-export function keyPolicies({ test, has }) {
-  if (!has("maxPerKey") || !has("keyConcurrency")) return;
-
+export function keyPolicies({ test }) {
   test("maxPerKey drops that key's oldest, counts it, and touches no other job", async ({ api }) => {
     const queue = api.queue(queueName("latest"));
     await queue.putBatch(keyed("a1 b1 -1 -2 -3 a2 a3"));

@@ -23,9 +23,7 @@ const oddKeys = [
   "é".repeat(100),
 ];
 
-export function keys({ test, has }) {
-  if (!has("key")) return;
-
+export function keys({ test }) {
   test.for([1, 2, 100])("keys take turns, each in its order of putting, with max=%d", async (max, { queue }) => {
     await queue.putBatch(keyed("a1 a2 a3 a4 b1 b2 -1 -2 -3 c1"));
     expect(await delivered(queue, { max })).toBe("a1 b1 -1 c1 a2 b2 -2 a3 -3 a4");

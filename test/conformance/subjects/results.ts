@@ -4,9 +4,7 @@ import { queueName } from "../policies.ts";
 
 const kept = { keep: 600 };
 
-export function results({ test, has }) {
-  if (!has("keep")) return;
-
+export function results({ test }) {
   const result = (api, queue, id, wait) => api.get(`${queue.jobPath(id)}/result`, { query: { wait } });
 
   /** The API doesn't show who waits for a result, so a shorter wait that began later stands in for that. */
