@@ -1,12 +1,12 @@
 import { writeFile } from "node:fs/promises";
-import { Argument, Command, InvalidArgumentError } from "commander";
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { chart } from "./report/chart.ts";
 import { describeMachine } from "./report/machine.ts";
 import { type Judged, judge } from "./report/row.ts";
 import { table } from "./report/table.ts";
 import type { Settings } from "./scenario.ts";
 import { scenarios } from "./scenarios/index.ts";
-import { Stage } from "./stage.ts";
+import { kinds, Stage } from "./stage.ts";
 
 const charted = ["single", "batch"];
 
@@ -27,6 +27,10 @@ const command = new Command("npm run bench --")
     multipleOf(10_000),
     1_000_000,
   )
+  .addOption(
+    new Option("--backends <kind...>", "for the scenarios that run on several").choices(kinds).default(kinds, "all"),
+  )
+  .option("--profile <dir>", "write a CPU profile of each gateway, and list its costliest functions; this slows it")
   .option("--json <file>", "also write every round's figures")
   .option("--svg <file>", `also write a bar chart of ${charted.join(" and ")}`)
   .addHelpText(
@@ -37,11 +41,13 @@ Environment:
   JOBGATE_TEST_KESTREL      kestrel://HOST:PORT of a running server, in place of the test server`,
   )
   .parse();
-const { json, svg, ...settings } = command.opts<Settings & { json?: string; svg?: string }>();
+const { json, svg, profile, ...settings } = command.opts<
+  Settings & Partial<Record<"json" | "svg" | "profile", string>>
+>();
 const names = command.args.length > 0 ? command.args : Object.keys(scenarios);
 if (svg && !names.some((name) => charted.includes(name))) command.error(`--svg needs ${charted.join(" or ")}.`);
 
-const stage = new Stage();
+const stage = new Stage(profile);
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stage.clear().finally(() => process.exit(1)));
 
 const machine = await describeMachine();

@@ -1,10 +1,12 @@
 import type { Row } from "./report/row.ts";
 import type { Rounds } from "./rounds.ts";
-import type { Stage } from "./stage.ts";
+import type { Kind, Stage } from "./stage.ts";
 
 export interface Settings extends Rounds {
   /** The length of a long queue. Keys, waiters and streams are fixed fractions of it. */
   jobs: number;
+  /** For the scenarios that run on several backends. */
+  backends: Kind[];
 }
 
 export interface Scenario {

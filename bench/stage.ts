@@ -4,6 +4,7 @@ import { fileURLToPath } from "node:url";
 import { startProxy } from "../test/support/proxy.ts";
 import { freePort, removeDir, scratchDir, startBeanstalkd, startRedis, startServer } from "../test/support/servers.ts";
 import { Http } from "./load/http.ts";
+import { startProfile } from "./profile.ts";
 
 export const titles = { redis: "Redis", beanstalk: "beanstalkd", embedded: "embedded" } as const;
 export type Kind = keyof typeof titles;
@@ -39,6 +40,11 @@ export interface Gateway extends Server {
 /** Starts what a scenario needs, each server as a process of its own on loopback, and stops it all afterwards. */
 export class Stage {
   readonly #started: { close(): Promise<unknown> }[] = [];
+  readonly #profileDir: string | undefined;
+
+  constructor(profileDir?: string) {
+    this.#profileDir = profileDir;
+  }
 
   own<Thing extends { close(): Promise<unknown> }>(thing: Thing): Thing {
     this.#started.push(thing);
@@ -72,6 +78,13 @@ export class Stage {
     return this.gatewayOn(url, settings);
   }
 
+  /** A contender for each of these backends, on a gateway of its own. */
+  async onEach<Made>(backends: readonly Kind[], make: (gateway: Gateway) => Made): Promise<Record<Kind, Made>> {
+    const made = {} as Record<Kind, Made>;
+    for (const kind of backends) made[kind] = make(await this.gateway(kind));
+    return made;
+  }
+
   /** The built `jobgate serve`, with its defaults but for `settings`. */
   async gatewayOn(backendUrl: string, settings: object = {}): Promise<Gateway> {
     const config = join(await this.dir(), "jobgate.yaml");
@@ -82,10 +95,12 @@ export class Stage {
       ...withoutOwnSettings,
       PROBE_PORT: probePort,
     });
-    return Object.assign(server, {
+    const gateway = Object.assign(server, {
       http: this.own(new Http(server.url)),
       probe: this.own(new Http(`http://127.0.0.1:${probePort}`)),
     });
+    if (this.#profileDir) this.own(await startProfile(gateway.probe, this.#profileDir, backendUrl.split(":")[0]!));
+    return gateway;
   }
 
   /** Runs a program of peers/, which takes its port as its first argument. */

@@ -5,7 +5,7 @@ import { show } from "../report/numbers.ts";
 import { under } from "../report/row.ts";
 import { interleave } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
-import { type Kind, kinds, type Stage, titles } from "../stage.ts";
+import { type Kind, type Stage, titles } from "../stage.ts";
 import { median } from "../statistics.ts";
 
 const shortLength = 1000;
@@ -29,8 +29,8 @@ async function filled(stage: Stage, kind: Kind, length: number) {
 
 export const depth: Scenario = {
   title: "One request at a time, on a long queue and a short one",
-  async *run(stage, { rounds, seconds, jobs }) {
-    for (const kind of kinds) {
+  async *run(stage, { rounds, seconds, jobs, backends }) {
+    for (const kind of backends) {
       const [onLong, onShort] = [await filled(stage, kind, jobs), await filled(stage, kind, shortLength)];
       for (const [name, request] of Object.entries(requests)) {
         const times = await interleave(

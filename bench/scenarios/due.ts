@@ -4,7 +4,7 @@ import { timeWake } from "../load/waking.ts";
 import { under } from "../report/row.ts";
 import { interleave } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
-import { kinds, titles } from "../stage.ts";
+import { titles } from "../stage.ts";
 import { percentile } from "../statistics.ts";
 
 /** Each gives one job's lateness. Clocks start before the request that sets them, so its trip counts as lateness. */
@@ -48,8 +48,8 @@ async function wakeBy(queue: Queue, action: string): Promise<number> {
 
 export const due: Scenario = {
   title: "How late a waiting worker gets a job that becomes ready, at the 99th percentile",
-  async *run(stage, { rounds, seconds }) {
-    for (const kind of kinds) {
+  async *run(stage, { rounds, seconds, backends }) {
+    for (const kind of backends) {
       const { http } = await stage.gateway(kind);
       // beanstalkd's clock counts whole seconds.
       const [timerMs, boundMs] = kind === "beanstalk" ? [1000, 1000] : [10, 50];

@@ -46,14 +46,14 @@ async function dropping(queue: Queue, length: number): Promise<Contender> {
 
 export const keys: Scenario = {
   title: "What keys cost: the time per cycle at 64 connections, and that of dropping a key's oldest jobs",
-  async *run(stage, { rounds, seconds, jobs }) {
+  async *run(stage, { rounds, seconds, jobs, backends }) {
     const count = jobs / 10;
     const queues = [
       { match: "blocked", keyConcurrency: 1 },
       { match: "short", maxPerKey: shortLine },
       { match: "long", maxPerKey: count },
     ];
-    for (const kind of ["redis", "embedded"] as const) {
+    for (const kind of backends.filter((one) => one !== "beanstalk")) {
       const gateway = await stage.gateway(kind, { queues });
       const rates = await interleave(
         { rounds, seconds: seconds / 2 },

@@ -4,21 +4,19 @@ import { show } from "../report/numbers.ts";
 import { atLeast } from "../report/row.ts";
 import { interleave } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
-import { kinds, titles } from "../stage.ts";
+import { titles } from "../stage.ts";
 
 export const single: Scenario = {
   title: "Put, reserve and acknowledge, one 256-byte job a request, 64 connections",
   async *run(stage, settings) {
     const rates = await interleave(settings, {
-      redis: cycles(await stage.gateway("redis")),
+      ...(await stage.onEach(settings.backends, cycles)),
       bullmq: await bullmqCycles(stage),
-      beanstalk: cycles(await stage.gateway("beanstalk")),
       lmstfy: lmstfyCycles(),
-      embedded: cycles(await stage.gateway("embedded")),
       empty: cycles(await stage.peer("empty")),
     });
     const names = { ...titles, embedded: `embedded (${show(await diskSyncMs())} ms a sync)` };
-    for (const kind of kinds) {
+    for (const kind of settings.backends) {
       const ours = { name: names[kind], unit: "jobs/s", samples: rates[kind] };
       const bullmq = { name: "Fastify with BullMQ", samples: rates.bullmq };
       yield { ...ours, against: bullmq, target: atLeast(kind === "redis" ? 2 : 1.5) };

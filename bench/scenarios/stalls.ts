@@ -6,7 +6,7 @@ import { timeMs } from "../load/timing.ts";
 import { show } from "../report/numbers.ts";
 import { atMost } from "../report/row.ts";
 import type { Scenario } from "../scenario.ts";
-import { kinds, titles } from "../stage.ts";
+import { titles } from "../stage.ts";
 
 /** Keeps another queue busy during `work`, and gives the time of its slowest request. */
 async function longestStallMs(http: Http, work: () => Promise<void>): Promise<number> {
@@ -42,7 +42,7 @@ async function fillForOneMoment(queue: Queue, jobs: number, option: "delay" | "t
 export const stalls: Scenario = {
   title: "The slowest request of one queue while all the jobs of another change at once",
   async *run(stage, settings) {
-    for (const kind of kinds) {
+    for (const kind of settings.backends) {
       // beanstalkd kicks and purges one job a round trip, which would take minutes.
       const jobs = kind === "beanstalk" ? settings.jobs / 20 : settings.jobs;
       const { http } = await stage.gateway(kind);

@@ -8,7 +8,7 @@ import { timeWake } from "../load/waking.ts";
 import { atMost, under } from "../report/row.ts";
 import { type Contender, interleave } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
-import { type Gateway, kinds, titles } from "../stage.ts";
+import { type Gateway, titles } from "../stage.ts";
 import { percentile } from "../statistics.ts";
 
 function gatewayWakes({ http }: Gateway): Contender<number[]> {
@@ -42,12 +42,10 @@ export const wake: Scenario = {
   title: "From a put to a waiting worker's answer, one job at a time",
   async *run(stage, settings) {
     const times = await interleave(settings, {
-      redis: gatewayWakes(await stage.gateway("redis")),
+      ...(await stage.onEach(settings.backends, gatewayWakes)),
       lmstfy: lmstfy && lmstfyWakes(stage.own(new Http(lmstfy.url, { "x-token": lmstfy.token }))),
-      beanstalk: gatewayWakes(await stage.gateway("beanstalk")),
-      embedded: gatewayWakes(await stage.gateway("embedded")),
     });
-    for (const kind of kinds) {
+    for (const kind of settings.backends) {
       for (const [label, percent] of [
         ["median", 50],
         ["99th percentile", 99],
