@@ -5,10 +5,13 @@ import { count, positiveSeconds, priority, seconds, toMs } from "../fields.ts";
 import { ConfigError } from "../problem.ts";
 import { textChecker } from "../validation.ts";
 import type { BackendSettings, QueueRule, RetryStrategy, Settings } from "./schema.ts";
+import { withoutEmpty } from "./text.ts";
 
 export interface BackendConfig {
   name: string;
   kind: Kind;
+  /** Its URL without the login and the query, which may hold passwords. */
+  address: string;
   options: Omit<BackendOptions, "health" | "gatewayId">;
   retry: RetryStrategy | undefined;
   /** For puts, where neither the request nor a rule has a value. */
@@ -58,6 +61,7 @@ export function configureBackend(
   return {
     name,
     kind,
+    address: kind.name === "embedded" ? settings.url : settings.url.replace(/\?.*/s, "").replace(/\/\/.*@/s, "//"),
     options: {
       ...asGiven,
       connectTimeoutMs: toMs(connectTimeout ?? beanstalk.BEANSTALK_CONNECT_TIMEOUT ?? 10),
@@ -74,17 +78,16 @@ export function configureBackend(
   };
 }
 
-/** An empty variable counts as unset, as it does where a compose file passes on one that nobody set. */
-export function withoutEmpty(variables: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.entries(variables).filter(([, value]) => value));
+/** Only the scheme: the rest is the driver's to read. */
+export function checkUrl(place: string, url: string): Kind {
+  const kind = kindOf(url);
+  if (kind) return kind;
+  const schemes = kinds.flatMap((known) => known.schemes.map((scheme) => `${scheme}:`));
+  throw new ConfigError(`${place} must start with one of ${schemes.join(" ")}`);
 }
 
 function kindFor(name: string, settings: BackendSettings): Kind {
-  const kind = kindOf(settings.url);
-  if (!kind) {
-    const schemes = kinds.flatMap((known) => known.schemes.map((scheme) => `${scheme}:`));
-    throw new ConfigError(`backends.${name}.url must start with one of ${schemes.join(" ")}`);
-  }
+  const kind = checkUrl(`backends.${name}.url`, settings.url);
   const foreign = kinds.flatMap((other) => other.settings).filter((setting) => !kind.settings.includes(setting));
   const stray = foreign.find((setting) => settings[setting as keyof BackendSettings] !== undefined);
   if (stray) throw new ConfigError(`backends.${name}.${stray} is not a setting of ${kind.title}. Remove it.`);

@@ -1,9 +1,10 @@
-import { readFileSync } from "node:fs";
+import { isIP } from "node:net";
 import type { Static } from "typebox";
 import { isLoopback } from "../loopback.ts";
 import { ConfigError } from "../problem.ts";
 import { checker } from "../validation.ts";
 import { type BackendConfig, configureBackend, spellOutBackends } from "./backends.ts";
+import { readPems } from "./pems.ts";
 import { checkRules } from "./rules.ts";
 import { type Limits, type QueueRule, type Settings, SettingsSchema, type TokenSettings } from "./schema.ts";
 
@@ -41,6 +42,7 @@ export function configure(given: Settings, variables: NodeJS.ProcessEnv): Config
   const { backends, strategies } = spellOutBackends(given);
   const settings = check({ ...given, backends });
   checkAccess(settings);
+  checkProxies(settings.trustProxy);
   const config: Config = {
     host: settings.host ?? "127.0.0.1",
     port: settings.port ?? 8300,
@@ -79,15 +81,11 @@ function checkAccess({ host, noAuth, tokens = [], cors, gateway }: Static<typeof
   if (gateway?.peers && !gateway.id) throw new ConfigError("gateway.id is required where there are peers.");
 }
 
-function readPems<Files extends Record<string, string>>(place: string, files: Files | undefined): Files | undefined {
-  const read = ([part, file]: [string, string]): [string, string] => [part, readText(`${place}.${part}`, file)];
-  return files && (Object.fromEntries(Object.entries(files).map(read)) as Files);
-}
-
-export function readText(place: string, file: string): string {
-  try {
-    return readFileSync(file, "utf8");
-  } catch (error) {
-    throw new ConfigError(`${place}: can't read the file (${(error as Error).message}).`);
-  }
+function checkProxies(trustProxy: Settings["trustProxy"]): void {
+  const isRange = (text: string): boolean => {
+    const [, address = "", bits = 1] = /^\s*([^/\s]+)(?:\/(\d+))?\s*$/.exec(text) ?? [];
+    return isIP(address) !== 0 && Number(bits) >= 1 && Number(bits) <= (isIP(address) === 4 ? 32 : 128);
+  };
+  if (typeof trustProxy !== "string" || trustProxy.split(",").every(isRange)) return;
+  throw new ConfigError("trustProxy must be true, false, or addresses and ranges such as 127.0.0.1,10.0.0.0/8.");
 }
