@@ -1,4 +1,7 @@
 import type { FastifyInstance } from "fastify";
+import { QueueName } from "../fields.ts";
+
+const queueName = new RegExp((QueueName as { pattern?: string }).pattern!);
 
 /**
  * At the `debug` level, logs a line for each request. Fastify's own logging is off: it makes a logger for every
@@ -10,13 +13,13 @@ export function logRequests(app: FastifyInstance): void {
     const startedAt = performance.now();
     const { id: requestId, method, ip } = request;
     reply.raw.once("close", () => {
-      const params = request.params as { queue?: string } | undefined;
+      const { queue = "" } = request.params as { queue?: string };
       const line = {
         requestId,
         method,
-        // The route and not the path: a mistyped URL may hold anything.
+        // Never the path: a URL with & typed for ? has its receipt or token there.
         route: request.routeOptions.url,
-        queue: params?.queue,
+        queue: queueName.test(queue) ? queue : undefined,
         status: reply.raw.headersSent ? reply.statusCode : undefined,
         ms: Math.round((performance.now() - startedAt) * 10) / 10,
         ip,

@@ -10,6 +10,8 @@ export interface Scope {
   key?: string;
 }
 
+export const forbidden = (detail: string): Problem => new Problem("forbidden", detail);
+
 /** What the caller of a request may do. */
 export class Grant {
   readonly key: string | undefined;
@@ -20,6 +22,8 @@ export class Grant {
     readonly scope: Scope,
     private readonly rateLimit?: RateLimit,
     readonly maker?: Grant,
+    /** A minted token's end, in milliseconds since the epoch. */
+    readonly expiresAt?: number,
   ) {
     this.key = scope.key;
   }
@@ -36,10 +40,9 @@ export class Grant {
   }
 
   check(right: Right, queue?: string): void {
-    if (!this.has(right)) throw new Problem("forbidden", `This needs a token that is allowed to ${right}.`);
+    if (!this.has(right)) throw forbidden(`This needs a token that is allowed to ${right}.`);
     if (queue === undefined || this.reaches(queue)) return;
-    throw new Problem(
-      "forbidden",
+    throw forbidden(
       `This token doesn't reach queue "${queue.slice(0, 200)}". Its queues are ${this.scope.queues.join(", ")}.`,
     );
   }
@@ -47,9 +50,9 @@ export class Grant {
   /** Holds the options of a put to the token's key. */
   pin<Options extends { key?: string; priority?: number }>(options: Options): Options {
     if (this.key === undefined) return options;
-    if (options.priority !== undefined) throw new Problem("forbidden", "A token pinned to a key can't set priority.");
+    if (options.priority !== undefined) throw forbidden("A token pinned to a key can't set priority.");
     if (options.key !== undefined && options.key !== this.key) {
-      throw new Problem("forbidden", "This token is pinned to another key. Leave key out.");
+      throw forbidden("This token is pinned to another key. Leave key out.");
     }
     return { ...options, key: this.key };
   }
@@ -60,7 +63,7 @@ export class Grant {
     this.rateLimit?.spend(this.maker ? `minted ${this.key ?? ""}` : "own", cost, spent);
   }
 
-  minted(scope: Scope): Grant {
-    return new Grant(this.name, scope, this.rateLimit, this);
+  minted(scope: Scope, expiresAt: number): Grant {
+    return new Grant(this.name, scope, this.rateLimit, this, expiresAt);
   }
 }

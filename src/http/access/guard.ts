@@ -2,12 +2,12 @@ import type { FastifyRequest } from "fastify";
 import type { Config } from "../../config/config.ts";
 import { isLoopback } from "../../loopback.ts";
 import { Problem } from "../../problem.ts";
-import { Grant } from "./grant.ts";
+import { answerNotFound, invalid } from "../problems.ts";
+import { forbidden, Grant } from "./grant.ts";
+import { checkEmbedding, checkHost, checkOrigin } from "./pages.ts";
 import type { Tokens } from "./tokens.ts";
 
 const everything = new Grant("", { allow: ["admin"], queues: ["*"] });
-
-const forbidden = (detail: string): Problem => new Problem("forbidden", detail);
 
 /** The one check that every request passes, before its body is read. It sets the request's grant. */
 export function createGuard(config: Config, tokens: Tokens): (request: FastifyRequest) => void {
@@ -16,25 +16,22 @@ export function createGuard(config: Config, tokens: Tokens): (request: FastifyRe
 
   /** With no token to ask for, a web page must be kept out by where it is from, and by the name that it used. */
   function checkPage(request: FastifyRequest): void {
-    const { host, origin } = request.raw.headers;
-    if (onLoopback && host !== undefined && !isLoopback(host.replace(/:\d*$/, ""))) {
-      throw forbidden(
-        "With no token set, Host must be localhost or a loopback address. Set JOBGATE_TOKEN to use another.",
-      );
-    }
-    if (origin === undefined || config.origins.includes(origin)) return;
-    if (origin === `${request.protocol}://${request.host}`) return;
-    throw forbidden(
-      "With no token set, pages of other origins can't call this gateway. List the origin in cors.origins.",
-    );
+    if (onLoopback) checkHost(request);
+    checkOrigin(request, config.origins);
+    checkEmbedding(request);
   }
 
   function identify(request: FastifyRequest, inQuery: unknown): Grant {
     const header = request.raw.headers.authorization;
-    if (header !== undefined && /^bearer /i.test(header)) return tokens.grantOf(header.slice(7).trim());
+    if (header !== undefined && /^bearer /i.test(header)) {
+      if (inQuery !== undefined) throw invalid("There is a token in Authorization and one in access_token. Send one.");
+      return tokens.grantOf(header.slice(7).trim());
+    }
     if (typeof inQuery !== "string") {
       throw new Problem("unauthorized", "This needs a token. Send the header Authorization: Bearer TOKEN.");
     }
+    // A browser asks before it sends the header, but sends a token in the URL from any page.
+    checkOrigin(request, config.origins);
     const grant = tokens.grantOf(inQuery);
     if (grant.maker) return grant;
     throw new Problem("unauthorized", "URLs end up in logs, so access_token takes only minted tokens. Use the header.");
@@ -44,7 +41,9 @@ export function createGuard(config: Config, tokens: Tokens): (request: FastifyRe
     const inQuery = takeAccessToken(request);
     if (open) checkPage(request);
     const { needs, keepsToKey } = request.routeOptions.config;
-    if (needs === "nothing" || request.is404) return;
+    if (needs === "nothing") return;
+    // Answered here, or a caller with no token could have a body read, and use up limits.bufferedBytes.
+    if (request.is404) answerNotFound(request);
     if (needs === undefined) throw forbidden("This route declares no need, so it is closed.");
     const grant = open ? everything : identify(request, inQuery);
     request.grant = grant;

@@ -9,6 +9,8 @@ export class RateLimit {
   constructor(private readonly perSecond: number) {}
 
   spend(caller: string, cost: number, spent: number): void {
+    // An empty batch is still a request.
+    if (cost <= spent) return;
     if (cost > this.perSecond) {
       throw new Problem(
         "rate_limited",

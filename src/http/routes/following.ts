@@ -69,7 +69,12 @@ export function followingRoutes(app: App, gateway: Gateway): void {
     const events = new EventStream(reply, (seen) => showJobTo(grant, queue.name, seen));
     events.tell(job);
     whenGone(reply, stop);
-    await last.finally(() => events.close());
+    // A job may stay unfinished for years, and a short-lived token must not hold a stream for as long.
+    const expiry = grant.expiresAt && setTimeout(stop, grant.expiresAt - Date.now());
+    await last.finally(() => {
+      clearTimeout(expiry);
+      events.close();
+    });
   });
 }
 
