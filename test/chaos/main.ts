@@ -1,0 +1,61 @@
+import { appendFileSync } from "node:fs";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { runFaults } from "./modes/faults.ts";
+import { runOverload } from "./modes/overload.ts";
+import { runRestart } from "./modes/restart.ts";
+import { runSoak } from "./modes/soak.ts";
+import { printFaults, printRun } from "./report.ts";
+import { targets } from "./targets/index.ts";
+
+function count(text) {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
+  return Number(text);
+}
+
+const targetOption = (...chosen) =>
+  new Option("--target <names...>", "what to run on").choices(Object.keys(targets)).default(chosen);
+
+const program = new Command("npm run chaos --").description("Runs load against real servers while things go wrong.");
+
+function mode(name, description, run) {
+  return program
+    .command(name, { isDefault: name === "faults" })
+    .description(description)
+    .option("--seed <text>", "decides the faults, their lengths and the load's choices", "1")
+    .option("--json <file>", "also append each run's figures to this file, as a line of JSON")
+    .action(async ({ target: chosen = ["all backends"], json, ...options }) => {
+      const runs = [];
+      for (const target of chosen) {
+        const result = await run({ ...options, target });
+        printRun(target, result);
+        if (json) appendFileSync(json, `${JSON.stringify({ mode: name, target, seed: options.seed, ...result })}\n`);
+        if (result.evidence || result.failures.length > 0) process.exitCode = 1;
+        runs.push(result);
+      }
+      if (name === "faults") printFaults(runs.flatMap(({ faults }) => faults));
+    });
+}
+
+mode("faults", "strike each target with faults, then check every request and answer", runFaults)
+  .addOption(targetOption(...Object.keys(targets)))
+  .option("--faults <count>", "faults for each target", count, 8)
+  .option("--only <text>", "only the faults whose name contains this")
+  .option("--rate <jobs>", "jobs a second to aim for", count, 2000);
+
+mode("restart", "restart two gateways in turn under load", runRestart)
+  .addOption(targetOption("redis", "beanstalkd"))
+  .option("--faults <count>", "restarts for each target", count, 10)
+  .option("--rate <jobs>", "jobs a second to aim for", count, 2000);
+
+mode("overload", "offer a gateway five times what it can serve", runOverload)
+  .addOption(targetOption("embedded", "redis", "beanstalkd"))
+  .option("--seconds <count>", "how long", count, 60);
+
+mode("soak", "run a gateway for long, with clients that drop their connections", runSoak)
+  .option("--seconds <count>", "how long", count, 900)
+  .option("--rate <jobs>", "jobs a second to aim for", count, 200);
+
+// Only an orderly exit ends the servers that were started, and a frozen one would ignore the terminal's signal.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
+
+await program.parseAsync();

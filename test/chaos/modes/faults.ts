@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { startRedis } from "../../support/servers.ts";
+import { startCanary } from "../canary.ts";
+import { Chance } from "../chance.ts";
+import { Load } from "../load.ts";
+import { succeeded } from "../recorder.ts";
+import { staged, startGateways } from "../stage.ts";
+import { targets } from "../targets/index.ts";
+import { answersOf, judge, nameOf, tally } from "../verdict.ts";
+
+/** A call's deadline and a reservation's length, in seconds. Both are short, so that a brief fault outlasts them. */
+const TIMEOUT = 2;
+const TTR = 3;
+
+/** Strikes one target with `faults` faults, one at a time, dealing each of its kinds once before any comes again. */
+export const runFaults = ({ target, seed, faults: count, rate, only }) =>
+  staged(async (own) => {
+    const chance = new Chance(`${seed}/${target}`);
+    const { backends, faults, lasting, queues = (label) => [`${label}-a`, `${label}-b`] } = await targets[target](own);
+    const kinds = faults.filter(({ name }) => name.includes(only ?? ""));
+    if (kinds.length === 0) throw new Error(`${target} has no fault whose name contains "${only}".`);
+    const other = await own(startRedis());
+    const { processes, gateways, features } = await startGateways(
+      own,
+      backends.map((backend) => ({
+        backends: { main: { ...backend, timeout: TIMEOUT }, other: other.url },
+        queues: [{ match: "bystander", backend: "other" }],
+      })),
+    );
+    const canaries = await Promise.all(
+      gateways.flatMap((gateway, index) =>
+        queues(`canary${index}`).map((name) =>
+          own(startCanary(gateways.at(index - 1).queue(name), gateway.queue(name))),
+        ),
+      ),
+    );
+    const served = () => Promise.all(canaries.map((canary) => canary.served()));
+    await served();
+
+    const shared = { gateways, chance, ttr: TTR };
+    const load = await own(new Load({ ...shared, queues: queues("jobs"), rate, features, unruly: true }));
+    const bystander = await own(new Load({ ...shared, queues: ["bystander"], rate: 10, features: [] }));
+    const struck = [];
+    for (let deck = []; struck.length < count; ) {
+      if (deck.length === 0) deck = chance.shuffle(kinds);
+      const { name, hitsGateway, prepare, strike } = deck.pop();
+      await Promise.all([prepare?.(), sleep(chance.between(500, 2000))]);
+      const struckAt = performance.now();
+      await strike({ chance, processes });
+      const backAt = performance.now();
+      await served();
+      struck.push({ name, hitsGateway, struckAt, backAt, resumedAt: performance.now() });
+    }
+
+    const [history, otherHistory] = await Promise.all([load.finish(), bystander.finish()]);
+    const verdict = await judge(history, { lasting, faults: struck, processes });
+    const measured = struck.map((fault) => measure(fault, struck, history, otherHistory));
+    return { ...verdict, faults: measured, failures: failuresOf(measured) };
+  });
+
+function measure(fault, struck, history, otherHistory) {
+  const overlaps = ({ sentAt, answeredAt }, { struckAt, resumedAt }) => sentAt < resumedAt && answeredAt > struckAt;
+  // A gateway that is dead or frozen keeps no deadline, for any backend.
+  const excused = (exchange) => struck.some((any) => any.hitsGateway && overlaps(exchange, any));
+  const during = (exchanges) => exchanges.filter((exchange) => overlaps(exchange, fault));
+  const [mine, others] = [history, otherHistory].map((exchanges) => during(exchanges).filter((one) => !excused(one)));
+  const slowest = (exchanges) =>
+    Math.round(exchanges.reduce((most, one) => Math.max(most, one.answeredAt - one.sentAt - (one.waitMs ?? 0)), 0));
+  const errors = (exchanges) => {
+    const failed = exchanges.map((exchange) => answersOf(exchange).find(isError)).filter(Boolean);
+    return tally(failed.map(nameOf));
+  };
+  return {
+    name: fault.name,
+    outageMs: Math.round(fault.backAt - fault.struckAt),
+    resumeMs: Math.round(fault.resumedAt - fault.backAt),
+    slowestMs: slowest(mine),
+    errors: errors(mine),
+    otherSlowestMs: slowest(others),
+    otherErrors: errors(others),
+  };
+}
+
+/** Unruly workers earn their 404s and 409s. */
+const isError = (answer) => !succeeded(answer) && answer.status !== 404 && answer.status !== 409;
+
+function failuresOf(measured) {
+  return measured.flatMap(({ name, errors, otherErrors }) => [
+    ...Object.keys(errors)
+      .filter((answer) => !/^50[34] /.test(answer))
+      .map((answer) => `${name}: a request got ${answer}`),
+    ...Object.keys(otherErrors).map((answer) => `${name}: a request to the other backend got ${answer}`),
+  ]);
+}

@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { canMountSmallDisk, smallDiskNeeds } from "./disk.ts";
+import { runFaults } from "./modes/faults.ts";
+import { runRestart } from "./modes/restart.ts";
+
+const settings = { seed: "1", rate: 200 };
+const TIMEOUT_MS = 180_000;
+
+function expectSound({ violations, evidence, failures, jobs }) {
+  expect({ violations, evidence, failures }).toEqual({ violations: {}, evidence: undefined, failures: [] });
+  expect(jobs).toBeGreaterThan(0);
+}
+
+test.concurrent.for([
+  { target: "embedded", faults: 2 },
+  { target: "redis", faults: 4 },
+  { target: "beanstalkd", faults: 4 },
+  { target: "kestrel", faults: 4 },
+  { target: "sentinel", faults: 1, only: "primary killed" },
+  { target: "cluster", faults: 1, only: "resharding" },
+  { target: "embedded-disk", faults: 1 },
+])("$target keeps its promises through $faults faults", { timeout: TIMEOUT_MS }, async (run, { skip }) => {
+  skip(run.target.endsWith("-disk") && !canMountSmallDisk(), smallDiskNeeds);
+  expectSound(await runFaults({ ...settings, ...run }));
+});
+
+test.concurrent.for(["redis", "beanstalkd"])(
+  "a rolling restart of two gateways on %s fails no job",
+  { timeout: TIMEOUT_MS },
+  async (target) => expectSound(await runRestart({ ...settings, target, faults: 2 })),
+);

@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { queuePlace } from "../../../src/backends/redis/keys.ts";
+import { redisCall, startRedisCluster, until } from "../../support/servers.ts";
+import { gatewayFaults, serverFaults } from "../faults.ts";
+import { cutByRedis, fullRedis, syncing } from "./redis.ts";
+
+const SLOTS = 16_384;
+
+export async function cluster(own) {
+  const { nodes, url } = await own(startRedisCluster(3, ...syncing));
+  const ids = await Promise.all(nodes.map(({ port }) => redisCall(port, "CLUSTER", "MYID")));
+  /** For each slot that holds a queue, the index of its node. */
+  const owners = new Map();
+
+  /** One name for each node. */
+  function queues(label) {
+    const names = [];
+    for (let suffix = 0; names.length < nodes.length; suffix++) {
+      const { slot } = queuePlace("jobgate:", `${label}-${suffix}`);
+      if (Math.floor((slot * nodes.length) / SLOTS) !== names.length) continue;
+      owners.set(slot, names.length);
+      names.push(`${label}-${suffix}`);
+    }
+    return names;
+  }
+
+  /** The steps of `redis-cli --cluster reshard`, with a pause while the queue's keys are on both nodes. */
+  async function move(slot, from, to, chance) {
+    const [source, target] = [nodes[from].port, nodes[to].port];
+    await redisCall(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", ids[from]);
+    await redisCall(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", ids[to]);
+    for (let count = 2; ; count = 1000) {
+      const keys = await redisCall(source, "CLUSTER", "GETKEYSINSLOT", slot, count);
+      if (keys.length === 0) break;
+      await redisCall(source, "MIGRATE", "127.0.0.1", target, "", 0, 30_000, "KEYS", ...keys);
+      if (count === 2) await sleep(chance.below(1500));
+    }
+    for (const port of new Set([target, source, ...nodes.map((node) => node.port)])) {
+      await redisCall(port, "CLUSTER", "SETSLOT", slot, "NODE", ids[to]);
+    }
+    owners.set(slot, to);
+  }
+
+  const resharding = {
+    name: "resharding",
+    async strike({ chance }) {
+      const step = chance.pick([1, 2]);
+      for (const [slot, from] of owners) await move(slot, from, (from + step) % nodes.length, chance);
+    },
+  };
+
+  async function healthy() {
+    const states = await Promise.all(nodes.map(({ port }) => redisCall(port, "CLUSTER", "INFO")));
+    return states.every((state) => state.includes("cluster_state:ok"));
+  }
+
+  return {
+    backends: Array(2).fill({ url }),
+    lasting: true,
+    queues,
+    faults: [
+      ...gatewayFaults,
+      ...serverFaults(nodes, () => until(healthy, "the Cluster")),
+      cutByRedis(nodes),
+      fullRedis(nodes),
+      resharding,
+    ],
+  };
+}

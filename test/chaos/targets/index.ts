@@ -1,0 +1,61 @@
+import { spawnKestrel } from "../../support/kestrel.ts";
+import { startProxy } from "../../support/proxy.ts";
+import { removeDir, scratchDir, startBeanstalkd } from "../../support/servers.ts";
+import { mountSmallDisk } from "../disk.ts";
+import { connectionFaults, fullDisk, gatewayFaults, serverFaults } from "../faults.ts";
+import { cluster } from "./cluster.ts";
+import { fullRedis, startSyncingRedis } from "./redis.ts";
+import { sentinel } from "./sentinel.ts";
+
+async function behindProxies(own, server, ...faults) {
+  const proxies = await Promise.all([own(startProxy(server.port)), own(startProxy(server.port))]);
+  return {
+    backends: proxies.map(({ port }) => ({ url: server.url.replace(server.port, port) })),
+    faults: [...gatewayFaults, ...serverFaults([server]), ...connectionFaults(proxies), ...faults],
+  };
+}
+
+/**
+ * Each target starts its servers, set to sync their logs, and gives:
+ * `backends`, the backend's settings for each gateway; `faults`; `lasting`, if reservations outlive their connections;
+ * and `queues(label)`, if it matters what the queues are called.
+ */
+export const targets = {
+  async embedded(own) {
+    const dir = await scratchDir();
+    await own({ close: () => removeDir(dir) });
+    return { backends: [{ url: `embedded:${dir}` }], faults: gatewayFaults, lasting: true };
+  },
+
+  async redis(own) {
+    const server = await own(startSyncingRedis());
+    return { ...(await behindProxies(own, server, fullRedis([server]))), lasting: true };
+  },
+
+  sentinel,
+  cluster,
+
+  beanstalkd: async (own) => behindProxies(own, await own(startBeanstalkd({ binlog: true, flags: ["-f0"] }))),
+
+  kestrel: async (own) => behindProxies(own, await own(spawnKestrel())),
+
+  async "embedded-disk"(own) {
+    const disk = await own(mountSmallDisk());
+    return { backends: [{ url: `embedded:${disk.dir}/data` }], faults: [fullDisk(disk)], lasting: true };
+  },
+
+  async "redis-disk"(own) {
+    const disk = await own(mountSmallDisk());
+    const server = await own(startSyncingRedis("--dir", disk.dir, "--auto-aof-rewrite-min-size", "16mb"));
+    // With appendfsync always, Redis exits when it can't write its log.
+    const restart = () => server.stop().then(server.start);
+    return { backends: [{ url: server.url }], faults: [fullDisk(disk, restart)], lasting: true };
+  },
+
+  async "beanstalkd-disk"(own) {
+    const disk = await own(mountSmallDisk());
+    // It claims its log a file at a time, so only small files let it notice a short shortage.
+    const server = await own(startBeanstalkd({ flags: ["-b", disk.dir, "-f0", "-s", 2 ** 18] }));
+    return { backends: [{ url: server.url }], faults: [fullDisk(disk)] };
+  },
+};
