@@ -8,6 +8,7 @@ const programs = [
   { check: "command -v chromium", apt: "chromium", brew: "chromium" },
   { check: "command -v promtool", apt: "prometheus", brew: "prometheus" },
   { check: "command -v curl", apt: "curl", brew: "curl" },
+  { check: "command -v jq", apt: "jq", brew: "jq" },
   { check: "command -v openssl", apt: "openssl", brew: "openssl" },
   { check: "command -v wrk", apt: "wrk", brew: "wrk" },
   { check: "ruby -r beaneater -e 0", apt: "ruby ruby-beaneater", elsewhere: "gem install --user-install beaneater" },

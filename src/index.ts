@@ -37,7 +37,12 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
     app,
     async listen() {
       const url = await listen(app, config);
-      const backends = gateway.mounts.map(({ name, kind, health }) => ({ name, kind: kind.name, up: health.up }));
+      const backends = gateway.mounts.map(({ name, kind, config, health }) => ({
+        name,
+        kind: kind.name,
+        address: config.address,
+        up: health.up,
+      }));
       logger.info({ backends }, `Listening on ${url} (dashboard at ${url}/, API docs at ${url}/docs)`);
       return url;
     },

@@ -1,6 +1,5 @@
-import { createSecureContext } from "node:tls";
 import { ConfigError } from "../../problem.ts";
-import type { Backend, BackendOptions, OpenBackend, Status } from "../backend.ts";
+import type { Backend, OpenBackend, Status } from "../backend.ts";
 import type { Health } from "../health.ts";
 import { statsOf } from "./info.ts";
 import { defaultPrefix, queuePlace, shardPlaces } from "./keys.ts";
@@ -17,7 +16,6 @@ export const open: OpenBackend = async (options): Promise<Backend> => {
   if (/[{}]/.test(prefix)) throw new ConfigError("The Redis prefix may not hold { or }, which mark a key's hash tag.");
 
   const target = parseUrl(options.url);
-  if (options.tls) checkTls(options.tls);
   const subscriptions = new Subscriptions((slot) => topology.ownerOf(slot));
   const serverOptions: ServerOptions = {
     ...options,
@@ -49,14 +47,6 @@ export const open: OpenBackend = async (options): Promise<Backend> => {
     close: async () => topology.close(),
   };
 };
-
-function checkTls(tls: BackendOptions["tls"]): void {
-  try {
-    createSecureContext(tls);
-  } catch (error) {
-    throw new ConfigError(`The Redis tls setting is not a usable certificate and key: ${(error as Error).message}`);
-  }
-}
 
 /** A Cluster counts as up while any of its primaries is, since the queues there still work. */
 function showHealth(primaries: Server[], health: Health): void {
