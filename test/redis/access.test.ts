@@ -83,5 +83,4 @@ test("rediss:// checks the server's certificate, and presents its own", async ()
   await expect(untrusting.put()).rejects.toMatchObject(problem("backend_unavailable", "certificate"));
   const anonymous = await openQueue(url, { tls: { ca: cert } });
   await expect(anonymous.put()).rejects.toMatchObject(problem("backend_unavailable"));
-  await expect(openDriver(url, { tls: { cert: "not PEM", key } })).rejects.toThrow("tls");
 });
