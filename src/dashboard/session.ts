@@ -1,0 +1,27 @@
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import type { Access, Backend, Right } from "../client/browser.ts";
+
+export type Feature = Backend["features"][number];
+
+/** What the token may do, and what the backends can. */
+export interface Session {
+  access: Access;
+  /** Left out until they are known, and for a token that may not browse. */
+  backends: Backend[] | undefined;
+}
+
+export const SessionContext = createContext<Session | undefined>(undefined);
+
+export const useSession = (): Session => useContext(SessionContext)!;
+
+export const useRight = (right: Right): boolean => useSession().access.allow.includes(right);
+
+/** A token pinned to a key reads single jobs, and no list or count. */
+export const mayBrowse = ({ allow, key }: Access): boolean => allow.includes("read") && key === undefined;
+
+/** The features of one backend or, with none named, those that all have. */
+export function useFeatures(backend?: string): Feature[] {
+  const [first, ...others] = useSession().backends?.filter(({ name }) => name === (backend ?? name)) ?? [];
+  return first?.features.filter((feature) => others.every(({ features }) => features.includes(feature))) ?? [];
+}
