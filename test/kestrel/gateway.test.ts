@@ -7,7 +7,7 @@ import { clusterUrl } from "../support/kestrel.ts";
 import { anyServerUrl, freshName, numbered, ownServer } from "./setup.ts";
 
 async function gatewayOn(backend, start = startGateway) {
-  const gateway = await start({ backends: { main: backend } });
+  const gateway = await start({ backends: { main: backend }, limits: { drain: 0 } });
   const api = connectApi(gateway.url);
   onTestFinished(async () => {
     await api.close();
@@ -96,6 +96,25 @@ test("a waiter behind a full pool is served as soon as a job is acknowledged", a
   const [second] = await waiting;
   expect(second.body).toBe("second");
   await queue.ack(second);
+});
+
+test("deleting a queue removes what this gateway holds on every server, and counts what another holds", async () => {
+  const url = clusterUrl(await Promise.all([ownServer(), ownServer()]));
+  const { api, queue } = await gatewayOn(url);
+  const [elsewhere, neighbour] = [(await gatewayOn(url)).api.queue(queue.name), api.queue(freshName())];
+  for (const body of numbered(8)) await queue.put(body);
+  await neighbour.put("spared");
+  const [held, [foreign], [spared]] = [
+    await queue.reserve({ max: 4 }),
+    await elsewhere.reserve(),
+    await neighbour.reserve(),
+  ];
+
+  expect(await queue.remove()).toEqual({ deleted: 7, remaining: 1 });
+  expect(await queue.ackAll(held)).toMatchObject(held.map(() => ({ code: "job_not_found" })));
+  await neighbour.ack(spared);
+  await elsewhere.release(foreign);
+  expect(await queue.remove()).toEqual({ deleted: 1 });
 });
 
 test("a server stopped under running producers and workers costs no job that got its 201", async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { openQueue, ownServer } from "./setup.ts";
+import { ask, newJob, rules } from "../support/driver.ts";
+import { bodies, openQueue, ownServer } from "./setup.ts";
 
 async function serverWithPeeks(options) {
   const peekedAt = [];
@@ -50,4 +51,27 @@ test("a watch lasts through an outage, and wakes for the job that it cut off", a
   await wake;
   expect(await settle("delete", ...jobs)).toMatchObject([{ code: "stale_receipt" }]);
   expect(await reserve({ max: 9 })).toHaveLength(1);
+});
+
+test("an empty item, which siberite hides from a peek, doesn't keep a watch from the job behind it", async () => {
+  const { url } = await ownServer({ blocks: false });
+  const { woken, reserve, name } = await openQueue(url, { emptyQueueDelayMs: 1 });
+  await (await openQueue(url, {}, name)).put("", "job");
+  const jobs = [];
+  while (jobs.length === 0) jobs.push(...(await woken().then(() => reserve())));
+  expect(bodies(jobs)).toEqual(["job"]);
+});
+
+test("a queue that the server can't read names its error, and its watch neither spins nor disturbs other queues", async () => {
+  const { url, peekedAt } = await serverWithPeeks({ unreadable: "broken" });
+  const { woken, put, reserve, backend, health } = await openQueue(url, { emptyQueueDelayMs: 50 }, "broken");
+  await put("job");
+  await expect(reserve()).rejects.toThrow("SERVER_ERROR Input/output error");
+  woken();
+  await expect.poll(() => peekedAt.length).toBeGreaterThan(5);
+  expect(peekedAt[5] - peekedAt[0]).toBeGreaterThan(5 * 45);
+  expect(health.up).toBe(true);
+  const other = backend.queue("other", rules(), () => {});
+  await other.put([[newJob("other")]]);
+  expect(bodies((await other.reserve([ask()])).jobs[0])).toEqual(["other"]);
 });

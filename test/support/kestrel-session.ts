@@ -2,7 +2,7 @@ const queueName = /^[\w-]{1,100}$/;
 
 /**
  * One client of the Kestrel test server. Where Kestrel, darner and siberite differ it takes the strictest line:
- * one open item for the whole connection, and a hang-up after any error.
+ * one open item for the whole connection, a hang-up after any error, and no answer but END for an empty item.
  */
 export class Session {
   #input = Buffer.alloc(0);
@@ -55,18 +55,18 @@ export class Session {
     const [name, ...flags] = key.split("/");
     if (verb === "version") this.#reply("VERSION jobgate-test");
     else if (verb === "stats") this.#stats();
+    else if (!["get", "gets", "set", "flush", "delete"].includes(verb)) this.#hangUp("ERROR");
     else if (!queueName.test(name)) this.#hangUp("CLIENT_ERROR");
     else if (verb === "get" || verb === "gets") this.#get(this.store.line(name), flags);
     else if (flags.length > 0) this.#hangUp("CLIENT_ERROR");
     else if (this.options.readOnly) this.#hangUp("SERVER_ERROR");
     else if (verb === "set") this.#set(this.store.line(name), block);
-    else if (verb === "flush" || verb === "delete") this.#drop(verb, name);
-    else this.#hangUp("CLIENT_ERROR");
+    else this.#drop(verb, name);
     return true;
   }
 
   #set(line, block) {
-    if (block.length <= 2 || block.toString("latin1", block.length - 2) !== "\r\n") {
+    if (block.length < 2 || block.toString("latin1", block.length - 2) !== "\r\n") {
       return this.#hangUp("CLIENT_ERROR bad data chunk");
     }
     if (line.length >= this.options.maxItems) return this.#reply("NOT_STORED");
@@ -101,8 +101,10 @@ export class Session {
   #read(line, mode) {
     const item = line.peek();
     if (!item) return this.#reply("END");
+    if (this.options.unreadable === line.name) return this.#hangUp("SERVER_ERROR Input/output error");
     if (mode !== "peek") this.#open = [line, this.store.open(line)];
-    if (mode === "") this.#settle("close");
+    if (mode === "" || item.body.length === 0) this.#settle("close");
+    if (item.body.length === 0) return this.#reply("END");
     const head = Buffer.from(`VALUE ${line.name} 0 ${item.body.length}\r\n`);
     this.socket.write(Buffer.concat([head, item.body, Buffer.from("\r\nEND\r\n")]));
   }

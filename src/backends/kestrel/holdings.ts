@@ -68,8 +68,7 @@ export class Holdings {
 
   /** Deletes what workers hold of a queue, and tells how many that was. */
   async cancel(queue: string): Promise<number> {
-    const all = this.cluster.servers.flatMap(({ pool }) => [...pool.leased].flatMap((one) => this.#table.on(one)));
-    const own = all.filter((held) => held.queue === queue && !held.ending);
+    const own = [...this.#table.all()].filter((held) => held.queue === queue && !held.ending);
     const failures = await Promise.all(own.map((held) => this.#delete(held)));
     return failures.filter((failure) => !failure).length;
   }

@@ -6,6 +6,8 @@ const blockMs = 1000;
 /** darner also answers early when another reader beats it to an item, so once proves nothing. */
 const hastyAnswers = 3;
 const pollForMs = 60_000;
+/** On siberite an empty item hides those behind it from a peek until a read removes it, so polls aren't trusted for ever. */
+const trustedPolls = 50;
 
 export interface Watchers {
   has(queue: string): boolean;
@@ -39,9 +41,11 @@ export class Lookout {
     if (this.#looking.has(queue)) return;
     this.#looking.add(queue);
     // An item that can be seen but not read would otherwise wake its watchers without rest.
-    if (performance.now() - this.server.readFailedAt < blockMs) await this.#rest();
+    if (performance.now() - this.server.readFailedAt < blockMs || this.server.isLate) await this.#rest();
     let found = false;
-    while (!found && this.watchers.has(queue) && this.#canRead) found = await this.#peek(queue);
+    for (let peeks = 1; !found && this.watchers.has(queue) && this.#canRead; peeks++) {
+      found = (await this.#peek(queue)) || (this.polls && peeks >= trustedPolls);
+    }
     this.#looking.delete(queue);
     if (found) this.watchers.wake(queue);
     else if (this.watchers.has(queue)) this.#stalled.add(queue);

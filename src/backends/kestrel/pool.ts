@@ -31,10 +31,6 @@ export class Pool {
     return this.#leased.size + this.#leasesPending + this.#loans.size + this.#idle.length;
   }
 
-  get leased(): ReadonlySet<KestrelConnection> {
-    return this.#leased;
-  }
-
   get canLease(): boolean {
     return this.#leased.size + this.#leasesPending < this.max;
   }

@@ -62,9 +62,13 @@ export class Server {
     return this.#link.current !== undefined;
   }
 
-  /** Up, and not late with a heartbeat. A frozen server is passed over well before a call's deadline says so. */
+  /** Late with a heartbeat. A frozen server is passed over well before a call's deadline says so. */
+  get isLate(): boolean {
+    return this.#pingedAt !== undefined && performance.now() - this.#pingedAt >= heartbeatMs;
+  }
+
   get isPrompt(): boolean {
-    return this.isUp && (this.#pingedAt === undefined || performance.now() - this.#pingedAt < heartbeatMs);
+    return this.isUp && !this.isLate;
   }
 
   /** Throws a `WireError` while the server is down. */
