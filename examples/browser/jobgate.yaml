@@ -1,0 +1,8 @@
+cors:
+  origins: ["http://localhost:8400"]
+queues:
+  - { match: shouts, maxPerKey: 10 }
+tokens:
+  # Pages get tokens minted from this one, and so the same rate limit for each visitor.
+  - { name: site, token: "${SITE_TOKEN}", allow: [put, read], queues: [shouts, visits], rateLimit: 20 }
+  - { name: worker, token: "${WORKER_TOKEN}", allow: [work], queues: [shouts] }
