@@ -141,8 +141,11 @@ export interface NewJob {
   idempotency: Idempotency | undefined;
 }
 
+/** The jobs of a batch have one key and differ in position, so that they can share a record. */
 export interface Idempotency {
   key: string;
+  /** 0 to 999. Each position is deduplicated by itself, and a new one restarts the window of all. */
+  position: number;
   /** Stands for the body: a repeat with another digest is a conflict. */
   digest: string;
   windowMs: number;

@@ -23,6 +23,8 @@ export interface Content {
   contentType?: string;
   meta?: Record<string, string>;
   idempotencyKey?: string;
+  /** Its place in the batch whose `idempotencyKey` it has. */
+  position?: number;
 }
 
 /** Lays a caller's options over the queue's policy, once for all the jobs that share them. */
@@ -36,7 +38,7 @@ export function jobMaker(queue: Queue, options: PutOptions): (content: Content) 
   const ttlMs = toMs(options.ttl) ?? policy.ttlMs;
   const keepMs = toMs(options.keep) ?? policy.keepMs;
   const { maxAttempts = 0, key = "", unique = "" } = options;
-  return ({ body, contentType = "", meta, idempotencyKey }) => ({
+  return ({ body, contentType = "", meta, idempotencyKey, position = 0 }) => ({
     body: checkBody(queue, body),
     contentType,
     priority,
@@ -48,7 +50,7 @@ export function jobMaker(queue: Queue, options: PutOptions): (content: Content) 
     key,
     unique,
     meta: meta ? spellMeta(queue, meta) : "",
-    idempotency: idempotencyKey === undefined ? undefined : idempotencyOf(queue, idempotencyKey, body),
+    idempotency: idempotencyKey === undefined ? undefined : idempotencyOf(queue, idempotencyKey, position, body),
   });
 }
 
@@ -90,8 +92,13 @@ function spellMeta(queue: Queue, meta: Record<string, string>): string {
   return JSON.stringify(meta);
 }
 
-function idempotencyOf(queue: Queue, key: string, body: Buffer): NewJob["idempotency"] {
+function idempotencyOf(queue: Queue, key: string, position: number, body: Buffer): NewJob["idempotency"] {
   queue.need("idempotency", "An idempotency key");
   // 72 bits tell two bodies apart, and a record is kept for every such put.
-  return { key, digest: hash("sha256", body, "base64url").slice(0, 12), windowMs: queue.policy.idempotencyWindowMs };
+  return {
+    key,
+    position,
+    digest: hash("sha256", body, "base64url").slice(0, 12),
+    windowMs: queue.policy.idempotencyWindowMs,
+  };
 }

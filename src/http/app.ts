@@ -11,6 +11,7 @@ import { Tokens } from "./access/tokens.ts";
 import { takeBodiesAsBytes } from "./bodies.ts";
 import { describeApi } from "./openapi.ts";
 import { Peers } from "./peers.ts";
+import { closeWithSocket } from "./presence.ts";
 import { answerError, answerNotFound, answerUnreadable, invalid } from "./problems.ts";
 import { logRequests } from "./request-log.ts";
 import { timeRequests } from "./request-timing.ts";
@@ -53,11 +54,16 @@ export async function buildApp(
       origin: config.origins.includes("*") ? "*" : config.origins,
       methods: ["GET", "POST", "DELETE"],
       exposedHeaders: ["Location", "Retry-After"],
+      // sendBeacon always asks with credentials. The gateway has no cookies, so allowing them opens nothing.
+      credentials: !config.origins.includes("*"),
       maxAge: 7200,
     });
   }
+  app.decorateRequest("grant").decorateRequest("startedAt", 0);
   // One hook, with a callback: each further hook or promise would be paid for by every job.
-  app.decorateRequest("grant").addHook("onRequest", (request, reply, done) => {
+  app.addHook("onRequest", (request, reply, done) => {
+    request.startedAt = performance.now();
+    closeWithSocket(reply);
     if (gateway.draining) reply.header("connection", "close");
     guard(request);
     checkEncoding(request.url);
@@ -90,7 +96,7 @@ function createServer({ tls, trustProxy, limits }: Config): App {
   const run = randomBytes(4).toString("hex");
   let requests = 0;
   const app = Fastify({
-    ...(tls ? { https: { ...http, ...tls } } : { http }),
+    ...(tls ? { https: { ...http, ...tls, handshakeTimeout: requestTimeout } } : { http }),
     trustProxy,
     requestTimeout,
     connectionTimeout: MAX_SILENCE_MS,
@@ -108,6 +114,8 @@ function createServer({ tls, trustProxy, limits }: Config): App {
     frameworkErrors: answerError,
     clientErrorHandler: answerUnreadable,
   });
+  // The limit on silence covers idle connections too. A second limit would swap their timers twice in every request.
+  app.server.keepAliveTimeout = 0;
   return app.setErrorHandler(answerError).setNotFoundHandler(answerNotFound) as unknown as App;
 }
 

@@ -17,7 +17,7 @@ export function takeBodiesAsBytes(app: FastifyInstance, maxBufferedBytes: number
   app.decorateRequest("bodyType", undefined);
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
-    const takesBody = request.is404 || request.routeOptions.schema?.body;
+    const takesBody = request.routeOptions.schema?.body;
     // Some clients can't send a POST with no body at all, and send an empty object.
     if (takesBody || body.length === 0 || (body.length === 2 && body.toString() === "{}")) done(null, body);
     else done(invalid("This endpoint takes no body. Its parameters go in the query string."));

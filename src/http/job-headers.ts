@@ -34,10 +34,11 @@ export function metaOf(headers: IncomingHttpHeaders): Record<string, string> | u
   return meta;
 }
 
-/** Sends users' bytes so that a browser neither guesses at their type nor runs them as this origin. */
+/** Sends users' bytes so that no cache keeps them, and a browser neither guesses at their type nor runs them. */
 export function sendBytes(reply: FastifyReply, { body, contentType }: Partial<Payload>): FastifyReply {
   return reply
     .header("content-type", contentType || "application/octet-stream")
+    .header("cache-control", "private, no-store")
     .header("x-content-type-options", "nosniff")
     .header("content-security-policy", "sandbox; default-src 'none'")
     .send(body ?? Buffer.alloc(0));

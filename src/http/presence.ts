@@ -4,6 +4,15 @@ import type { FastifyReply } from "fastify";
 
 const NOTHING = Buffer.alloc(0);
 
+/** Node doesn't close an answer that waits behind another when their connection dies, so what it holds would leak. */
+export function closeWithSocket({ raw: answer, request }: FastifyReply): void {
+  if (answer.socket) return;
+  const socket = request.raw.socket.setMaxListeners(0);
+  const close = (): boolean => answer.emit("close");
+  socket.once("close", close);
+  answer.once("socket", () => socket.off("close", close));
+}
+
 export function isGone(reply: FastifyReply): boolean {
   return reply.request.raw.socket.writable === false;
 }

@@ -13,13 +13,18 @@ function detailsOf({ status, code, message, particulars: { item, ids, reason } }
 /** A refusal as one entry of a list of results. Any other error is thrown on. */
 export function resultOf(error: unknown): ItemResult {
   if (!(error instanceof Problem)) throw error;
-  return { status: error.status, code: error.code, detail: error.message };
+  return { status: error.status, code: error.code, detail: error.message, retryAfter: retryAfterOf(error) };
+}
+
+function retryAfterOf({ status, particulars }: Problem): number | undefined {
+  return status === 429 || status === 503 ? Math.ceil((particulars.retryAfterMs ?? 1) / 1000) : undefined;
 }
 
 export function answerError(error: FastifyError | Problem, request: FastifyRequest, reply: FastifyReply): void {
   const problem = error instanceof Problem ? error : translate(error, request);
-  const { status, particulars } = problem;
-  if (status === 429 || status === 503) reply.header("retry-after", Math.ceil((particulars.retryAfterMs ?? 1) / 1000));
+  const { status } = problem;
+  const retryAfter = retryAfterOf(problem);
+  if (retryAfter !== undefined) reply.header("retry-after", retryAfter);
   if (status === 401) reply.header("www-authenticate", 'Bearer realm="jobgate"');
   // As bytes, or Fastify would add a charset that this media type doesn't have.
   reply

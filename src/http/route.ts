@@ -19,6 +19,8 @@ declare module "fastify" {
   }
   interface FastifyRequest {
     grant: Grant;
+    /** By `performance.now()`. */
+    startedAt: number;
     /** The `Content-Type` as it was sent. */
     bodyType: string | undefined;
   }

@@ -1,6 +1,9 @@
-import { Counter, Histogram } from "prom-client";
+import { Counter } from "prom-client";
 import type { JobEvent, Meter } from "../gateway/meter.ts";
+import { Distribution } from "./distribution.ts";
 
+const WAIT_SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 1800, 3600, 21_600];
+const REQUEST_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 30, 300];
 const MAX_LABELLED_QUEUES = 1000;
 /** The label of all further queues together. No queue has this name, and only a token for all queues reaches it. */
 const THE_REST = "*";
@@ -14,20 +17,9 @@ export class Recorder {
   /** By label. Plain numbers, because a labelled counter would hash its labels for every job. */
   readonly tallies = new Map<string, Tally>();
 
-  readonly waits = new Histogram({
-    name: "jobgate_job_wait_seconds",
-    help: "How long jobs were ready before they were reserved.",
-    buckets: [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 1800, 3600, 21_600],
-    registers: [],
-  });
-
-  readonly requests = new Histogram({
-    name: "jobgate_request_seconds",
-    help: "How long requests took, long polls included.",
-    labelNames: ["operation"],
-    buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 30, 300],
-    registers: [],
-  });
+  readonly waits = new Distribution(WAIT_SECONDS);
+  /** By operation. */
+  readonly timings = new Map<string, Distribution>();
 
   readonly errors = new Counter({
     name: "jobgate_request_errors_total",
@@ -48,6 +40,11 @@ export class Recorder {
       waited: (ms) => this.waits.observe(ms / 1000),
     };
   };
+
+  timingOf(operation: string): Distribution {
+    if (!this.timings.has(operation)) this.timings.set(operation, new Distribution(REQUEST_SECONDS));
+    return this.timings.get(operation)!;
+  }
 
   /** Of all labels, or of one queue: zeros if it has had no job yet, and nothing if it can get no label. */
   talliesOf(queue: string | undefined): [string, Tally][] {

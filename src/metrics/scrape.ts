@@ -51,8 +51,14 @@ function addBackends(sheet: Sheet, { mounts }: Gateway): void {
 }
 
 // prom-client's default metrics would sample the event loop a hundred times a second, even in an idle gateway.
-function addProcess(sheet: Sheet, gateway: Gateway, { waits, requests, errors }: Recorder): void {
-  for (const metric of [waits, requests, errors]) sheet.registerMetric<string>(metric);
+function addProcess(sheet: Sheet, gateway: Gateway, { waits, timings, errors }: Recorder): void {
+  sheet.histogram("jobgate_job_wait_seconds", "How long jobs were ready before they were reserved.", [[{}, waits]]);
+  sheet.histogram(
+    "jobgate_request_seconds",
+    "How long requests took to answer, long polls included.",
+    Array.from(timings, ([operation, timing]) => [{ operation }, timing]),
+  );
+  sheet.registerMetric(errors);
   sheet.gauge("jobgate_waiters", "Long polls that are open.").set(gateway.reservations.waiting());
   sheet.gauge("process_resident_memory_bytes", "Resident memory.").set(process.memoryUsage.rss());
   const { user, system } = process.cpuUsage();

@@ -69,6 +69,7 @@ export const ItemResult = Type.Object(
     ...Type.Partial(Stored).properties,
     code: Optional(ErrorCode),
     detail: Optional(detail),
+    retryAfter: Optional(Type.Integer({ description: "With a 429 or 503: how many seconds to wait." })),
   },
   { title: "ItemResult" },
 );

@@ -20,7 +20,8 @@ export const Meta = Type.Unsafe<Record<string, string>>({
   type: "object",
   description: "Notes on the job, up to 4 kB in all: a type, a trace id.",
   propertyNames: formed(/^[\w!#$%&'*+.^`|~-]+$/, "letters, digits and the punctuation of a header's name", {}),
-  additionalProperties: formed(/^[\t\x20-\x7e\x80-\u{10ffff}]*$/u, "a string without control characters", {}),
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it refuses
+  additionalProperties: formed(/^[^\x00-\x08\x0a-\x1f\x7f]*$/, "a string without control characters", {}),
   examples: [{ type: "welcome" }],
 });
 
