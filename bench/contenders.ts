@@ -6,6 +6,12 @@ export function cycles(server: { url: string }, options: Omit<Cycles, "url"> = {
   return (seconds) => cycleRate({ url: server.url, ...options }, seconds);
 }
 
+/** One request at a time takes many seconds to get a gateway's code compiled as it is in a server that has run a while. */
+export async function warmed<Server extends { url: string }>(server: Server): Promise<Server> {
+  await cycles(server)(1);
+  return server;
+}
+
 export async function bullmqCycles(stage: Stage): Promise<Contender> {
   const redis = await stage.server("redis");
   return cycles(await stage.peer("bullmq", String(redis.port)));

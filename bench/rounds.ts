@@ -1,26 +1,27 @@
 export interface Rounds {
   rounds: number;
   seconds: number;
+  /** As long as a round by default. */
+  warmUpSeconds?: number;
 }
 
 /** Measures for this long. */
 export type Contender<Sample = number> = (seconds: number) => Promise<Sample>;
 
 /**
- * Gives each contender's sample of every round, after one round that only warms up. Contenders take turns, and each
- * round starts with the next one, so that neither a slow spell nor a neighbour's aftermath always falls on the same.
+ * Gives each contender's sample of every round, after one round that only warms up. Contenders take turns, and every
+ * other round runs backwards, so that neither a drift nor a neighbour's aftermath always falls on the same.
  * An absent contender has no samples.
  */
 export async function interleave<Name extends string, Sample>(
-  { rounds, seconds }: Rounds,
+  { rounds, seconds, warmUpSeconds = seconds }: Rounds,
   contenders: Record<Name, Contender<Sample> | undefined>,
 ): Promise<Record<Name, Sample[]>> {
   const names = Object.keys(contenders) as Name[];
   const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]])) as Record<Name, Sample[]>;
-  for (let round = 0; round <= rounds; round++) {
-    for (const turn of names.keys()) {
-      const name = names[(round + turn) % names.length]!;
-      const sample = await contenders[name]?.(seconds).catch((cause) => {
+  for (let round = 0; round <= rounds; round++, names.reverse()) {
+    for (const name of names) {
+      const sample = await contenders[name]?.(round === 0 ? warmUpSeconds : seconds).catch((cause) => {
         throw new Error(`Measuring ${name} failed`, { cause });
       });
       if (round > 0 && sample !== undefined) samples[name].push(sample);

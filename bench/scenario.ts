@@ -11,6 +11,8 @@ export interface Settings extends Rounds {
 
 export interface Scenario {
   title: string;
+  /** It runs only when it is named. */
+  onRequest?: boolean;
   /** Whatever it starts on `stage` is stopped afterwards. It throws at any error, so no figure hides one. */
   run(stage: Stage, settings: Settings): AsyncIterable<Row>;
 }

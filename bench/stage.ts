@@ -13,6 +13,9 @@ export const kinds = Object.keys(titles) as Kind[];
 /** For jobgate and its peers alike. lmstfy refuses a Redis without the append-only file. */
 export const redisSettings = ["--appendonly", "yes", "--appendfsync", "everysec"];
 
+/** Its own limit on a body is 64 kB. */
+const beanstalkSettings = { binlog: true, flags: ["-z", String(2 ** 21)] };
+
 const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
 export const cliPath = pathOf("../dist/cli/main.js");
 
@@ -26,6 +29,7 @@ export const withoutOwnSettings = Object.fromEntries(
 export interface Server {
   url: string;
   port: number;
+  output: string;
   start(): Promise<void>;
   stop(signal: NodeJS.Signals): Promise<void>;
   close(): Promise<void>;
@@ -39,7 +43,7 @@ export interface Gateway extends Server {
 
 /** Starts what a scenario needs, each server as a process of its own on loopback, and stops it all afterwards. */
 export class Stage {
-  readonly #started: { close(): Promise<unknown> }[] = [];
+  readonly #started: { close(): Promise<unknown>; output?: string }[] = [];
   readonly #profileDir: string | undefined;
 
   constructor(profileDir?: string) {
@@ -56,6 +60,15 @@ export class Stage {
     for (const thing of this.#started.splice(0).reverse()) await thing.close();
   }
 
+  /** What the gateways have logged of their faults. */
+  lastWords(): string {
+    const lines = this.#started.flatMap(({ output = "" }) => output.split("\n"));
+    return lines
+      .filter((line) => /"level":(40|50|60|"warn"|"error"|"fatal")|Error\b/.test(line))
+      .slice(-10)
+      .join("\n");
+  }
+
   async dir(): Promise<string> {
     const dir = await scratchDir();
     this.own({ close: () => removeDir(dir) });
@@ -63,7 +76,7 @@ export class Stage {
   }
 
   async server(kind: "redis" | "beanstalk"): Promise<Server> {
-    return this.own(await (kind === "redis" ? startRedis(...redisSettings) : startBeanstalkd({ binlog: true })));
+    return this.own(await (kind === "redis" ? startRedis(...redisSettings) : startBeanstalkd(beanstalkSettings)));
   }
 
   /** Counts the connections to a server and the bytes sent to it. It slows them, so no speed is taken through it. */
@@ -79,9 +92,9 @@ export class Stage {
   }
 
   /** A contender for each of these backends, on a gateway of its own. */
-  async onEach<Made>(backends: readonly Kind[], make: (gateway: Gateway) => Made): Promise<Record<Kind, Made>> {
+  async onEach<Made>(backends: readonly Kind[], make: (gateway: Gateway) => Made | Promise<Made>) {
     const made = {} as Record<Kind, Made>;
-    for (const kind of backends) made[kind] = make(await this.gateway(kind));
+    for (const kind of backends) made[kind] = await make(await this.gateway(kind));
     return made;
   }
 

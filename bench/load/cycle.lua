@@ -4,7 +4,7 @@
 local function setting(name) return os.getenv("CYCLE_" .. name) end
 
 local queue, token = setting("QUEUE"), setting("TOKEN")
-local body = string.rep("x", tonumber(setting("BYTES")))
+local body = string.rep(setting("BINARY") and "\255" or "x", tonumber(setting("BYTES")))
 local batch = tonumber(setting("BATCH"))
 
 -- wrk doesn't say which connection an answer came on, but that connection is the next to ask for a request.
@@ -28,6 +28,19 @@ end
 local function template(...)
   local before, after = format(...):match("^(.-)@(.*)$")
   return function(part) return before .. part .. after end
+end
+
+-- Gives the same request each time or, if its path has an @, the next of the values in that place.
+local function goingRound(method, path, ...)
+  if not path:find("@") then
+    local request = format(method, path, ...)
+    return function() return request end
+  end
+  local fill, values, sent = template(method, path, ...), tonumber(setting("VALUES")), 0
+  return function()
+    sent = sent + 1
+    return fill(sent % values)
+  end
 end
 
 local function count(text, part)
@@ -69,20 +82,18 @@ end
 local single, batched = {}, {}
 
 function single.jobgate()
-  local base, bytes = "/v1/queues/" .. queue, "application/octet-stream"
-  local raw, keys, puts = setting("RAW"), tonumber(setting("KEYS")), 0
-  local put = format("POST", base .. "/jobs", { ["Content-Type"] = bytes }, body)
-  local keyedPut = template("POST", base .. "/jobs?key=" .. setting("RUN") .. "-@", { ["Content-Type"] = bytes }, body)
-  local reserve = format("POST", base .. "/reservations?wait=1&ttr=60", { Accept = raw and bytes }, "")
+  local raw, varied, bytes = setting("RAW"), setting("VARIED"), "application/octet-stream"
+  local base = "/v1/queues/" .. queue .. (varied == "queues" and "-@" or "")
+  local query = ({ keys = "?key=" .. setting("RUN") .. "-@", priorities = "?priority=@" })[varied] or ""
+  local put = goingRound("POST", base .. "/jobs" .. query, { ["Content-Type"] = bytes }, body)
+  local reserve = goingRound("POST", base .. "/reservations?wait=10&ttr=60", { Accept = raw and bytes }, "")
   local acknowledge, held = template("DELETE", "@", {}), 0
-  return function()
-    puts = puts + 1
-    return keys > 0 and keyedPut(puts % keys) or put
-  end, {
-    [201] = function(answer) return field(answer, "id") and send(reserve) end,
+  local expected = not raw and setting("ENCODED") or body
+  return put, {
+    [201] = function(answer) return field(answer, "id") and send(reserve()) end,
     [200] = function(answer, headers)
       local url = raw and headers["job-url"] or field(answer, "url")
-      if not url or (raw and answer or field(answer, "body")) ~= body then return end
+      if not url or (raw and answer or field(answer, "body")) ~= expected then return end
       held = held + 1
       return send(acknowledge(url))
     end,
@@ -159,7 +170,15 @@ function init()
   nextPut, readers = (batch > 1 and batched or single)[setting("API")]()
 end
 
-function request() return table.remove(pending) or nextPut() end
+-- wrk asks for one request before the run and never sends it. If it were a put, its queue would stay empty.
+local tried = false
+function request()
+  if not tried then
+    tried = true
+    return format("GET", "/", {})
+  end
+  return table.remove(pending) or nextPut()
+end
 
 function response(status, headers, answer)
   local finished = readers[status] and readers[status](answer or "", headers)

@@ -15,6 +15,12 @@ export interface Cycles {
   batch?: number;
   /** Puts go round this many keys, which no other run uses. */
   keys?: number;
+  /** Puts go round this many priorities. */
+  priorities?: number;
+  /** Puts and reserves go round this many queues. */
+  queues?: number;
+  /** Bodies are not UTF-8, so JSON carries them in base64. */
+  binary?: boolean;
   /** Reserves ask for the raw body, not JSON. */
   raw?: boolean;
 }
@@ -23,7 +29,8 @@ const script = fileURLToPath(new URL("cycle.lua", import.meta.url));
 
 /** Jobs a second that were put, reserved and acknowledged. One wrong answer or lost request fails the run. */
 export async function cycleRate(cycles: Cycles, seconds: number): Promise<number> {
-  const { url, api = "jobgate", connections = 64, bytes = bodyBytes, batch = 1, keys = 0 } = cycles;
+  const { url, api = "jobgate", connections = 64, bytes = bodyBytes, batch = 1 } = cycles;
+  const varied = (["keys", "priorities", "queues"] as const).find((name) => cycles[name]);
   const run = freshName();
   const queue = cycles.queue ?? run;
   const env = {
@@ -34,7 +41,10 @@ export async function cycleRate(cycles: Cycles, seconds: number): Promise<number
     CYCLE_TOKEN: cycles.token,
     CYCLE_BYTES: String(bytes),
     CYCLE_BATCH: String(batch),
-    CYCLE_KEYS: String(keys),
+    CYCLE_VARIED: varied,
+    CYCLE_VALUES: varied && String(cycles[varied]),
+    CYCLE_ENCODED: cycles.binary ? Buffer.alloc(bytes, 255).toString("base64") : undefined,
+    CYCLE_BINARY: cycles.binary ? "yes" : undefined,
     CYCLE_RAW: cycles.raw ? "yes" : undefined,
     ...(api === "lmstfy" && { CYCLE_QUEUE: `bench/${queue}`, CYCLE_ENCODED: lmstfyData(bytes, batch) }),
   };

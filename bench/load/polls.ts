@@ -1,9 +1,11 @@
+import assert from "node:assert/strict";
 import { until } from "../../test/support/servers.ts";
 import type { Gateway } from "../stage.ts";
 import { Http } from "./http.ts";
+import { body } from "./jobs.ts";
 import { Queue } from "./queue.ts";
 
-/** Opens long polls, spread evenly over the queues. `check` throws if any of them has been answered. */
+/** Opens long polls, spread evenly over the queues. `check` throws unless they all still wait, and a put wakes one. */
 export async function openPolls(gateway: Gateway, polls: number, queueCount: number) {
   const http = new Http(gateway.url);
   const queues = Array.from({ length: queueCount }, () => new Queue(gateway.http));
@@ -15,8 +17,10 @@ export async function openPolls(gateway: Gateway, polls: number, queueCount: num
     await until(async () => ending || (await queue.counts()).waiting === perQueue, "the polls to arrive");
   }
   return {
-    check() {
+    async check() {
       if (ending) throw new Error("A long poll ended before its time", { cause: ending });
+      await queues[0]!.put();
+      assert.equal((await until(() => ending, "a put to end a poll"))[0]?.body, body);
     },
     close: () => http.close(),
   };

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import type { Http } from "./http.ts";
 import { body, freshName } from "./jobs.ts";
+import { inWaves } from "./waves.ts";
 
 export interface Job {
   id: string;
@@ -11,6 +12,11 @@ export interface Job {
 type Counts = Record<"ready" | "delayed" | "reserved" | "keys" | "waiting" | "dropped", number>;
 
 const batchSize = 1000;
+
+/** Makes this many queues, of one job each. */
+export async function seedQueues(http: Http, count: number): Promise<void> {
+  await inWaves(count, (index) => new Queue(http, `seeded-${index}`).put());
+}
 
 /** One queue of a gateway, one plain request per call, so that no client's cleverness is part of a figure. */
 export class Queue {

@@ -7,13 +7,15 @@ export interface Panel {
   rows: readonly Row[];
 }
 
-const [width, labelWidth, barWidth, lineHeight] = [760, 250, 380, 26];
+const [width, labelWidth, barWidth, lineHeight] = [800, 300, 370, 26];
 const [ours, theirs] = ["#0b6bcb", "#9aa4b2"];
+
+const escaped = (text: string) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 /** A bar for each distinct figure of each panel, on an opaque ground that reads in light and dark pages alike. */
 export function chart(panels: readonly Panel[]): string {
   const lines = panels.flatMap(({ title, rows }) => [
-    `<text x="16" font-weight="600">${title}</text>`,
+    `<text x="16" font-weight="600">${escaped(title)}</text>`,
     ...bars(rows),
     "",
   ]);
@@ -38,7 +40,7 @@ function bars(rows: readonly Row[]): string[] {
   return ranked.map(([label, { value, unit, colour }]) => {
     const length = Math.round((barWidth * value) / ranked[0]![1].value);
     return (
-      `<text x="${labelWidth - 10}" text-anchor="end">${label}</text>` +
+      `<text x="${labelWidth - 10}" text-anchor="end">${escaped(label)}</text>` +
       `<rect x="${labelWidth}" y="-14" width="${length}" height="18" rx="2" fill="${colour}"/>` +
       `<text x="${labelWidth + length + 8}">${show(value)} ${unit}</text>`
     );

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { arch, availableParallelism, cpus, totalmem, type } from "node:os";
 import { join } from "node:path";
 import { removeDir, scratchDir } from "../../test/support/servers.ts";
+import { lmstfy } from "../contenders.ts";
 import { sampleFor, timeMs } from "../load/timing.ts";
 import { redisSettings } from "../stage.ts";
 import { median } from "../statistics.ts";
@@ -18,6 +19,7 @@ export async function describeMachine(): Promise<Record<string, string>> {
     Redis: `${versionOf("redis-server", "--version")} with ${redisSettings.join(" ")}`,
     beanstalkd: `${versionOf("beanstalkd", "-v")} with its binlog`,
     BullMQ: createRequire(import.meta.url)("bullmq/package.json").version,
+    lmstfy: lmstfy ? "started apart, with a Redis of its own" : "not measured, since LMSTFY_URL is not set",
     wrk: versionOf("wrk", "--version"),
   };
 }

@@ -11,13 +11,15 @@ export const bodies: Scenario = {
   async *run(stage, settings) {
     for (const [size, bytes] of Object.entries(sizes)) {
       const load = { bytes, raw: true, connections: 16 };
-      const rates = await interleave(settings, {
-        redis: cycles(await stage.gateway("redis"), load),
-        embedded: cycles(await stage.gateway("embedded"), load),
-        empty: cycles(await stage.peer("empty"), load),
-      });
+      const rates = await interleave(
+        { ...settings, warmUpSeconds: 1 },
+        {
+          ...(await stage.onEach(settings.backends, (gateway) => cycles(gateway, load))),
+          empty: cycles(await stage.peer("empty"), load),
+        },
+      );
       const against = { name: "empty Fastify app", samples: rates.empty };
-      for (const kind of ["redis", "embedded"] as const) {
+      for (const kind of settings.backends) {
         yield { name: `${titles[kind]}, ${size}`, unit: "jobs/s", samples: rates[kind], against, target: atLeast(0.6) };
       }
       await stage.clear();

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { warmed } from "../contenders.ts";
 import { Queue } from "../load/queue.ts";
 import { sampleFor, timeMs } from "../load/timing.ts";
 import { show } from "../report/numbers.ts";
@@ -21,7 +22,7 @@ const requests: Record<string, (queue: Queue, length: number) => Promise<void>> 
 
 /** In a store of its own, so that the short queue doesn't share the long one's weight. */
 async function filled(stage: Stage, kind: Kind, length: number) {
-  const queue = new Queue((await stage.gateway(kind)).http);
+  const queue = new Queue((await warmed(await stage.gateway(kind))).http);
   await queue.fill(length);
   return (request: (typeof requests)[string]) => async (seconds: number) =>
     median(await sampleFor(seconds, () => timeMs(() => request(queue, length))));

@@ -1,3 +1,5 @@
+import assert from "node:assert/strict";
+import { warmed } from "../contenders.ts";
 import { Queue } from "../load/queue.ts";
 import { sampleFor } from "../load/timing.ts";
 import { timeWake } from "../load/waking.ts";
@@ -6,6 +8,9 @@ import { interleave } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
 import { titles } from "../stage.ts";
 import { percentile } from "../statistics.ts";
+
+/** Stores keep times in whole milliseconds. */
+const clockStepMs = 1;
 
 /** Each gives one job's lateness. Clocks start before the request that sets them, so its trip counts as lateness. */
 const causes: Record<string, (queue: Queue, timerMs: number) => Promise<number>> = {
@@ -47,23 +52,27 @@ async function wakeBy(queue: Queue, action: string): Promise<number> {
 }
 
 export const due: Scenario = {
-  title: "How late a waiting worker gets a job that becomes ready, at the 99th percentile",
+  title: "How late a waiting worker gets a job that becomes ready",
   async *run(stage, { rounds, seconds, backends }) {
     for (const kind of backends) {
-      const { http } = await stage.gateway(kind);
+      const { http } = await warmed(await stage.gateway(kind));
       // beanstalkd's clock counts whole seconds.
       const [timerMs, boundMs] = kind === "beanstalk" ? [1000, 1000] : [10, 50];
       for (const [cause, lateMs] of Object.entries(causes)) {
         const queue = new Queue(http);
         const isFineDelay = cause === "a delay ends" && kind !== "beanstalk";
+        const [label, percent, length] = isFineDelay
+          ? ["99th percentile", 99, seconds]
+          : ["the latest", 100, seconds / 8];
         const { late } = await interleave(
-          { rounds, seconds: isFineDelay ? seconds : seconds / 8 },
-          { late: async (length) => percentile(await sampleFor(length, () => lateMs(queue, timerMs)), 99) },
+          { rounds, seconds: length, warmUpSeconds: seconds / 8 },
+          { late: (round) => sampleFor(round, () => lateMs(queue, timerMs)) },
         );
+        assert.ok(Math.min(...late.flat()) > -clockStepMs, `A job came before its time when ${cause}`);
         yield {
-          name: `${titles[kind]}, ${cause}`,
+          name: `${titles[kind]}, ${cause}, ${label}`,
           unit: "ms",
-          samples: late,
+          samples: late.map((round) => percentile(round, percent)),
           target: under(isFineDelay ? 10 : boundMs),
         };
       }

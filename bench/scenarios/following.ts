@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import type { Readable } from "node:stream";
+import { warmed } from "../contenders.ts";
 import { Queue } from "../load/queue.ts";
 import { sampleFor } from "../load/timing.ts";
 import { timeWake } from "../load/waking.ts";
+import { inWaves } from "../load/waves.ts";
 import { show } from "../report/numbers.ts";
 import { atMost, under } from "../report/row.ts";
 import { interleave } from "../rounds.ts";
@@ -39,10 +42,15 @@ async function openStream(queue: Queue) {
   return body.on("error", () => {});
 }
 
+/** Proves that the stream of the queue's next job is live, and so that the gateway has opened all that it needs for it. */
+async function expectChange(queue: Queue, stream: Readable): Promise<void> {
+  await Promise.all([once(stream, "data", { signal: AbortSignal.timeout(10_000) }), queue.reserve()]);
+}
+
 export const following: Scenario = {
   title: "Following jobs, on Redis",
   async *run(stage, settings) {
-    const queue = new Queue((await stage.gateway("redis")).http);
+    const queue = new Queue((await warmed(await stage.gateway("redis"))).http);
     const { times } = await interleave(settings, {
       times: async (seconds) => median(await sampleFor(seconds, () => putToResultMs(queue))),
     });
@@ -56,13 +64,11 @@ export const following: Scenario = {
     const redis = await stage.proxy(await stage.server("redis"));
     const followed = new Queue((await stage.gatewayOn(redis.url)).http);
     const streams = [await openStream(followed)];
+    await expectChange(followed, streams[0]!);
     const against = { name: "one stream", samples: [redis.connections] };
     const count = settings.jobs / 100;
-    while (streams.length < count) {
-      // A few at a time, to stay within the listen backlog.
-      const wave = Array.from({ length: Math.min(100, count - streams.length) }, () => openStream(followed));
-      streams.push(...(await Promise.all(wave)));
-    }
+    streams.push(await openStream(followed), ...(await inWaves(count - 2, () => openStream(followed))));
+    await expectChange(followed, streams[1]!);
     assert.ok(!streams.some((stream) => stream.destroyed), "An event stream ended before its job");
     const name = `${show(count)} event streams, to the backend`;
     yield { name, unit: "connections", samples: [redis.connections], against, target: atMost(1) };

@@ -34,15 +34,16 @@ export const idle: Scenario = {
           perSecond(() => beanstalk.bytesSent, seconds),
         ]),
     });
-    for (const group of open) group.check();
+    const connections = redis.connections;
+    for (const group of open) await group.check();
     const [redisCpu, kestrelCpu, redisSent, beanstalkSent] = [0, 1, 2, 3].map((at) => usage.map((round) => round[at]!));
     const kBEach = (part: "rss" | "heapUsed") => [(after[part] - before[part]) / polls / 1000];
     const many = `Redis, ${show(polls)} polls on ${show(queues)} queues`;
     const few = "100 polls on 10 queues";
     yield { name: `${many}: processor`, unit: "% of a core", samples: redisCpu!, target: under(1) };
     yield { name: `${many}: resident memory`, unit: "kB each", samples: kBEach("rss"), target: under(20) };
-    yield { name: `${many}: of that, live heap`, unit: "kB each", samples: kBEach("heapUsed") };
-    yield { name: `${many}: to the backend`, unit: "connections", samples: [redis.connections], target: atMost(4) };
+    yield { name: `${many}: live heap`, unit: "kB each", samples: kBEach("heapUsed") };
+    yield { name: `${many}: to the backend`, unit: "connections", samples: [connections], target: atMost(4) };
     yield { name: `${many}: sent to the backend`, unit: "bytes/s", samples: redisSent!, target: atMost(0) };
     yield {
       name: `beanstalkd, ${few}: sent to the backend`,

@@ -3,6 +3,7 @@ import { batch } from "./batch.ts";
 import { bodies } from "./bodies.ts";
 import { cli } from "./cli.ts";
 import { client } from "./client.ts";
+import { dashboard } from "./dashboard.ts";
 import { depth } from "./depth.ts";
 import { due } from "./due.ts";
 import { following } from "./following.ts";
@@ -11,6 +12,7 @@ import { kestrel } from "./kestrel.ts";
 import { keys } from "./keys.ts";
 import { memory } from "./memory.ts";
 import { overheads } from "./overheads.ts";
+import { shapes } from "./shapes.ts";
 import { single } from "./single.ts";
 import { stalls } from "./stalls.ts";
 import { wake } from "./wake.ts";
@@ -31,4 +33,6 @@ export const scenarios: Record<string, Scenario> = {
   kestrel,
   client,
   cli,
+  dashboard,
+  shapes,
 };

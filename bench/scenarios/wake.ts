@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { lmstfy } from "../contenders.ts";
+import { lmstfy, warmed } from "../contenders.ts";
 import { Http } from "../load/http.ts";
 import { body, freshName } from "../load/jobs.ts";
 import { Queue } from "../load/queue.ts";
@@ -11,8 +11,8 @@ import type { Scenario } from "../scenario.ts";
 import { type Gateway, titles } from "../stage.ts";
 import { percentile } from "../statistics.ts";
 
-function gatewayWakes({ http }: Gateway): Contender<number[]> {
-  const queue = new Queue(http);
+async function gatewayWakes(gateway: Gateway): Promise<Contender<number[]>> {
+  const queue = new Queue((await warmed(gateway)).http);
   return (seconds) =>
     sampleFor(seconds, async () => {
       const { job, wakeMs } = await timeWake(

@@ -27,6 +27,9 @@ test("a target applies to the ratio of medians, and an absent peer meets nothing
 test("contenders take turns, and the warm-up is left out", async () => {
   let turn = 0;
   const contender = async () => ++turn;
-  const samples = await interleave({ rounds: 2, seconds: 1 }, { a: contender, b: contender, absent: undefined });
-  expect(samples).toEqual({ a: [4, 5], b: [3, 6], absent: [] });
+  const samples = await interleave(
+    { rounds: 2, seconds: 1 },
+    { a: contender, b: contender, absent: undefined, c: contender },
+  );
+  expect(samples).toEqual({ a: [6, 7], b: [5, 8], c: [4, 9], absent: [] });
 });

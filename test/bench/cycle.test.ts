@@ -33,3 +33,7 @@ test.each([
 ])("%s fails the run", async (_name, faults, options = {}) => {
   await expect(run(faults, options)).rejects.toThrow("wrong answers");
 });
+
+test("an empty answer to a raw reserve is no finished job", async () => {
+  await expect(run({ reservations: [204] }, { raw: true })).rejects.toThrow("wrong answers");
+});
