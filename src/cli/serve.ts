@@ -10,6 +10,9 @@ Examples:
   jobgate serve --backend redis://127.0.0.1:6379
   jobgate serve --config jobgate.yaml --host 0.0.0.0`;
 
+/** Left to end the process. A handler for a fault returns to the faulting instruction, and would spin there. */
+const fatalSignals = ["SIGHUP", "SIGQUIT", "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGSEGV"] as const;
+
 export function serveCommand(): Command {
   return new Command("serve")
     .description("run the gateway")
@@ -34,7 +37,7 @@ async function serve(flags: Flags): Promise<void> {
   const gateway = await createGateway(gatherSettings(flags, process.env));
   const { logger } = gateway.app;
   // The gateway's stop has deadlines of its own.
-  const signals = closeWithGrace({ delay: false, logger: false }, async ({ err, signal }) => {
+  const signals = closeWithGrace({ delay: false, logger: false, skip: [...fatalSignals] }, async ({ err, signal }) => {
     if (err) logger.fatal({ err }, "Stopping after an unexpected error");
     else logger.info({ signal }, "Stopping");
     await gateway.close();
