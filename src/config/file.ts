@@ -24,7 +24,8 @@ const syntaxErrors: Partial<Record<ErrorCode, string>> = {
 
 /** The settings of a YAML file, with its variables filled in. They have yet to be checked. */
 export function readSettings(place: string, file: string, variables: NodeJS.ProcessEnv): Settings {
-  const text = readText(place, file);
+  // The parser takes a lone CR for no line break, so a first comment would swallow the whole file.
+  const text = readText(place, file).replace(/\r\n?/g, "\n");
   if (text.includes("\0")) throw new ConfigError(`${file} is not UTF-8. Save it in that encoding.`);
   const refuseAt =
     (offset = 0): Refuse =>
