@@ -29,17 +29,19 @@ export function failureOf(error: unknown): Failure {
   if (!(error instanceof JobgateError)) throw error;
   const { code } = error;
   // The user sent no batch, so a position in one would only puzzle.
-  const message = error.message.replace(/^jobs\[\d+\](: |\.)/, "");
+  const message = error.message.replace(/^jobs\[\d+\](: |\.)/, "").replace(/^queue\[\d+\]/, "queue");
   if (code === "unauthorized") {
     const why = process.env.JOBGATE_TOKEN ? "The gateway does not accept JOBGATE_TOKEN" : "The gateway needs a token";
     return new Failure(`${why}. Set JOBGATE_TOKEN to a token from its configuration.`, exitCodes.denied);
   }
   if (code === "forbidden") return new Failure(message, exitCodes.denied);
-  const advice = code === "unreachable" || code === "bad_answer" ? " Set it with --url or JOBGATE_URL." : "";
   if (isInDoubt(error)) return new Failure(`${message} The request may have taken effect.`, exitCodes.inDoubt);
-  if (code === "unreachable") {
-    const fix = 'Start it with "jobgate serve", or point --url or JOBGATE_URL at it.';
+  if (code === "unreachable" || code === "bad_answer") {
+    const refused = (error.cause as NodeJS.ErrnoException | undefined)?.code === "ECONNREFUSED";
+    const fix = refused
+      ? 'Start it with "jobgate serve", or point --url or JOBGATE_URL at it.'
+      : "Check --url or JOBGATE_URL.";
     return new Failure(message.replace(/Check the URL.*/, fix), exitCodes.unavailable);
   }
-  return new Failure(message + advice, isPassing(error) || advice ? exitCodes.unavailable : exitCodes.refused);
+  return new Failure(message, isPassing(error) ? exitCodes.unavailable : exitCodes.refused);
 }

@@ -1,5 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { bytesOf } from "../client/bodies.ts";
 import { Bury } from "../client/worker.ts";
 import type { ReservedJob } from "../http/types.ts";
@@ -8,7 +10,21 @@ import { exitCodes, Failure } from "./failure.ts";
 const maxResultBytes = 16 * 2 ** 20;
 const reasonBytes = 900;
 const killAfterMs = 10_000;
-const hasGroups = process.platform !== "win32";
+const posix = process.platform !== "win32";
+const whyNotRun: Record<string, string> = {
+  ENOENT: "it, or the interpreter on its first line, was not found",
+  EACCES: "it is not executable",
+};
+
+const cannotRun = (file: string, why: string) =>
+  new Failure(`Can't run ${file}: ${why}. Check the command after "--".`, exitCodes.cannotRun);
+
+/** So that a misspelt command fails at the start, not when a job comes. Windows searches by rules of its own. */
+function mayExist(file: string): boolean {
+  const { PATH } = process.env;
+  if (file.includes("/") && posix) return existsSync(file);
+  return !posix || !PATH || PATH.split(delimiter).some((dir) => existsSync(join(dir, file)));
+}
 
 /** The user's program, run once for each job. */
 export class Program {
@@ -20,19 +36,17 @@ export class Program {
     private readonly file: string,
     private readonly args: string[],
     private readonly stdout: NodeJS.WritableStream,
-  ) {}
+  ) {
+    if (!mayExist(file)) throw cannotRun(file, "it was not found");
+  }
 
   /** Resolves with its standard output, if the job keeps a result. Rejects with a `Failure` if it can never run. */
   async run(job: ReservedJob, signal: AbortSignal): Promise<Buffer | undefined> {
     // In a process group of its own, so that Ctrl-C drains instead of killing it, and a cancel reaches its children.
-    const child = spawn(this.file, this.args, { env: { ...this.#env, ...variablesOf(job) }, detached: hasGroups });
+    const child = spawn(this.file, this.args, { env: { ...this.#env, ...variablesOf(job) }, detached: posix });
     await once(child, "spawn").catch((error) => {
-      const why = { ENOENT: "it, or the interpreter on its first line, was not found", EACCES: "it is not executable" }[
-        error.code as string
-      ];
-      throw why
-        ? new Failure(`Can't run ${this.file}: ${why}. Check the command after "--".`, exitCodes.cannotRun)
-        : error;
+      const why = whyNotRun[error.code];
+      throw why ? cannotRun(this.file, why) : error;
     });
     this.#children.add(child);
     signal.addEventListener("abort", () => this.#end(child));
@@ -68,7 +82,7 @@ export class Program {
   #end(child: ChildProcess): void {
     const send = (signal: NodeJS.Signals) => {
       try {
-        if (this.#children.has(child)) process.kill(hasGroups ? -child.pid! : child.pid!, signal);
+        if (this.#children.has(child)) process.kill(posix ? -child.pid! : child.pid!, signal);
       } catch {
         // It has just ended by itself.
       }

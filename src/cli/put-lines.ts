@@ -8,6 +8,7 @@ import type { PutFlags } from "./put.ts";
 import { connectPatiently } from "./remote.ts";
 
 const patienceSeconds = 30;
+const jsonType = /^[^;]*[/+]json\s*(;|$)/i;
 
 /** One batch at a time, so that the jobs keep their order and what is stored is always the start of the input. */
 export async function putLines(queue: string, flags: PutFlags): Promise<void> {
@@ -34,6 +35,7 @@ export async function putLines(queue: string, flags: PutFlags): Promise<void> {
   try {
     for await (const arrived of linesOf(input, (bytes) => (readBytes += bytes))) {
       const wanted = arrived.filter(({ number }) => number >= fromLine);
+      if (jsonType.test(defaults.contentType ?? "")) wanted.forEach(checkJson);
       for (let at = 0; at < wanted.length; at += batchSize) {
         if (interruption) throw interruption;
         batch = wanted.slice(at, at + batchSize);
@@ -57,11 +59,22 @@ export async function putLines(queue: string, flags: PutFlags): Promise<void> {
       if (isInDoubt(error)) words.push(`Lines ${done.resumeFromLine} to ${batch.at(-1)!.number} are in doubt.`);
       if (error.status === 429) words.push("A smaller --batch-size may pass.");
     }
-    words.push(`Stored ${jobCount(done.stored)}; resume with --from-line ${done.resumeFromLine}.`);
+    const resume = done.resumeFromLine > 1 ? `; resume with --from-line ${done.resumeFromLine}` : "";
+    words.push(`Stored ${jobCount(done.stored)}${resume}.`);
     bar.clear();
     if (json) console.log(JSON.stringify(done));
     throw new Failure(words.join(" "), failure.exitCode);
   }
   bar.clear();
   print(json, { stored: done.stored }, () => `Stored ${jobCount(done.stored)}.`);
+}
+
+/** Catches an array or an indented document, whose lines would each become a job. */
+function checkJson({ number, body }: Line): void {
+  try {
+    JSON.parse(body.toString());
+  } catch {
+    const advice = "Write one whole value on each line, as jq -c does.";
+    throw new Failure(`Line ${number} is not JSON, though --content-type says so. ${advice}`, exitCodes.refused);
+  }
 }

@@ -41,8 +41,8 @@ async function work(words: string[], flags: RemoteOptions & WorkOptions): Promis
     throw new Failure("Name a queue, then --, then the command: jobgate work emails -- ./send");
 
   const { url, retryFor, json, ...options } = flags;
-  const client = await connectPatiently(flags, patienceSeconds);
   const program = new Program(file, args, json ? process.stderr : process.stdout);
+  const client = await connectPatiently(flags, patienceSeconds);
   const record = ({ queue, id, attempts }: ReservedJob, error?: Error) =>
     console.log(JSON.stringify({ queue, id, attempts, error: error?.message }));
   let failure: Failure | undefined;

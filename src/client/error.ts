@@ -42,4 +42,4 @@ export const isInDoubt = ({ code, status = 0 }: JobgateError) =>
 
 /** Nothing was done, and the same request may succeed later. */
 export const isPassing = ({ code, status }: JobgateError) =>
-  code === "unreachable" || status === 429 || (status === 503 && code !== "bad_answer");
+  code === "unreachable" || status === 408 || status === 429 || (status === 503 && code !== "bad_answer");

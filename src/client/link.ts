@@ -86,7 +86,8 @@ export function linkTo(
       call.signal?.throwIfAborted();
       if (error instanceof JobgateError) throw error;
       const cause = error as Error & { code?: string };
-      const code = transport.neverSent?.(cause) ? "unreachable" : "outcome_unknown";
+      // A read has no outcome to be in doubt about.
+      const code = method === "GET" || transport.neverSent?.(cause) ? "unreachable" : "outcome_unknown";
       const detail = `No answer from ${url} (${cause.code ?? cause.message}). Check the URL and the gateway.`;
       throw new JobgateError({ code, detail }, { cause });
     }

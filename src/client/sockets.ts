@@ -4,10 +4,11 @@ import type { Outgoing } from "./transport.ts";
 // What holds for any transport on Node's sockets.
 
 /** The connection was never made, or its TLS handshake failed. */
-export const neverSent = ({ code = "", syscall }: Error & { code?: string; syscall?: string }) =>
+export const neverSent = ({ code = "", syscall, message }: Error & { code?: string; syscall?: string }) =>
   syscall === "connect" ||
   syscall === "getaddrinfo" ||
-  /^ECONNREFUSED|CONNECT_TIMEOUT|CERT|SIGNATURE|WRONG_VERSION/.test(code);
+  /^ECONNREFUSED|CONNECT_TIMEOUT|CERT|SIGNATURE/.test(code) ||
+  message.includes("wrong version number");
 
 /** The usual cause is a token read from a file, with its last newline. */
 export function checkToken({ headers }: Outgoing): void {

@@ -1,0 +1,151 @@
+import { existsSync } from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import fc from "fast-check";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { Client } from "../../src/client/node.ts";
+import { freshQueue, numbers } from "../client/setup.ts";
+import { startGateway } from "../support/gateway.ts";
+import { removeDir, scratchDir } from "../support/servers.ts";
+import { commandLine } from "./jobgate.ts";
+
+let dir;
+let gateway;
+let client;
+let jobgate;
+
+beforeAll(async () => {
+  [dir, gateway] = await Promise.all([scratchDir(), startGateway()]);
+  client = new Client({ url: gateway.url });
+  jobgate = commandLine(gateway.url, { DIR: dir, JOB_META_STALE: "of another job" });
+});
+afterAll(() => Promise.all([gateway.close(), removeDir(dir)]));
+
+const work = (queue, script, ...flags) => jobgate.start(["work", queue, ...flags, "--", "sh", "-c", script]);
+const counted = (queue, counts) => expect.poll(() => client.counts(queue)).toMatchObject(counts);
+
+/** Says that it has started, and runs until the file named after its queue appears or the tests are over. */
+const gated = 'echo started; while [ -d "$DIR" ] && [ ! -e "$DIR/$JOB_QUEUE" ]; do sleep 0.05; done';
+const openGate = (queue) => writeFile(join(dir, queue), "");
+
+test("the body is the input, byte for byte, and the output is the result", async () => {
+  const queue = freshQueue();
+  const bytes = Buffer.from(Array.from({ length: 300_000 }, (_, index) => index));
+  const { id } = await client.put(queue, bytes, { keep: 60 });
+  jobgate.start(`work ${freshQueue()} ${queue} -- cat`);
+  expect(bytes.equals((await client.result(queue, id)).bytes)).toBe(true);
+});
+
+test("fields come as variables, and neither they nor the arguments pass through a shell", async () => {
+  const [queue, key] = [freshQueue(), "$(echo x) 'k'"];
+  const { id } = await client.put(queue, "unread", { key, keep: 60, meta: { "trace-id": "7" } });
+  jobgate.start(["work", queue, "--", "env", "--", "ARGUMENT=$HOME; *"]);
+  const lines = (await client.result(queue, id)).text().split("\n");
+  expect(lines).toEqual(
+    expect.arrayContaining([`JOB_ID=${id}`, `JOB_QUEUE=${queue}`, `JOB_KEY=${key}`, "JOB_ATTEMPTS=1"]),
+  );
+  expect(lines.filter((line) => /^(JOB_META|ARGUMENT)/.test(line))).toEqual([
+    "JOB_META_TRACE_ID=7",
+    "ARGUMENT=$HOME; *",
+  ]);
+});
+
+test.each([
+  ["the end of standard error", "seq 9000 >&2; echo no such user >&2; exit 3", /9000\nno such user$/],
+  ["the exit status, if it says nothing", "exit 3", /^exit status 3$/],
+  ["the signal that killed it", "kill -9 $$", /^killed by SIGKILL$/],
+])("a failing program's job is released with %s", async (_, script, reason) => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x", { maxAttempts: 2 });
+  work(queue, script);
+  await counted(queue, { buried: 1 });
+  expect(await client.job(queue, id)).toMatchObject({ attempts: 2, reason: expect.stringMatching(reason) });
+});
+
+test("--json prints a line for each attempt, and the program's output goes to standard error", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x");
+  const worker = work(queue, '[ "$JOB_ATTEMPTS" = 2 ] && echo done', "--json");
+  await counted(queue, { ready: 0, reserved: 0 });
+  worker.child.kill("SIGTERM");
+  const { stdout, stderr } = await worker.ended;
+  expect([stdout.trim().split("\n").map(JSON.parse), stderr]).toEqual([
+    [
+      { queue, id, attempts: 1, error: "exit status 1" },
+      { queue, id, attempts: 2 },
+    ],
+    "done\n",
+  ]);
+});
+
+test("SIGTERM lets the running programs finish, and takes no more jobs", async () => {
+  const queue = freshQueue();
+  await Promise.all(numbers(5).map((body) => client.put(queue, body)));
+  const worker = work(queue, gated, "--concurrency", 3);
+  await expect.poll(() => worker.stdout).toBe("started\n".repeat(3));
+  worker.child.kill("SIGTERM");
+  await openGate(queue);
+  expect(await worker.ended).toMatchObject({ status: 0, stderr: "" });
+  expect(await client.counts(queue)).toMatchObject({ ready: 2, reserved: 0 });
+});
+
+test("a second signal ends the programs and releases their jobs", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x");
+  const worker = work(queue, gated);
+  await expect.poll(() => worker.stdout).toBe("started\n");
+  worker.child.kill("SIGTERM");
+  worker.child.kill("SIGINT");
+  await worker.ended;
+  expect(await client.job(queue, id)).toMatchObject({ state: "ready", attempts: 1, reason: "killed by SIGTERM" });
+});
+
+test("cancelling a job ends its program and that program's children", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x");
+  const worker = work(queue, `(trap 'touch "$DIR/ended"; exit' TERM; ${gated}) & wait`, "--ttr", 2);
+  await expect.poll(() => worker.stdout).toBe("started\n");
+  await client.cancel(queue, id, { force: true });
+  await expect.poll(() => existsSync(join(dir, "ended"))).toBe(true);
+});
+
+test("a command that doesn't exist stops the worker before it takes a job", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x");
+  for (const command of ["no-such-program", "./no-such-program"]) {
+    expect(await jobgate(`work ${queue} -- ${command}`)).toMatchObject({
+      status: 127,
+      stderr: `jobgate: Can't run ${command}: it was not found. Check the command after "--".\n`,
+    });
+  }
+  expect(await client.job(queue, id)).toMatchObject({ state: "ready", attempts: 0 });
+});
+
+test.each([
+  ["is not executable", 0o644, "not executable"],
+  ["names a missing interpreter", 0o755, "interpreter"],
+])("a script that %s stops the worker at its first job", async (_, mode, cause) => {
+  const [queue, script] = [freshQueue(), join(dir, `script-${mode}`)];
+  await writeFile(script, "#!/no/such/shell\n", { mode });
+  await Promise.all(numbers(3).map((body) => client.put(queue, body)));
+  const { status, stderr } = await jobgate(`work ${queue} -- ${script}`);
+  expect([status, stderr.split("\n")]).toEqual([127, [expect.stringContaining(cause), ""]]);
+  expect((await client.peek(queue)).jobs.map(({ attempts }) => attempts)).toEqual([1, 0, 0]);
+});
+
+test("workers killed at random lose nothing", async () => {
+  const [queue, bodies] = [freshQueue(), numbers(150)];
+  await Promise.all(bodies.map((body) => client.put(queue, body)));
+  // A program whose worker died before writing its input reads nothing, and must not count as a run.
+  const script = 'body=$(cat); echo started; sleep 0.02; [ -n "$body" ] && echo "$body" >> "$DIR/done"';
+
+  for (const jobs of fc.sample(fc.integer({ min: 1, max: 12 }), { seed: 7, numRuns: 8 })) {
+    const worker = work(queue, script, "--concurrency", 4, "--ttr", 1);
+    worker.child.stdout.on("data", () => worker.stdout.split("\n").length > jobs && worker.child.kill("SIGKILL"));
+    await worker.ended;
+  }
+  const last = work(queue, script, "--concurrency", 4, "--json");
+  await counted(queue, { ready: 0, delayed: 0, reserved: 0, buried: 0 });
+  expect(new Set((await readFile(join(dir, "done"), "utf8")).trim().split("\n"))).toEqual(new Set(bodies));
+  await expect.poll(() => last.stdout).toMatch(/"attempts":[2-9]/);
+});
