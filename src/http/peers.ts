@@ -1,5 +1,5 @@
 import type { FastifyRequest } from "fastify";
-import type { Agent } from "undici";
+import type { Agent, Dispatcher } from "undici";
 import type { Config } from "../config/config.ts";
 import type { Queue } from "../gateway/queue.ts";
 import { Problem } from "../problem.ts";
@@ -47,13 +47,12 @@ export class Peers {
         body,
         signal: AbortSignal.timeout(this.#timeoutMs),
       });
-      const headers = Object.entries(answer.headers).filter(([name]) => /^(content-type|retry-after)$/.test(name));
-      const bytes = Buffer.from(await answer.body.arrayBuffer());
-      return { status: answer.statusCode, headers: Object.fromEntries(headers) as PeerAnswer["headers"], body: bytes };
+      return await read(answer);
     } catch (error) {
-      const { code, name } = error as NodeJS.ErrnoException;
+      const { code, name, message } = error as NodeJS.ErrnoException;
       if (code === "ECONNREFUSED") return undefined;
-      const failure = `Gateway "${peer}", which holds the reservation, failed (${typeof code === "string" ? code : name}).`;
+      const cause = error instanceof ForeignAnswer ? message : typeof code === "string" ? code : name;
+      const failure = `Gateway "${peer}", which holds the reservation, failed (${cause}).`;
       if (/^(UND_ERR_CONNECT_TIMEOUT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)$/.test(String(code))) {
         throw new Problem("backend_unavailable", `${failure} Nothing was done; try again shortly.`);
       }
@@ -64,4 +63,17 @@ export class Peers {
   async close(): Promise<void> {
     await (await this.#agent)?.destroy();
   }
+}
+
+/** Such as a proxy's error page or redirect, which a worker must not take for the fate of its job. */
+class ForeignAnswer extends Error {}
+
+async function read({ statusCode: status, headers, body }: Dispatcher.ResponseData): Promise<PeerAnswer> {
+  const bytes = Buffer.from(await body.arrayBuffer());
+  const type = status === 200 ? "application/json" : "application/problem+json";
+  if (status !== 204 && !String(headers["content-type"]).startsWith(type)) {
+    throw new ForeignAnswer(`its address answered ${status}, and not as a gateway`);
+  }
+  const kept = Object.entries(headers).filter(([name]) => name === "content-type" || name === "retry-after");
+  return { status, headers: Object.fromEntries(kept) as PeerAnswer["headers"], body: bytes };
 }

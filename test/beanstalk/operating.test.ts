@@ -67,7 +67,10 @@ test("a job that a native client holds is out of reach, and one that the gateway
   const { byId } = work.queue;
 
   for (const refused of [() => byId.cancel(theirs, true), () => byId.reserve(theirs)]) {
-    await expect(refused()).rejects.toMatchObject({ code: "job_reserved", message: /native client/ });
+    await expect(refused()).rejects.toMatchObject({
+      code: "job_reserved",
+      message: expect.stringMatching(/native client/),
+    });
   }
   await expect(byId.cancel(cancelled.id, false)).rejects.toMatchObject({ code: "job_reserved" });
   await byId.cancel(cancelled.id, true);

@@ -1,3 +1,4 @@
+import { rename } from "node:fs/promises";
 import { expect, test } from "vitest";
 import { parseStats } from "../../src/backends/beanstalk/stats.ts";
 import { newJob } from "../support/driver.ts";
@@ -46,6 +47,34 @@ test("a put after a restart of the server goes to its own tube", async () => {
   await tube().put("after");
   expect(textsOf(await tube().reserve({ max: 10 }))).toEqual(["before", "after"]);
   expect(await tube("default").queue.counts()).toMatchObject({ ready: 0 });
+});
+
+test("the largest body that a server with a binlog is given outlives its restart, as do the jobs after it", async () => {
+  const { tube, server, backend } = await setUp({ binlog: true, flags: ["-z", 100] });
+  await expect(tube().put("x".repeat(99))).rejects.toMatchObject({ code: "too_large" });
+  const bodies = ["x".repeat(backend.limits.maxBodyBytes), "after"];
+  for (const body of bodies) await tube().put(body);
+  await server.stop();
+  await server.start();
+  await tube().reaches({ ready: 2 });
+  expect(textsOf(await tube().reserve({ max: 10 }))).toEqual(["x".repeat(98), "after"]);
+});
+
+test("a server whose binlog can't grow refuses puts, can be drained, and loses no job that it fails to delay", async () => {
+  const { tube, server } = await setUp({ binlog: true, flags: ["-s", 4096] });
+  const work = tube();
+  // With its directory out of the way, the server can't start another file.
+  await rename(server.dir, `${server.dir}-aside`);
+  const results = await work.queue.put(Array.from({ length: 200 }, () => [newJob("job")]));
+  expect(results.at(-1)).toMatchObject({ code: "backend_full" });
+  const [done, ...others] = await work.reserve({ max: 200 });
+  expect(await work.settle(done, "delete")).toBe("done");
+  const released = await work.queue.settle(others.map((job) => ({ ...job, action: "release", delayMs: 1 })));
+  await rename(`${server.dir}-aside`, server.dir);
+  expect(released.at(-1)).toMatchObject({ code: "outcome_unknown", message: expect.stringMatching(/binlog is full/) });
+  await server.stop();
+  await server.start();
+  await work.reaches({ ready: others.length });
 });
 
 test("a draining server is full to puts, and can still be drained", async () => {

@@ -171,3 +171,14 @@ test("thousands of jobs are held on a bounded number of connections, and a drain
   await work.queue.settle(jobs.map((job) => ({ ...job, action: "delete" })));
   expect(await drained).toMatchObject({ ready: 0, reserved: 0 });
 });
+
+test("a drain waits for the job of a reserve that was on its way", async () => {
+  const { tube, backend } = await setUp();
+  await tube().put("job");
+  const reserving = tube().reserve();
+  const drained = backend.drain(60_000).then(() => tube().queue.counts());
+  const [job] = await reserving;
+  await tube().reaches({ reserved: 1 });
+  await tube().settle(job, "delete");
+  expect(await drained).toMatchObject({ ready: 0, reserved: 0 });
+});

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { newJob } from "../support/driver.ts";
 import { setUp, textsOf } from "./fixture.ts";
 
 test("an idle watch sends nothing, and a native client's put wakes it", async () => {
@@ -12,6 +13,21 @@ test("an idle watch sends nothing, and a native client's put wakes it", async ()
   expect(proxy.bytesSent).toBe(bytesSent);
   await (await native()).using("work", ["put 5 0 60 2\r\nhi\r\n"], 1);
   expect(await next).toMatchObject({ body: Buffer.from("hi"), priority: 5, attempts: 1, ttrMs: 60_000 });
+});
+
+test("a reserve beside a blocked watch gets the first job, and takes no other", async () => {
+  const { tube, native } = await setUp();
+  const [work, observer] = [tube(), await native()];
+  for (let round = 0; round < 10; round++) {
+    const stop = work.queue.watch(() => {});
+    await work.blocked();
+    expect(await work.reserve()).toEqual([]);
+    const [[stored], jobs] = await Promise.all([work.queue.put([[newJob("first"), newJob("second")]]), work.reserve()]);
+    stop();
+    expect(textsOf(jobs)).toEqual(["first"]);
+    expect(await observer.jobStats(stored[1].id)).toMatchObject({ reserves: 0 });
+    await work.queue.byId.cancel(stored[1].id);
+  }
 });
 
 test("a stopped watch takes no later job, and leaves nothing on the server", async () => {

@@ -2,13 +2,35 @@ import { onTestFinished, test } from "vitest";
 import { startBeanstalkd } from "../support/servers.ts";
 import { hour } from "./clock.ts";
 import { holdToModel, openSubject, patient } from "./compare.ts";
+import { Model } from "./model.ts";
 import { awaitTimers, withoutRacingTimers } from "./timers.ts";
+
+class BeanstalkModel extends Model {
+  burials = 0;
+
+  constructor(rules, report) {
+    super({ ...rules, backoffMs: (attempt) => rules.backoffMs(Math.max(attempt, 1)) }, report);
+  }
+
+  /** The server keeps the order of burial even within one call. */
+  setAside(job, reason) {
+    super.setAside(job, reason, ++this.burials);
+  }
+
+  /** The server counts a job's kicks and reserves, and doesn't note how many of the reserves came before a kick. */
+  kick(job) {
+    const attemptsAtKick = job.attemptsAtKick + this.rules.maxAttempts;
+    super.kick(job);
+    job.attemptsAtKick = attemptsAtKick;
+  }
+}
 
 test("beanstalkd answers as the model does, within its limits", patient, async () => {
   const { url, close } = await startBeanstalkd();
   onTestFinished(close);
   const subject = {
     ...(await openSubject(url)),
+    Reference: BeanstalkModel,
     narrow: withoutRacingTimers,
     catchUp: awaitTimers,
     // The server rounds a delay up to a second, which is too long to wait out.

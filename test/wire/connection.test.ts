@@ -53,12 +53,22 @@ test("a blocking call, and any behind it, may take longer", async () => {
   expect((await Promise.all(calls)).flat().map(({ word }) => word)).toEqual(["TIMED_OUT", "USING"]);
 });
 
+test("a blocking call that is hurried has only the usual time left", async () => {
+  const { connection } = await connect(50);
+  const blocked = connection.call(["reserve\r\n"], 1, 3_600_000);
+  connection.hurry();
+  await expect(blocked).rejects.toMatchObject({ message: "no answer within 50 ms" });
+});
+
 test("a server that doesn't read is sent only so much", async () => {
   const { connection, proxy } = await connect();
   proxy.stall();
   const batch = Buffer.alloc(16 * 2 ** 20);
   const accepted = Array.from({ length: 5 }, () => connection.call([batch]).catch(() => {}));
-  await expect(connection.call([batch])).rejects.toMatchObject({ sent: false, message: /too far behind/ });
+  await expect(connection.call([batch])).rejects.toMatchObject({
+    sent: false,
+    message: expect.stringMatching(/too far behind/),
+  });
   expect(connection.isOpen).toBe(true);
   connection.close();
   await Promise.all(accepted);

@@ -1,7 +1,7 @@
 import type { Stats } from "../backend.ts";
 import { Connection, type ConnectionOptions, type Part, WireError } from "../wire/connection.ts";
 import { type Reply, replyReader, tubeName } from "./protocol.ts";
-import { type JobStats, jobStatsOf, parseStats } from "./stats.ts";
+import { hasBinlog, type JobStats, jobStatsOf, parseStats } from "./stats.ts";
 
 /** A connection to beanstalkd, with what the server remembers of it: the tube it uses and those it watches. */
 export class Client {
@@ -30,7 +30,9 @@ export class Client {
     stats: Stats,
   ) {
     this.run = String(stats.id);
-    this.maxJobBytes = Number(stats["max-job-size"]);
+    // When the server reads its binlog back, it counts a job's closing CRLF against the limit, and at a job that is
+    // then too big it drops the rest of that file.
+    this.maxJobBytes = Number(stats["max-job-size"]) - (hasBinlog(stats) ? 2 : 0);
     this.ended = connection.ended;
     if (!/^[0-9a-f]+$/.test(this.run) || !(this.maxJobBytes >= 0)) throw new Error("it doesn't answer as beanstalkd");
   }
@@ -45,6 +47,10 @@ export class Client {
 
   watches(tube: string): boolean {
     return this.#watched.has(tube);
+  }
+
+  hurry(): void {
+    this.connection.hurry();
   }
 
   close(reason?: string): void {

@@ -1,4 +1,5 @@
 import type { Report, Rules } from "../backend.ts";
+import { WireError } from "../wire/connection.ts";
 import { receiptOf } from "../wire/receipts.ts";
 import { Reservations } from "../wire/reservations.ts";
 import { type Client, expected } from "./client.ts";
@@ -140,10 +141,15 @@ export class Holds {
   }
 
   #end(hold: Hold, command: string, done: string): Promise<boolean> {
-    const ended = hold.connection.ask(command).then((reply) => {
+    const ended = hold.connection.ask(command).then(({ word }) => {
       this.table.remove(hold);
+      if (word === "NOT_FOUND") return false;
       // A server that is out of memory buries what it can't release.
-      return reply.word === done || expected(reply, "BURIED", "NOT_FOUND").word === "BURIED";
+      if (word === done || word === "BURIED") return true;
+      throw new WireError(
+        `it answered ${word}: if its binlog is full, the job is out of reach until it restarts`,
+        true,
+      );
     });
     hold.ending = ended.catch(ignore);
     return ended;

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { OpenBackend, Queue } from "../backend.ts";
 import { WireError } from "../wire/connection.ts";
 import { holderOf } from "../wire/receipts.ts";
@@ -10,7 +11,7 @@ import { put } from "./put.ts";
 import { Reserver } from "./reserve.ts";
 import { Server } from "./server.ts";
 import { settle } from "./settle.ts";
-import { parseStats } from "./stats.ts";
+import { hasBinlog, parseStats } from "./stats.ts";
 import { sweep } from "./sweep.ts";
 import { Watches } from "./watches.ts";
 
@@ -28,12 +29,21 @@ export const open: OpenBackend = async (options) => {
     }
   }
 
+  const reserves = new Set<Promise<unknown>>();
+
+  /** A call that may end with more jobs held, which a drain must wait for. */
+  function reserving<T>(work: () => Promise<T>): Promise<T> {
+    const reserve = call(work).finally(() => reserves.delete(reserve));
+    reserves.add(reserve);
+    return reserve;
+  }
+
   function queueOf(tube: Tube): Queue {
     const reserver = new Reserver(server, watches, tube);
     return {
       put: (groups) => call(() => put(server, tube, groups)),
-      reserve: (asks) => call(() => reserver.reserve(asks)),
-      settle: (items) => Promise.all(items.map((item) => settle(server, tube, item))),
+      reserve: (asks) => reserving(() => reserver.reserve(asks)),
+      settle: (items) => settle(server, tube, items),
       watch: (wake) => watches.add(tube.name, wake),
       counts: () => call(async () => countsOf(await server.control.tubeStats(tube.name))),
       peek: ({ state }) => call(() => peek(server, tube, state)),
@@ -41,7 +51,7 @@ export const open: OpenBackend = async (options) => {
       pause: (forMs) => call(() => server.pauses.set(tube.name, forMs).then(() => watches.unpark(tube.name))),
       byId: {
         get: (id) => call(() => byId.get(server, tube, id)),
-        reserve: (id, ttrMs) => call(() => byId.reserve(server, tube, id, ttrMs)),
+        reserve: (id, ttrMs) => reserving(() => byId.reserve(server, tube, id, ttrMs)),
         kick: (id) => call(() => byId.kick(server, tube, id)),
         cancel: (id, force) => call(() => byId.cancel(server, tube, id, force)),
       },
@@ -61,11 +71,16 @@ export const open: OpenBackend = async (options) => {
     status: () =>
       call(async () => {
         const stats = parseStats(expected(await server.control.ask("stats"), "OK").body);
-        return { durable: Number(stats["binlog-current-index"]) > 0, stats };
+        return { durable: hasBinlog(stats), stats };
       }),
     pool: () => ({ open: server.connections, max: server.pool.max }),
     holderOf,
-    drain: (graceMs) => server.holds.table.drain(graceMs),
+    async drain(graceMs) {
+      // The gateway sends the reserves that it has accepted at the end of this turn.
+      await nextTurn();
+      await Promise.allSettled(reserves);
+      await server.holds.table.drain(graceMs);
+    },
     async close() {
       await watches.close();
       server.close();

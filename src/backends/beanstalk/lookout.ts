@@ -24,12 +24,18 @@ export class Lookout {
   readonly #tubes = new Set<string>();
   readonly #bellTube = `jobgate-bell-${randomBytes(8).toString("hex")}`;
   #block: Block | undefined;
+  /** The latest block, up to the handing over of its job. */
+  #turn: Promise<void> | undefined;
   #running: Promise<void> | undefined;
 
   constructor(
     private readonly server: Server,
     private readonly found: (job: Catch) => void,
   ) {}
+
+  has(tube: string): boolean {
+    return this.#tubes.has(tube);
+  }
 
   add(tube: string): void {
     if (this.#tubes.has(tube)) return;
@@ -42,6 +48,12 @@ export class Lookout {
     if (this.#tubes.delete(tube)) this.#interrupt();
   }
 
+  /** Removes a tube, and resolves once any job that it has already given has been handed over. */
+  async recall(tube: string): Promise<void> {
+    this.remove(tube);
+    await this.#turn?.catch(() => {});
+  }
+
   /** Resolves once it has nothing to look at, and has left no bell behind. */
   async finished(): Promise<void> {
     await this.#running;
@@ -50,16 +62,20 @@ export class Lookout {
   async #run(): Promise<void> {
     while (this.#tubes.size > 0) {
       try {
-        const job = await this.server.pool.withWaiter(this.#bellTube, (client) => this.#wait(client));
-        if (!job) continue;
-        this.#tubes.delete(job.hold.stats.tube);
-        this.found(job);
+        await this.server.pool.withWaiter(this.#bellTube, (client) => (this.#turn = this.#look(client)));
       } catch {
         // The backend's health tells callers of an outage. A watch outlasts it.
         await sleep(retryMs, undefined, { ref: false });
       }
     }
     this.#running = undefined;
+  }
+
+  async #look(client: Client): Promise<void> {
+    const job = await this.#wait(client);
+    if (!job) return;
+    this.#tubes.delete(job.hold.stats.tube);
+    this.found(job);
   }
 
   async #wait(client: Client): Promise<Catch | undefined> {
@@ -88,8 +104,9 @@ export class Lookout {
 
   #interrupt(): void {
     const block = this.#block;
-    if (!block) return;
-    block.bell ??= this.#ring().catch(() => {
+    if (!block || block.bell) return;
+    block.client.hurry();
+    block.bell = this.#ring().catch(() => {
       // A server that is draining or full takes no bell.
       if (this.#block === block) block.client.close();
       return undefined;

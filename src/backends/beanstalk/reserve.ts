@@ -23,8 +23,9 @@ export class Reserver {
     private readonly tube: Tube,
   ) {}
 
-  reserve(asks: Ask[]): Promise<Taken> {
-    return this.watches.withParked(this.tube.name, (parked) => this.#serve(asks, parked));
+  async reserve(asks: Ask[]): Promise<Taken> {
+    const taken = await this.watches.reserving(this.tube.name, (parked) => this.#serve(asks, parked));
+    return taken ?? { jobs: asks.map(() => []) };
   }
 
   async #serve(asks: Ask[], parked: Catch | undefined): Promise<Taken> {

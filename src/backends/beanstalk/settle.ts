@@ -8,7 +8,26 @@ import { allowanceOf, type Hold, type Holds, proofFor, type Tube } from "./holds
 import { find } from "./look.ts";
 import type { Server } from "./server.ts";
 
-export async function settle(server: Server, tube: Tube, item: Settle): Promise<Result<undefined>> {
+export async function settle(server: Server, tube: Tube, items: Settle[]): Promise<Result<undefined>[]> {
+  const results: Result<undefined>[] = [];
+  while (results.length < items.length) {
+    const run = distinctFrom(items, results.length);
+    results.push(...(await Promise.all(run.map((item) => settleOne(server, tube, item)))));
+  }
+  // The gateway repeats only a call that failed as a whole.
+  if (results[0] && results.every((result) => result?.code === "backend_unavailable")) throw results[0];
+  return results;
+}
+
+/** The items up to the first that repeats a job, since that one must see what the earlier one did. */
+function distinctFrom(items: Settle[], start: number): Settle[] {
+  const ids = new Set<string>();
+  let end = start;
+  while (end < items.length && !ids.has(items[end]!.id)) ids.add(items[end++]!.id);
+  return items.slice(start, end);
+}
+
+async function settleOne(server: Server, tube: Tube, item: Settle): Promise<Result<undefined>> {
   const { holds, health } = server;
   try {
     const hold = holds.table.get(item.id);

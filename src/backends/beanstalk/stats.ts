@@ -15,6 +15,8 @@ function scalarOf(text: string): unknown {
   return /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
 }
 
+export const hasBinlog = (stats: Stats): boolean => Number(stats["binlog-current-index"]) > 0;
+
 export function parseList(body: Buffer): string[] {
   return [...body.toString().matchAll(/^- (.+)$/gm)].map(([, name]) => name!);
 }

@@ -15,10 +15,10 @@ export interface Catch {
 export async function take(holds: Holds, client: Client, tube: string, count: number): Promise<Catch[]> {
   const sentAt = performance.now();
   const replies = await client.reserve([tube], count);
-  // DEADLINE_SOON only says that no job was ready while one of this connection's is in its last second.
-  const reserved = replies.filter(
-    (reply) => expected(reply, "RESERVED", "TIMED_OUT", "DEADLINE_SOON").word === "RESERVED",
-  );
+  const reserved = replies.filter(({ word }) => word === "RESERVED");
+  // An odd answer beside some jobs must not strand them. DEADLINE_SOON only says that no job was ready while one of
+  // this connection's is in its last second.
+  if (reserved.length === 0) expected(replies[0]!, "TIMED_OUT", "DEADLINE_SOON");
   return identify(holds, client, reserved, sentAt);
 }
 

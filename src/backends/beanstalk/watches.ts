@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Stop } from "../backend.ts";
 import { checked } from "./client.ts";
+import { countsOf } from "./look.ts";
 import { Lookout } from "./lookout.ts";
 import type { Server } from "./server.ts";
 import type { Catch } from "./take.ts";
@@ -43,26 +44,31 @@ export class Watches {
     };
   }
 
-  /** Runs a reserve, which must deal with the parked job if it is given one. */
-  async withParked<T>(tube: string, reserve: (parked: Catch | undefined) => Promise<T>): Promise<T> {
+  /** Runs a reserve, which must deal with the parked job if it is given one. Gives nothing if there is no need to. */
+  async reserving<T>(tube: string, reserve: (parked: Catch | undefined) => Promise<T>): Promise<T | undefined> {
     const watch = this.#watches.get(tube);
     if (!watch) return reserve(undefined);
-    const { parked } = watch;
-    clearTimeout(parked?.timer);
-    watch.parked = undefined;
     watch.reserves++;
     try {
-      return await reserve(parked && this.server.holds.isLive(parked.job.hold) ? parked.job : undefined);
+      // A block gets a tube's first job, so a reserve beside it would hand out the second ahead of the first.
+      if (watch.post.lookout.has(tube)) {
+        const { ready, paused } = countsOf(await this.server.control.tubeStats(tube));
+        if (ready > 0 && !paused) await watch.post.lookout.recall(tube);
+        else if (!watch.parked) return undefined;
+      }
+      return await reserve(this.#claim(watch));
     } finally {
       watch.reserves--;
-      // By the next turn the gateway has stopped the watch or asked again, if it is going to. A block beside its
-      // reserves would take jobs out of their order.
-      setImmediate(() => setImmediate(() => this.#resume(tube, watch)));
+      this.#resumeSoon(tube);
     }
   }
 
-  unpark(tube: string): Promise<void> {
-    return this.withParked(tube, async (job) => job && this.server.holds.giveBack(job.hold));
+  async unpark(tube: string): Promise<void> {
+    const watch = this.#watches.get(tube);
+    if (!watch?.parked) return;
+    const job = this.#claim(watch);
+    if (job) await this.server.holds.giveBack(job.hold);
+    this.#resumeSoon(tube);
   }
 
   async close(): Promise<void> {
@@ -82,8 +88,20 @@ export class Watches {
     return watch;
   }
 
-  #resume(tube: string, { wakes, parked, reserves, post }: Watch): void {
-    if (wakes.size > 0 && !parked && reserves === 0) post.lookout.add(tube);
+  #claim(watch: Watch): Catch | undefined {
+    const { parked } = watch;
+    clearTimeout(parked?.timer);
+    watch.parked = undefined;
+    return parked && this.server.holds.isLive(parked.job.hold) ? parked.job : undefined;
+  }
+
+  /** By the next turn the gateway has stopped the watch or asked again, if it is going to. */
+  #resumeSoon(tube: string): void {
+    const resume = () => {
+      const watch = this.#watches.get(tube);
+      if (watch && !watch.parked && watch.reserves === 0) watch.post.lookout.add(tube);
+    };
+    setImmediate(() => setImmediate(resume));
   }
 
   #stop(tube: string, watch: Watch): void {

@@ -132,6 +132,13 @@ export class Connection<Reply> {
     });
   }
 
+  /** A blocked call has been given cause to end, so from now the server has only its usual time. */
+  hurry(): void {
+    const deadline = performance.now() + this.options.timeoutMs;
+    for (let call = this.#first; call; call = call.next) call.deadline = Math.min(call.deadline, deadline);
+    if (this.#first) this.#alarm.setBy(deadline);
+  }
+
   /** Ends the connection at once, and fails the calls that are unanswered. */
   close(reason = "the gateway closed the connection"): void {
     if (this.#endReason !== undefined) return;
