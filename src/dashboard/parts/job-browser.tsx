@@ -28,20 +28,27 @@ export function JobBrowser({ counts, query, muted }: { counts: Counts; query: Jo
   const operable = useRight("admin") && (key === undefined ? counts[state] > 0 : Boolean(page?.jobs.length));
 
   function summary(shown: number): string {
-    if (!features.includes("pages")) return "This backend shows only the next job of a state.";
+    if (!features.includes("pages")) return "This backend shows only the next job.";
     return key === undefined ? `${shown} of ${counted(Math.max(shown, counts[state]), "job")}` : counted(shown, "job");
   }
 
   return (
     <section class="card browser" aria-label="Jobs">
-      <nav class="tabs" aria-label="States">
-        {offered.map((name) => (
-          <a key={name} href={to.queue(queue, { state: name, key })} aria-current={name === state ? "page" : undefined}>
-            {capitalised(name)} {key === undefined && <small>{compact(counts[name])}</small>}
-          </a>
-        ))}
-      </nav>
+      {offered.length > 1 && (
+        <nav class="tabs" aria-label="States">
+          {offered.map((name) => (
+            <a
+              key={name}
+              href={to.queue(queue, { state: name, key })}
+              aria-current={name === state ? "page" : undefined}
+            >
+              {capitalised(name)} {key === undefined && <small>{compact(counts[name])}</small>}
+            </a>
+          ))}
+        </nav>
+      )}
       <div class="toolbar">
+        {offered.length === 1 && <h2>Next job</h2>}
         {features.includes("key") && (
           <Lookup label="Filter by key" value={key} toHref={(text) => to.queue(queue, { state, key: text })} />
         )}

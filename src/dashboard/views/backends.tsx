@@ -32,14 +32,17 @@ function BackendCard({ backend: { name, kind, up, durable, features, stats } }: 
         facts={[
           ["Kind", kinds[kind]],
           ["Durability", up ? durability : undefined],
-          [
-            "Features",
-            features.length > 0
-              ? features.map((feature) => <Badge key={feature}>{feature}</Badge>)
-              : "Only those that every backend has",
-          ],
         ]}
       />
+      {features.length > 0 && (
+        <ul class="row" aria-label="Features">
+          {features.map((feature) => (
+            <li key={feature} class="badge plain">
+              {feature}
+            </li>
+          ))}
+        </ul>
+      )}
       <Statistics stats={stats} />
     </section>
   );

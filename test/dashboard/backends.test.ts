@@ -1,0 +1,68 @@
+import { expect, onTestFinished } from "vitest";
+import { startKestrel } from "../support/kestrel.ts";
+import { startBeanstalkd, startRedis, until } from "../support/servers.ts";
+import { button, buttons, comeBack, confirm, putBuried, region, rows, test, texts, tiles } from "./setup.ts";
+
+async function started(starting) {
+  const server = await starting;
+  onTestFinished(() => server.close());
+  return server;
+}
+
+async function expectPutFields(page, fields) {
+  await button(page, "Put a job").click();
+  await texts(page.getByRole("dialog").locator("label")).toEqual(fields);
+  await page.keyboard.press("Escape");
+}
+
+test("beanstalkd is offered no keys, and its buried job is kicked", async ({ page, serve }) => {
+  const { api, open } = await serve({ backends: { legacy: (await started(startBeanstalkd())).url } });
+  const id = await putBuried(api.queue("q"), "hello");
+  await open("queues/q?state=buried");
+  await rows(page).toEqual([id]);
+  expect(await page.getByLabel("Filter by key").count()).toBe(0);
+  await expectPutFields(page, ["Body", "Priority", "Delay in seconds"]);
+  await button(page, "Kick").click();
+  await tiles(page).toEqual(["1", "0", "0", "0"]);
+});
+
+test("Kestrel shows its next job, and is offered only what it can do", async ({ page, serve }) => {
+  const { api, open } = await serve({ backends: { birds: (await started(startKestrel())).url } });
+  await api.queue("q").putBatch(["first", "second"]);
+  await open("queues/q");
+  await texts(region(page, "Body").locator("pre")).toEqual(["first"]);
+  await buttons(page).toEqual(["Put a job", "Delete queue", "Purge", "Text", "Hex", "Download"]);
+  await expectPutFields(page, ["Body"]);
+  await confirm(page, button(page, "Purge"), "Purge jobs");
+  await tiles(page).toEqual(["0", "0"]);
+});
+
+test("a backend's outage and return are shown", async ({ page, serve }) => {
+  const redis = await started(startRedis());
+  const { api, open } = await serve({ backends: { main: redis.url } });
+  await api.queue("q").put("hello");
+  await open();
+  await rows(page).toEqual(["q"]);
+  await redis.stop();
+  await comeBack(page);
+  await texts(page.getByRole("alert")).toEqual([expect.stringContaining("main is down")]);
+  expect(await page.getByText("No queues yet").count()).toBe(0);
+
+  await open("backends");
+  const health = region(page, "main").locator("h2 ~ .badge");
+  await texts(health).toEqual(["down"]);
+  await redis.start();
+  await until(async () => (await api.get("/readyz")).status === 200);
+  await comeBack(page);
+  await texts(health).toEqual(["up", "not durable"]);
+  await page.getByText("Server statistics").click();
+  await page.getByText("redis_version").waitFor();
+});
+
+test("a queue that is routed away from its jobs is marked, and leads nowhere", async ({ page, serve }) => {
+  const [redis, beanstalkd] = await Promise.all([started(startRedis()), started(startBeanstalkd())]);
+  await (await serve({ backends: { legacy: beanstalkd.url } })).api.queue("left").put("hello");
+  await (await serve({ backends: { main: redis.url, legacy: beanstalkd.url } })).open();
+  await texts(page.getByRole("rowheader")).toEqual([expect.stringMatching(/^left +routed elsewhere$/)]);
+  await rows(page).toEqual([]);
+});
