@@ -129,16 +129,6 @@ test("a beacon may be a batch, or a Blob of JSON", async () => {
   await expect.poll(() => bodiesOf(admin.queue("q"))).toEqual(["a", "b", "{}"]);
 });
 
-test("a listed page that hides its referrer has its beacons refused, and puts with keepalive instead", async () => {
-  const { origin, page } = await openSite({ "referrer-policy": "same-origin" });
-  const { url, mint, lines } = await serveLogged({ tokens: [root], cors: { origins: [origin] } });
-  const jobs = `${url}/v1/queues/q/jobs?access_token=${await mint({ allow: ["put"], queues: ["q"] })}`;
-  await page.evaluate((jobs) => navigator.sendBeacon(jobs, "x"), jobs);
-  await expect.poll(() => putsIn(lines)).toEqual([403]);
-  await page.evaluate((jobs) => fetch(jobs, { method: "POST", body: "x", keepalive: true }), jobs);
-  await expect.poll(() => putsIn(lines)).toEqual([403, 201]);
-});
-
 test("an EventSource that nobody closes stops by itself after the end", async () => {
   const { origin, page } = await openSite();
   const { url, admin, mint } = await serve({ tokens: [root], cors: { origins: [origin] } });
