@@ -121,3 +121,14 @@ test("any number of watches and follows share one idle connection, and end with 
   await until(async () => (await channels()) === 0);
   expect(await redisCall(server.port, "INFO", "commandstats")).toContain("cmdstat_evalsha:calls=1,");
 });
+
+test("a proxy that accepts connections while its server is down doesn't end the reconnecting", async () => {
+  const { server, proxy, put, health } = await openThroughProxy();
+  await server.stop();
+  await until(() => !health.up);
+  const before = proxy.accepted;
+  await until(() => proxy.accepted > before + 2, "several attempts to connect");
+  await server.start();
+  await until(() => health.up);
+  await put("back");
+});

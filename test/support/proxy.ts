@@ -21,6 +21,7 @@ export async function startProxy(targetPort) {
   }
 
   const server = createServer((client) => {
+    proxy.accepted++;
     const upstream = connect(targetPort, "127.0.0.1");
     forward(client, upstream, "requests");
     forward(upstream, client, "replies");
@@ -30,6 +31,7 @@ export async function startProxy(targetPort) {
   const proxy = {
     port: server.address().port,
     bytesSent: 0,
+    accepted: 0,
     get connections() {
       return directions.size / 2;
     },

@@ -8,6 +8,8 @@ export class NotSent extends Error {}
 
 export interface ConnectionOptions {
   redis: RedisOptions;
+  /** As CLIENT LIST shows it. */
+  name: string;
   connectTimeoutMs: number;
   timeoutMs: number;
   /** Runs on each new socket before anything else may. If it rejects, the socket is dropped. */
@@ -110,7 +112,12 @@ export class Connection {
     this.#dropped = false;
     try {
       await this.#redis.connect();
-      await this.options.prepare?.((name, args = []) => this.#send(name, args, this.options.connectTimeoutMs));
+      const send: Send = (name, args = []) => this.#send(name, args, this.options.connectTimeoutMs);
+      // With a name of its own to set, ioredis calls a socket ready that closed meanwhile, and never reconnects.
+      await send("client", ["setname", this.options.name]).catch((error) => {
+        if (!(error instanceof ReplyError)) throw error;
+      });
+      await this.options.prepare?.(send);
       if (this.#fault) throw this.#fault;
       this.up = true;
       this.error = new Error("the connection was closed");

@@ -16,10 +16,10 @@ export interface ServerOptions extends BackendOptions {
   message(channel: string): void;
 }
 
-function redisOptions({ target, tls, gatewayId, connectTimeoutMs }: ServerOptions, address: Address): RedisOptions {
+function redisOptions({ target, tls, connectTimeoutMs }: ServerOptions, address: Address): RedisOptions {
   const { username, password, sentinelUsername, sentinelPassword } = target;
   const secure = target.secure || tls !== undefined;
-  const login = { username, password, connectionName: `jobgate-${gatewayId}` };
+  const login = { username, password };
   if (target.mode !== "sentinel") {
     const servername = isIP(address.host) ? undefined : address.host;
     return { ...login, ...address, tls: secure ? { ...tls, servername } : undefined };
@@ -108,9 +108,10 @@ export class Server {
   }
 
   #connect(handlers: Pick<ConnectionOptions, "prepare" | "changed" | "message">): Connection {
-    const { connectTimeoutMs, timeoutMs } = this.options;
+    const { connectTimeoutMs, timeoutMs, gatewayId } = this.options;
     return new Connection({
       redis: redisOptions(this.options, this.address),
+      name: `jobgate-${gatewayId}`,
       connectTimeoutMs,
       timeoutMs,
       ...handlers,
