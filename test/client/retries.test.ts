@@ -110,6 +110,20 @@ test("Retry-After is waited for, unless it is longer than retryFor", async () =>
   await expect(client.put(queue, "x")).rejects.toMatchObject({ code: "rate_limited", retryAfter: 60 });
 });
 
+test("a put into a full queue is tried again after the gateway's Retry-After", async () => {
+  const small = closing(await startGateway({ queues: [{ match: "*", maxLength: 1 }] }));
+  const { relay, client, queue } = await through([], {}, small);
+  const { id } = await client.put(queue, "first");
+  const impatient = new Client({ url: small.url, retryFor: 0 });
+  await expect(impatient.put(queue, "x")).rejects.toMatchObject({ code: "queue_full", retryAfter: 1 });
+
+  relay.faults.push(undefined, (response) =>
+    impatient.cancel(queue, id).then(() => refuse(503, "overloaded")(response)),
+  );
+  await client.put(queue, "second");
+  expect(relay.requests[2].at - relay.requests[1].at).toBeGreaterThan(990);
+});
+
 test("more concurrent puts than a token's rate limit all get through", async () => {
   const token = "a-producer-token-of-enough-length";
   const tokens = [{ name: "shop", token, allow: ["put"], queues: ["*"], rateLimit: 100 }];

@@ -1,17 +1,12 @@
 import { execFile } from "node:child_process";
-import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { startGateway } from "../support/gateway.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
+import { blocksOf } from "./markdown.ts";
 
 const run = promisify(execFile);
-
-async function blocksOf(path, language) {
-  const page = await readFile(path, "utf8");
-  return [...page.matchAll(/^```(\w+)\n(.*?)^```$/gms)].filter((block) => block[1] === language).map(({ 2: it }) => it);
-}
 
 async function gatewayWith(settings = {}) {
   const dir = await scratchDir();

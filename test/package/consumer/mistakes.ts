@@ -1,0 +1,13 @@
+// Each line must fail to type-check, as it would not if a type had decayed to `any` in the package.
+import type { Client, JobgateError, ReservedJob } from "jobgate/client";
+
+export function mistakes(client: Client, job: ReservedJob, error: JobgateError) {
+  // @ts-expect-error
+  client.put("q", "x", { dealy: 1 });
+  // @ts-expect-error
+  client.peek("q", { state: "asleep" });
+  // @ts-expect-error
+  job.priority?.trim();
+  // @ts-expect-error
+  return error.code === "no_such_code";
+}
