@@ -28,13 +28,17 @@ const Backend = closed({
   timeout: Optional(positiveSeconds("The deadline of a call, in seconds. Default 5.", HOUR)),
   retry: Optional(
     closed({
-      tries: Type.Integer({ minimum: 0, maximum: 100, description: "Extra tries of a safe call. Default 0." }),
+      tries: Type.Integer({
+        minimum: 0,
+        maximum: 100,
+        description: "Extra tries of a call that is safe to repeat. Without `retry` there are none.",
+      }),
       delay: Optional(seconds("Seconds between tries. Default 1.", 300)),
     }),
   ),
   prefix: Optional(
     formed(/^[\w.:-]{1,100}$/, "1 to 100 letters, digits, _ . : and -", {
-      description: "Redis: what every key starts with.",
+      description: "Redis: what every key starts with. Default `jobgate:`.",
     }),
   ),
   replicas: Optional(
@@ -51,7 +55,9 @@ const Backend = closed({
       key: path("Redis: a PEM file of the client's key."),
     }),
   ),
-  connections: Optional(count("beanstalkd and Kestrel: the most connections to one server.", 100_000)),
+  connections: Optional(
+    count("The most connections to one server. Default 128 on beanstalkd, 1024 on Kestrel.", 100_000),
+  ),
   emptyQueueDelay: Optional(
     positiveSeconds("Kestrel: seconds between empty answers from a server that doesn't block. Default 0.1.", 60),
   ),
@@ -60,17 +66,17 @@ const Backend = closed({
 const Rule = closed({
   match: QueuePattern,
   backend: Optional(name("The backend that holds these queues. Default: the first.")),
-  priority: Optional(priority("The default of puts. Default 1000.")),
-  delay: Optional(seconds("The default of puts, in seconds. Default 0.")),
-  ttr: Optional(positiveSeconds("The default of puts, in seconds. Default 3600.")),
-  ttl: Optional(positiveSeconds("The default of puts, in seconds. Default: never.")),
-  keep: Optional(seconds("The default of puts, in seconds. Default 0.")),
+  priority: Optional(priority("The priority of a put that gives none. Default 1000.")),
+  delay: Optional(seconds("Seconds before a job is ready, if its put gives none. Default 0.")),
+  ttr: Optional(positiveSeconds("Seconds that a reservation lasts, if the put gives none. Default 3600.")),
+  ttl: Optional(positiveSeconds("Seconds until a waiting job is dropped, if its put gives none. Default: never.")),
+  keep: Optional(seconds("Seconds that an outcome is kept, if the put gives none. Default 0.")),
   maxAttempts: Optional(count("Bury a job instead of delivering it more often than this.")),
   backoff: Optional(
     closed({
       initial: Optional(seconds("Seconds that a job waits after its first attempt. Default 1.")),
       factor: Optional(Type.Number({ minimum: 1, maximum: 1000, description: "Growth per attempt. Default 2." })),
-      max: Optional(seconds("The longest wait, in seconds. Default 600.")),
+      max: Optional(seconds("The longest wait, in seconds. Default 600, or `initial` if that is longer.")),
       jitter: Optional(
         Type.Number({ minimum: 0, maximum: 1, description: "The share of a wait that chance may cut. Default 0." }),
       ),
@@ -108,7 +114,13 @@ export const logLevels = ["trace", "debug", "info", "warn", "error", "silent"] a
 
 export const SettingsSchema = closed({
   host: Optional(Type.String({ minLength: 1, description: "The address to listen on. Default `127.0.0.1`." })),
-  port: Optional(Type.Integer({ minimum: 0, maximum: 65_535, description: "Default 8300; 0 takes any free port." })),
+  port: Optional(
+    Type.Integer({
+      minimum: 0,
+      maximum: 65_535,
+      description: "The port to listen on. Default 8300; 0 takes any free port.",
+    }),
+  ),
   logLevel: Optional(oneOf(logLevels, "Default `info`; `debug` adds a line for each request.")),
   noAuth: Optional(Type.Boolean({ description: "Listen beyond loopback although no token is set." })),
   data: path("The embedded store's directory, where no backend is named. Default `./jobgate-data`."),

@@ -1,0 +1,89 @@
+import { createConfig, lintFromString } from "@redocly/openapi-core";
+import { expect, test } from "vitest";
+import { features, kinds } from "../../src/backends/kinds.ts";
+import { codes } from "../../src/problem.ts";
+import { owned } from "../serve/serve.ts";
+import { launchChromium } from "../support/chromium.ts";
+import { startGateway } from "../support/gateway.ts";
+import { codeIn, proseOf, rowsOf, textOf } from "./pages.ts";
+
+const PAGE = "docs/api.md";
+const document = JSON.parse(textOf("openapi/openapi.json"));
+const operationsOf = ({ paths }) =>
+  Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })),
+  );
+const servedBy = async ({ url }) => (await fetch(`${url}/openapi.json`)).json();
+
+async function faultsOf(candidate) {
+  const rules = [
+    "struct",
+    "no-unresolved-refs",
+    "no-invalid-schema-examples",
+    "operation-description",
+    "operation-operationId",
+    "operation-operationId-unique",
+    "operation-parameters-unique",
+    "path-parameters-defined",
+    "security-defined",
+  ];
+  const config = await createConfig({ rules: Object.fromEntries(rules.map((rule) => [rule, "error"])) });
+  const faults = await lintFromString({ source: JSON.stringify(candidate), config });
+  return faults.map(({ message, location }) => `${location[0].pointer}: ${message}`);
+}
+
+test("openapi/openapi.json is what the gateway serves; `npm run openapi` rewrites it", async () => {
+  expect(document).toEqual(await servedBy(await owned(startGateway())));
+});
+
+test("it is valid OpenAPI 3.1, with an id and a description on each operation", async () => {
+  expect(document.openapi).toMatch(/^3\.1\./);
+  expect(await faultsOf(document)).toEqual([]);
+
+  const spoiled = structuredClone(document);
+  Object.assign(spoiled.paths["/healthz"].get, { operationId: undefined, description: undefined, responses: 1 });
+  expect(await faultsOf(spoiled)).toHaveLength(3);
+});
+
+test("/docs shows every operation in Chromium and can call one, with no outside request", async () => {
+  const gateway = await owned(startGateway());
+  const page = await (await owned(launchChromium())).newPage();
+  const faults = [];
+  page.on("pageerror", ({ message }) => faults.push(message));
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  await page.route(
+    ({ origin }) => origin !== gateway.url,
+    (route) => faults.push(route.request().url()) && route.abort(),
+  );
+  await page.goto(`${gateway.url}/docs`);
+  await expect.poll(() => page.locator(".opblock").count()).toBe(operationsOf(await servedBy(gateway)).length);
+
+  await page
+    .getByRole("button", { name: /get.*healthz/i })
+    .first()
+    .click();
+  await page.getByRole("button", { name: "Try it out" }).click();
+  await page.getByRole("button", { name: "Execute" }).click();
+  expect(await page.locator(".live-responses-table").innerText()).toMatch(/200.*"status": "ok"/s);
+  expect(faults).toEqual([]);
+});
+
+test("the API's page names every operation and parameter", () => {
+  const named = codeIn(proseOf(PAGE)).flatMap((code) => code.split(/[?=]/));
+  const wanted = operationsOf(document).flatMap(({ method, path, parameters = [] }) => [
+    `${method.toUpperCase()} ${path.replace("/v1/queues/{queue}", "Q").replace("{id}", "ID")}`,
+    ...parameters.flatMap((parameter) => (parameter.in === "query" && path.startsWith("/v1/") ? [parameter.name] : [])),
+  ]);
+  expect(wanted.filter((name) => !named.includes(name))).toEqual([]);
+});
+
+test("its tables of errors and features are the gateway's", () => {
+  expect(rowsOf(PAGE, "Errors").map(([status, code]) => [...codeIn(code), Number(status)])).toEqual(
+    Object.entries(codes).map(([code, [status]]) => [code, status]),
+  );
+  const listed = rowsOf(PAGE, "What each backend can do").flatMap(([names, , ...able]) =>
+    codeIn(names).map((feature) => [feature, able]),
+  );
+  const actual = features.map((feature) => [feature, kinds.map((kind) => (kind.features.has(feature) ? "yes" : "no"))]);
+  expect(Object.fromEntries(listed)).toEqual(Object.fromEntries(actual));
+});

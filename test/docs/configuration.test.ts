@@ -1,0 +1,70 @@
+import { resolve } from "node:path";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { serveCommand } from "../../src/cli/serve.ts";
+import { SettingsSchema } from "../../src/config/schema.ts";
+import { policyOf } from "../../src/gateway/policy.ts";
+import { checker } from "../../src/validation.ts";
+import { load } from "../config/load.ts";
+import { codeIn, manual, rowsOf, settingsOf, textOf, variablesOf } from "./pages.ts";
+
+const PAGE = "docs/configuration.md";
+
+function rangeOf({ type, enum: words, minimum, exclusiveMinimum, maximum, items }) {
+  if (words) return words.map((word) => `\`${word}\``).join(", ");
+  if (maximum) return `${type}, ${minimum ?? `over ${exclusiveMinimum}`} to ${maximum}`;
+  if (items) return "list";
+  return [type].flat().join(" or ").replace("string", "text").replace("object", "map");
+}
+
+function* settingsIn(schema, path = "", required = false) {
+  const { description, properties = {}, additionalProperties: named, items } = schema;
+  if (description) yield { path, value: rangeOf(schema) + (required ? "; required" : ""), description };
+  else if (schema.type !== "object") throw new Error(`${path} has no description`);
+  for (const [name, member] of Object.entries(properties)) {
+    yield* settingsIn(member, path ? `${path}.${name}` : name, schema.required?.includes(name));
+  }
+  if (named?.properties) yield* settingsIn(named, `${path}.NAME`);
+  if (items?.properties) yield* settingsIn(items, `${path}[]`);
+}
+
+const settings = [...settingsIn(SettingsSchema)];
+
+test("the table of settings is the schema's; `npx vitest run -u test/docs` rewrites it", async () => {
+  const rows = settings.map(({ path, value, description }) => `| \`${path}\` | ${value} | ${description} |\n`);
+  const page = textOf(PAGE).replace(/(?<=\| setting \| value \| meaning \|\n.*\n)(\|.*\n)*/, () => rows.join(""));
+  expect(page).toContain(rows[0]);
+  await expect(page).toMatchFileSnapshot(resolve(PAGE));
+});
+
+test("the defaults in that table are the gateway's", async () => {
+  const config = await load({});
+  const [backend] = config.backends;
+  const policy = policyOf({}, backend, config.limits);
+  const actual = {
+    port: config.port,
+    ...Object.fromEntries(Object.entries(config.limits).map(([name, limit]) => [`limits.${name}`, limit])),
+    "backends.NAME.connectTimeout": backend.options.connectTimeoutMs / 1000,
+    "backends.NAME.timeout": backend.options.timeoutMs / 1000,
+    "queues[].priority": policy.priority,
+    "queues[].ttr": policy.ttrMs / 1000,
+  };
+  const stated = settings.map(({ path, description }) => [path, Number(/Default (\d+)/.exec(description)?.[1])]);
+  expect(Object.fromEntries(stated)).toMatchObject(actual);
+});
+
+test("the table of flags is the command's", () => {
+  const listed = rowsOf(PAGE, "Flags and variables").flatMap(([flag]) =>
+    codeIn(flag).map((code) => code.split(" ")[0]),
+  );
+  expect(listed).toEqual(serveCommand().options.map(({ long }) => long));
+});
+
+const blocks = manual.flatMap((page) => settingsOf(page).map((block, at) => [`${page}, block ${at + 1}`, block]));
+
+test.each(blocks)("the settings in %s are accepted", async (_, file) => {
+  // A certificate is the reader's to supply, so only the form of `tls` can be checked.
+  const { tls, ...others } = parse(file);
+  checker(SettingsSchema, (sentence) => new Error(sentence))({ tls });
+  await expect(load({ file: JSON.stringify(others), variables: variablesOf(file) })).resolves.toBeDefined();
+});
