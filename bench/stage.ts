@@ -103,7 +103,7 @@ export class Stage {
     const config = join(await this.dir(), "jobgate.yaml");
     await writeFile(config, JSON.stringify({ backends: { main: backendUrl }, ...settings }));
     const probePort = await freePort();
-    const probe = ["--expose-gc", "--import", new URL("probe.mjs", import.meta.url).href];
+    const probe = ["--import", new URL("probe.mjs", import.meta.url).href];
     const server = await this.#node((port) => [...probe, cliPath, "serve", "--config", config, "--port", port], {
       ...withoutOwnSettings,
       PROBE_PORT: probePort,

@@ -8,12 +8,14 @@ import { lmstfy } from "../contenders.ts";
 import { sampleFor, timeMs } from "../load/timing.ts";
 import { redisSettings } from "../stage.ts";
 import { median } from "../statistics.ts";
+import { perSecond } from "../usage.ts";
 import { show } from "./numbers.ts";
 
 export async function describeMachine(): Promise<Record<string, string>> {
   const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
   return {
     Machine: `${type()} ${arch()}, ${availableParallelism()} cores (model ${cpus()[0]?.model}), ${memory}`,
+    "Other work at the start": `${Math.round(await busyPercent())}% of a core`,
     Disk: `${show(await diskSyncMs())} ms to write and sync 4 kB`,
     Node: process.versions.node,
     Redis: `${versionOf("redis-server", "--version")} with ${redisSettings.join(" ")}`,
@@ -22,6 +24,11 @@ export async function describeMachine(): Promise<Record<string, string>> {
     lmstfy: lmstfy ? "started apart, with a Redis of its own" : "not measured, since LMSTFY_URL is not set",
     wrk: versionOf("wrk", "--version"),
   };
+}
+
+async function busyPercent(): Promise<number> {
+  const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0);
+  return (await perSecond(busyMs, 0.5)) / 10;
 }
 
 /** Measured in the directory that holds the embedded store, whose speed follows it. */

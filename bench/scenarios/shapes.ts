@@ -1,4 +1,4 @@
-import { cycles } from "../contenders.ts";
+import { cycles, warmed } from "../contenders.ts";
 import type { Cycles } from "../load/cycle.ts";
 import { interleave } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
@@ -9,9 +9,9 @@ type Load = Omit<Cycles, "url">;
 /** These change what HTTP costs too, so the empty app under the same load is their yardstick. */
 const ofTraffic: Record<string, Load> = {
   "1 connection": { connections: 1 },
-  "1,000 connections": { connections: 1000 },
   "4 kB bodies": { bytes: 4000 },
   "32 kB bodies in JSON": { bytes: 32_000 },
+  "1,000 connections": { connections: 1000 },
 };
 
 const ofJobs: Record<string, Load> = {
@@ -24,10 +24,10 @@ export const shapes: Scenario = {
   title: "Single-job cycles in other shapes",
   onRequest: true,
   async *run(stage, settings) {
-    const empty = await stage.peer("empty");
+    const empty = await warmed(await stage.peer("empty"));
     for (const kind of settings.backends) {
-      const gateway = await stage.gateway(kind);
-      for (const [name, load] of Object.entries({ ...ofTraffic, ...ofJobs })) {
+      const gateway = await warmed(await stage.gateway(kind));
+      for (const [name, load] of Object.entries({ ...ofJobs, ...ofTraffic })) {
         const [other, yardstick] =
           name in ofTraffic ? ["empty Fastify app", cycles(empty, load)] : ["the usual shape", cycles(gateway)];
         // Each connection has a job in flight at the end of a round, and those don't count.
