@@ -1,6 +1,6 @@
 # The gateway on Redis and beanstalkd. It needs a token:
 #
-#   echo "JOBGATE_TOKEN=$(openssl rand -hex 24)" > .env
+#   echo "JOBGATE_TOKEN=$(openssl rand -hex 24)" >> .env
 #   docker compose up --build
 services:
   jobgate:
