@@ -12,11 +12,13 @@ import { answersOf, judge, nameOf, tally } from "../verdict.ts";
 const TIMEOUT = 2;
 const TTR = 3;
 
+const twoQueues = (label) => [`${label}-a`, `${label}-b`];
+
 /** Strikes one target with `faults` faults, one at a time, dealing each of its kinds once before any comes again. */
 export const runFaults = ({ target, seed, faults: count, rate, only }) =>
   staged(async (own) => {
     const chance = new Chance(`${seed}/${target}`);
-    const { backends, faults, lasting, queues = (label) => [`${label}-a`, `${label}-b`] } = await targets[target](own);
+    const { backends, faults, lasting, queues = twoQueues, beforeDrain } = await targets[target](own);
     const kinds = faults.filter(({ name }) => name.includes(only ?? ""));
     if (kinds.length === 0) throw new Error(`${target} has no fault whose name contains "${only}".`);
     const other = await own(startRedis());
@@ -48,10 +50,14 @@ export const runFaults = ({ target, seed, faults: count, rate, only }) =>
       const struckAt = performance.now();
       await strike({ chance, processes });
       const backAt = performance.now();
-      await served();
+      await served().catch((cause) => {
+        const logs = processes.map(({ output }) => output).join("\n");
+        throw new Error(`${target} did not resume after fault ${struck.length + 1}, "${name}".\n${logs}`, { cause });
+      });
       struck.push({ name, hitsGateway, struckAt, backAt, resumedAt: performance.now() });
     }
 
+    await beforeDrain?.();
     const [history, otherHistory] = await Promise.all([load.finish(), bystander.finish()]);
     const verdict = await judge(history, { lasting, faults: struck, processes });
     const measured = struck.map((fault) => measure(fault, struck, history, otherHistory));

@@ -7,6 +7,8 @@ import { cluster } from "./cluster.ts";
 import { fullRedis, startSyncingRedis } from "./redis.ts";
 import { sentinel } from "./sentinel.ts";
 
+const restart = (server) => server.stop().then(server.start);
+
 async function behindProxies(own, server, ...faults) {
   const proxies = await Promise.all([own(startProxy(server.port)), own(startProxy(server.port))]);
   return {
@@ -18,7 +20,7 @@ async function behindProxies(own, server, ...faults) {
 /**
  * Each target starts its servers, set to sync their logs, and gives:
  * `backends`, the backend's settings for each gateway; `faults`; `lasting`, if reservations outlive their connections;
- * and `queues(label)`, if it matters what the queues are called.
+ * `queues(label)`, if it matters what the queues are called; and `beforeDrain`, if the faults leave an operator a chore.
  */
 export const targets = {
   async embedded(own) {
@@ -48,14 +50,14 @@ export const targets = {
     const disk = await own(mountSmallDisk());
     const server = await own(startSyncingRedis("--dir", disk.dir, "--auto-aof-rewrite-min-size", "16mb"));
     // With appendfsync always, Redis exits when it can't write its log.
-    const restart = () => server.stop().then(server.start);
-    return { backends: [{ url: server.url }], faults: [fullDisk(disk, restart)], lasting: true };
+    return { backends: [{ url: server.url }], faults: [fullDisk(disk, () => restart(server))], lasting: true };
   },
 
   async "beanstalkd-disk"(own) {
     const disk = await own(mountSmallDisk());
     // It claims its log a file at a time, so only small files let it notice a short shortage.
     const server = await own(startBeanstalkd({ flags: ["-b", disk.dir, "-f0", "-s", 2 ** 18] }));
-    return { backends: [{ url: server.url }], faults: [fullDisk(disk)] };
+    // A job that it has no room to delay or bury stays reserved, by nobody, until it is restarted.
+    return { backends: [{ url: server.url }], faults: [fullDisk(disk)], beforeDrain: () => restart(server) };
   },
 };
