@@ -60,21 +60,27 @@ test("the largest body that a server with a binlog is given outlives its restart
   expect(textsOf(await tube().reserve({ max: 10 }))).toEqual(["x".repeat(98), "after"]);
 });
 
-test("a server whose binlog can't grow refuses puts, can be drained, and loses no job that it fails to delay", async () => {
-  const { tube, server } = await setUp({ binlog: true, flags: ["-s", 4096] });
-  const work = tube();
+test("a server whose binlog can't grow refuses puts, can be drained, and loses no job", async () => {
+  const { tube, server, open } = await setUp({ binlog: true, flags: ["-s", 4096] });
+  const [work, unwarned] = [tube(), (await open({ gatewayId: "b" })).tube()];
   // With its directory out of the way, the server can't start another file.
   await rename(server.dir, `${server.dir}-aside`);
   const results = await work.queue.put(Array.from({ length: 200 }, () => [newJob("job")]));
   expect(results.at(-1)).toMatchObject({ code: "backend_full" });
-  const [done, ...others] = await work.reserve({ max: 200 });
-  expect(await work.settle(done, "delete")).toBe("done");
-  const released = await work.queue.settle(others.map((job) => ({ ...job, action: "release", delayMs: 1 })));
+  const [job] = await work.reserve();
+  expect(await work.settle(job, "release", { delayMs: 1 })).toBe("backend_full");
+  expect(await work.settle(job, "bury")).toBe("backend_full");
+  expect(await work.settle(job, "release")).toBe("done");
+  expect(await work.settle((await work.reserve())[0], "delete")).toBe("done");
+
+  const [last, ...others] = await unwarned.reserve({ max: 200 });
+  const released = await unwarned.queue.settle(others.map((each) => ({ ...each, action: "release", delayMs: 1 })));
   await rename(`${server.dir}-aside`, server.dir);
   expect(released.at(-1)).toMatchObject({ code: "outcome_unknown", message: expect.stringMatching(/binlog is full/) });
+  expect(await unwarned.settle(last, "bury")).toBe("backend_full");
   await server.stop();
   await server.start();
-  await work.reaches({ ready: others.length });
+  await work.reaches({ ready: others.length + 1 });
 });
 
 test("a draining server is full to puts, and can still be drained", async () => {

@@ -36,6 +36,12 @@ export const proofFor = (run: string, id: string, stats: JobStats): string => `$
 export const allowanceOf = ({ maxAttempts }: Rules, { kicks }: JobStats): number =>
   maxAttempts > 0 ? maxAttempts * (kicks + 1) : Infinity;
 
+export const isLastAttempt = ({ attempts, stats }: Hold, { rules }: Tube): boolean =>
+  attempts >= allowanceOf(rules, stats);
+
+/** How long the server is taken to be full after it last said so. */
+const fullMs = 10_000;
+
 const ignore = () => {};
 
 /**
@@ -50,8 +56,18 @@ export class Holds {
   readonly #undelivered = new Notes();
   /** The reserve that a job's worker ended itself. The server's counters can't tell that from running out. */
   readonly #surrendered = new Notes();
+  #fullUntil = 0;
 
   constructor(private readonly gatewayId: string) {}
+
+  /** A server that can't log a burial or a delay has already let go of the job, and no command reaches it again. */
+  get mayStrand(): boolean {
+    return performance.now() < this.#fullUntil;
+  }
+
+  noteFull(): void {
+    this.#fullUntil = performance.now() + fullMs;
+  }
 
   add(connection: Client, id: string, stats: JobStats, renewedAt: number): Hold {
     const receipt = receiptOf(this.gatewayId, proofFor(connection.run, id, stats));
@@ -103,7 +119,7 @@ export class Holds {
 
   /** Buries the job instead if it is out of attempts. */
   release(hold: Hold, tube: Tube, priority = hold.stats.priority, delayMs = 0): Promise<boolean> {
-    if (hold.attempts >= allowanceOf(tube.rules, hold.stats)) return this.bury(hold, tube, priority);
+    if (isLastAttempt(hold, tube)) return this.bury(hold, tube, priority);
     return this.#end(hold, `release ${hold.id} ${priority} ${secondsOf(delayMs)}`, "RELEASED");
   }
 
@@ -138,6 +154,7 @@ export class Holds {
   forgetRun(): void {
     this.#undelivered.clear();
     this.#surrendered.clear();
+    this.#fullUntil = 0;
   }
 
   #end(hold: Hold, command: string, done: string): Promise<boolean> {
@@ -146,6 +163,7 @@ export class Holds {
       if (word === "NOT_FOUND") return false;
       // A server that is out of memory buries what it can't release.
       if (word === done || word === "BURIED") return true;
+      this.noteFull();
       throw new WireError(
         `it answered ${word}: if its binlog is full, the job is out of reach until it restarts`,
         true,

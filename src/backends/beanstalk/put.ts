@@ -17,6 +17,7 @@ export async function put(server: Server, tube: Tube, groups: NewJob[][]): Promi
   const faults = groups.map((jobs) => faultOf(jobs, control.maxJobBytes));
   const jobs = groups.filter((_, index) => !faults[index]).flat();
   const { replies, failure } = await send(control, tube, jobs);
+  if (replies.some(({ word }) => word === "OUT_OF_MEMORY")) server.holds.noteFull();
 
   let start = 0;
   return groups.map(({ length }, index) => {

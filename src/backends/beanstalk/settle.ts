@@ -4,7 +4,7 @@ import { refusal } from "../refusals.ts";
 import { WireError } from "../wire/connection.ts";
 import { proofOf } from "../wire/receipts.ts";
 import { expected } from "./client.ts";
-import { allowanceOf, type Hold, type Holds, proofFor, type Tube } from "./holds.ts";
+import { allowanceOf, type Hold, isLastAttempt, proofFor, type Tube } from "./holds.ts";
 import { find } from "./look.ts";
 import type { Server } from "./server.ts";
 
@@ -32,7 +32,7 @@ async function settleOne(server: Server, tube: Tube, item: Settle): Promise<Resu
   try {
     const hold = holds.table.get(item.id);
     if (hold?.receipt === item.receipt && hold.stats.tube === tube.name) {
-      if (holds.isLive(hold) && (await apply(holds, hold, tube, item))) return undefined;
+      if (holds.isLive(hold) && (await apply(server, hold, tube, item))) return undefined;
       // Until its end has reached the server, the job would look as if somebody else held it.
       await hold.ending;
     }
@@ -45,14 +45,21 @@ async function settleOne(server: Server, tube: Tube, item: Settle): Promise<Resu
   }
 }
 
-function apply(holds: Holds, hold: Hold, tube: Tube, item: Settle): Promise<boolean> {
+function apply({ holds, health }: Server, hold: Hold, tube: Tube, item: Settle): Promise<boolean> {
+  const checkRoom = () => {
+    if (holds.mayStrand) throw health.full("it has no room to record a burial or a delay");
+  };
   switch (item.action) {
     case "delete":
       return holds.delete(hold);
-    case "release":
+    case "release": {
+      const delayMs = item.delayMs ?? backoffMs(hold, tube);
+      if (delayMs > 0 || isLastAttempt(hold, tube)) checkRoom();
       holds.surrender(hold);
-      return holds.release(hold, tube, item.priority, item.delayMs ?? backoffMs(hold, tube));
+      return holds.release(hold, tube, item.priority, delayMs);
+    }
     case "bury":
+      checkRoom();
       holds.surrender(hold);
       return holds.bury(hold, tube, item.priority);
     case "touch":
