@@ -71,6 +71,17 @@ test("a purge counts what it removes, and spares a job that a worker releases af
   expect(bodies(await reserve({ max: 9 }))).toEqual(["job 0"]);
 });
 
+test("a purge of reserved jobs confirms what this gateway holds of that queue, and nothing else", async () => {
+  const { backend, put, reserve, settle, queue } = await openQueue(await anyServerUrl());
+  const other = backend.queue(freshName(), rules(), () => {});
+  await Promise.all([put(...numbered(3)), other.put([[newJob("other")]])]);
+  const [held] = await Promise.all([reserve({ max: 2 }), other.reserve([ask()])]);
+  expect(await queue.sweep({ action: "purge", state: "reserved" })).toEqual({ count: 2 });
+  expect(await settle("release", ...held)).toMatchObject([{ code: "job_not_found" }, { code: "job_not_found" }]);
+  expect(await queue.counts()).toMatchObject({ ready: 1, reserved: 0 });
+  expect(await other.counts()).toMatchObject({ reserved: 1 });
+});
+
 test("a purge ends though puts outrun it", async () => {
   const { put, queue } = await openQueue(await anyServerUrl());
   await put(...numbered(150));

@@ -2,11 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { commands, request } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
-const blockMs = 1000;
+/** Long enough to idle cheaply. Short enough for darner, where a block on a deleted queue misses later puts. */
+const blockMs = 3000;
+const hastyMs = 500;
 /** darner also answers early when another reader beats it to an item, so once proves nothing. */
 const hastyAnswers = 3;
 const pollForMs = 60_000;
-/** On siberite an empty item hides those behind it from a peek until a read removes it, so polls aren't trusted for ever. */
+/** For this long after a failed read, a look starts with a pause. */
+const waryMs = 1000;
+/** After this many a reserve looks: on siberite an empty item hides the rest from a peek until a read removes it. */
 const trustedPolls = 50;
 
 export interface Watchers {
@@ -41,7 +45,7 @@ export class Lookout {
     if (this.#looking.has(queue)) return;
     this.#looking.add(queue);
     // An item that can be seen but not read would otherwise wake its watchers without rest.
-    if (performance.now() - this.server.readFailedAt < blockMs || this.server.isLate) await this.#rest();
+    if (performance.now() - this.server.readFailedAt < waryMs || this.server.isLate) await this.#rest();
     let found = false;
     for (let peeks = 1; !found && this.watchers.has(queue) && this.#canRead; peeks++) {
       found = (await this.#peek(queue)) || (this.polls && peeks >= trustedPolls);
@@ -83,7 +87,7 @@ export class Lookout {
       for (let tries = 0; tries < hastyAnswers; tries++) {
         const askedAt = performance.now();
         const { body } = await request(connection, commands.peekWithin(queue, blockMs), blockMs);
-        if (body || performance.now() - askedAt > blockMs / 2) return body !== undefined;
+        if (body || performance.now() - askedAt > hastyMs) return body !== undefined;
       }
       this.#pollUntil = performance.now() + pollForMs;
       return false;
