@@ -50,7 +50,11 @@ if (svg && !names.some((name) => charted.includes(name))) command.error(`--svg n
 for (const file of [markdown, svg, json]) if (file) await mkdir(dirname(file), { recursive: true });
 
 const stage = new Stage(profile);
-for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stage.clear().finally(() => process.exit(1)));
+let exiting: Promise<void> | undefined;
+for (const signal of ["SIGINT", "SIGTERM"])
+  process.on(signal, () => {
+    exiting ??= stage.clear().finally(() => process.exit(1));
+  });
 
 const machine = await describeMachine();
 const figures = `the median and range of ${settings.rounds} rounds, after a warm-up`;
@@ -69,6 +73,8 @@ for (const name of names) {
     for await (const row of run(stage, settings)) rows.push(judge(row));
     results.push({ name, title, rows });
   } catch (error) {
+    // An interrupt pulls the servers from under the scenario, which is no fault to report.
+    await exiting;
     console.error(error, `\n${stage.lastWords()}`);
     failed.push(name);
   }

@@ -9,7 +9,7 @@ export interface Job {
   url: string;
 }
 
-type Counts = Record<"ready" | "delayed" | "reserved" | "keys" | "waiting" | "dropped", number>;
+export type Counts = Record<"ready" | "delayed" | "reserved" | "keys" | "waiting" | "dropped", number>;
 
 const batchSize = 1000;
 

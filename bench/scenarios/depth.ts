@@ -35,7 +35,7 @@ export const depth: Scenario = {
       const [onLong, onShort] = [await filled(stage, kind, jobs), await filled(stage, kind, shortLength)];
       for (const [name, request] of Object.entries(requests)) {
         const times = await interleave(
-          { rounds, seconds: seconds / 8 },
+          { rounds, seconds: seconds / 4 },
           { long: onLong(request), short: onShort(request) },
         );
         yield {
