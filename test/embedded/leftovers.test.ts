@@ -30,7 +30,10 @@ async function sweepAll(queue, what) {
 
 async function leaveOutcomes(queue) {
   const jobs = many((index) =>
-    newJob(body(index), { keepMs: 60_000, idempotency: { key: `i${index}`, digest: "d", windowMs: 600_000 } }),
+    newJob(body(index), {
+      keepMs: 60_000,
+      idempotency: { key: `i${index}`, position: 0, digest: "d", windowMs: 600_000 },
+    }),
   );
   await queue.put([[...jobs, newJob("old", { key: "k" }), newJob("new", { key: "k" })]]);
   const result = { body: Buffer.alloc(70_000), contentType: "" };

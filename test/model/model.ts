@@ -86,18 +86,23 @@ export class Model {
   // Changes
 
   put(group) {
-    const records = this.idempotencyRecords.filter((record) => this.now < record.until);
+    const records = this.idempotencyRecords
+      .filter((record) => this.now < record.until)
+      .map((record) => ({ ...record }));
     const added = [];
     const stored = [];
     for (const [item, { idempotency, ...fields }] of group.entries()) {
       const { key, unique } = fields;
-      const record = records.find((record) => record.jobKey === key && record.key === idempotency?.key);
+      const sameKey = records.filter((record) => record.jobKey === key && record.key === idempotency?.key);
+      const record = sameKey.find(({ position }) => position === idempotency.position);
       if (record && record.digest !== idempotency.digest) return refusal("idempotency_conflict", item);
       const original = record?.job ?? this.holderOfUnique([...this.jobs, ...added], key, unique);
       const job = original ?? this.create(fields, this.jobs.length + added.length);
       if (!original) added.push(job);
       if (idempotency && !record) {
-        records.push({ ...idempotency, jobKey: key, job, until: this.now + idempotency.windowMs });
+        const until = this.now + idempotency.windowMs;
+        for (const sibling of sameKey) sibling.until = until;
+        records.push({ ...idempotency, jobKey: key, job, until });
       }
       stored.push({ id: job.id, duplicate: original !== undefined });
     }

@@ -52,7 +52,12 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
     idempotency: given(
       "idempotency",
       20,
-      fc.record({ key: oneOf("i", "b:i"), digest: oneOf("x", "x", "x", "y"), windowMs: duration }),
+      fc.record({
+        key: oneOf("i", "b:i"),
+        position: oneOf(0, 0, 999),
+        digest: oneOf("x", "x", "x", "y"),
+        windowMs: duration,
+      }),
     ),
     meta: given("meta", 10, oneOf('{"trace":"é"}')),
     contentType: [10, oneOf("text/plain")],

@@ -22,7 +22,11 @@ test("the documented ACL rule allows all that the backend does", async () => {
   const { backend, queue, put, take, settle } = await openQueue(url, {}, { maxPerKey: 2 });
   const options = { key: "k", keepMs: 60_000, ttlMs: 60_000 };
   await (await watching(queue)).after(() => put("x".repeat(10_000), { ...options, unique: "u" }));
-  await put("second", { ...options, priority: 5, idempotency: { key: "i", digest: "d", windowMs: 60_000 } });
+  await put("second", {
+    ...options,
+    priority: 5,
+    idempotency: { key: "i", position: 0, digest: "d", windowMs: 60_000 },
+  });
   expect((await queue.peek({ state: "ready", limit: 5, maxBytes: 2 ** 20 })).items).toHaveLength(2);
   await put("third", options);
   expect(await settle(await take(2))).toEqual([undefined, undefined]);

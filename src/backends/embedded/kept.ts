@@ -1,5 +1,5 @@
 // What outlives a job for a while: its outcome and its idempotency record. Each starts with the time that it ends.
-import type { Idempotency, Job, Payload } from "../backend.ts";
+import type { Job, Payload } from "../backend.ts";
 import { SLICE, table, under } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
 import { type JobRecord, packRecord, RECORD_PARTS, unpackRecord } from "./record.ts";
@@ -21,22 +21,6 @@ export function readOutcome(queue: Ledger, seq: number): Job | undefined {
   return { ...queue.show(unpackRecord(seq, parts)), result: body && { body, contentType: contentType! } };
 }
 
-export function keepIdempotency(queue: Ledger, jobKey: string, idempotency: Idempotency, seq: number): void {
-  const key = [queue.name, table.idempotency, jobKey, idempotency.key];
-  const ended = queue.db.get(key);
-  if (ended) queue.store.expiry.cancel(key, ended[0] as number);
-  keep(queue, key, [queue.now + idempotency.windowMs, seq, idempotency.digest]);
-}
-
-export function readIdempotency(
-  queue: Ledger,
-  jobKey: string,
-  idempotency: Idempotency,
-): { seq: number; digest: string } | undefined {
-  const parts = readLive(queue, [queue.name, table.idempotency, jobKey, idempotency.key]);
-  return parts && { seq: parts[1] as number, digest: parts[2] as string };
-}
-
 /** Removes a slice of both kinds before their time, and returns whether there may be more. */
 export function forgetSlice(queue: Ledger): boolean {
   const { db, name, store } = queue;
@@ -54,12 +38,12 @@ export function forgetSlice(queue: Ledger): boolean {
   return keys.length === SLICE;
 }
 
-function keep(queue: Ledger, key: Tuple, parts: Tuple): void {
+export function keep(queue: Ledger, key: Tuple, parts: Tuple): void {
   queue.db.put(key, parts);
   queue.store.expiry.schedule(key, parts[0] as number);
 }
 
-function readLive(queue: Ledger, key: Tuple): Tuple | undefined {
+export function readLive(queue: Ledger, key: Tuple): Tuple | undefined {
   const parts = queue.db.get(key);
   return parts && (parts[0] as number) > queue.now ? parts : undefined;
 }

@@ -3,10 +3,10 @@ import { Problem, type Result } from "../../problem.ts";
 import type { NewJob, Stored } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { trim } from "./changes.ts";
-import { keepIdempotency, readIdempotency } from "./kept.ts";
 import { table } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
 import { newRecord } from "./record.ts";
+import { type Original, Repeats, scoped } from "./repeats.ts";
 import { hasRoomFor } from "./room.ts";
 import { find } from "./time.ts";
 import type { Tuple } from "./tuple.ts";
@@ -25,39 +25,43 @@ export function putGroups(queue: Ledger, groups: NewJob[][]): Result<Result<Stor
   for (const jobs of groups) for (const job of jobs) bytes += job.body.length + job.meta.length + OVERHEAD_BYTES;
   if (!hasRoomFor(db, dir, bytes)) return health.full("its disk has almost no room");
 
+  const repeats = new Repeats(queue);
   const results = groups.map((jobs) => {
-    const verdicts = judge(queue, jobs);
-    return verdicts instanceof Problem ? verdicts : jobs.map((job, item) => put(queue, job, verdicts[item]!));
+    const verdicts = judge(queue, repeats, jobs);
+    if (verdicts instanceof Problem) return verdicts;
+    return jobs.map((job, item) => {
+      const { seq, duplicateBy } = verdicts[item]!;
+      if (job.idempotency && duplicateBy !== "idempotency") repeats.add(job.key, job.idempotency, seq);
+      if (!duplicateBy) put(queue, job, seq);
+      return { id: String(seq), duplicate: duplicateBy !== undefined };
+    });
   });
+  repeats.flush();
   queue.store.saveSequence();
   return results;
 }
 
 /** Decides on every job of a group before any is stored, so that a refusal leaves nothing to undo. */
-function judge(queue: Ledger, jobs: NewJob[]): Result<Verdict[]> {
+function judge(queue: Ledger, repeats: Repeats, jobs: NewJob[]): Result<Verdict[]> {
   const verdicts: Verdict[] = [];
-  let earlier: Map<string, { seq: number; digest?: string }> | undefined;
+  // What the group's own earlier jobs will have stored.
+  let originals: Map<string, Original> | undefined;
+  let twins: Map<string, number> | undefined;
   let added = 0;
   for (const [item, { key, unique, idempotency }] of jobs.entries()) {
-    if (!idempotency && unique === "") {
-      verdicts.push({ seq: queue.store.nextSeq() });
-      added++;
+    const once = idempotency ? `${idempotency.position} ${scoped(key, idempotency.key)}` : "";
+    const original = idempotency && (originals?.get(once) ?? repeats.find(key, idempotency));
+    if (original) {
+      if (original.digest !== idempotency.digest) return refusal("idempotency_conflict", item);
+      verdicts.push({ seq: original.seq, duplicateBy: "idempotency" });
       continue;
     }
-    earlier ??= new Map();
-    const idempotencyName = JSON.stringify([key, idempotency?.key, "idempotency"]);
-    const repeated = idempotency && (earlier.get(idempotencyName) ?? readIdempotency(queue, key, idempotency));
-    if (repeated) {
-      if (repeated.digest !== idempotency.digest) return refusal("idempotency_conflict", item);
-      verdicts.push({ seq: repeated.seq, duplicateBy: "idempotency" });
-      continue;
-    }
-    const uniqueName = JSON.stringify([key, unique]);
-    const twin = unique === "" ? undefined : (earlier.get(uniqueName)?.seq ?? untriedTwin(queue, key, unique));
+    const twin = unique === "" ? undefined : (twins?.get(scoped(key, unique)) ?? untriedTwin(queue, key, unique));
     const seq = twin ?? queue.store.nextSeq();
-    verdicts.push(twin ? { seq, duplicateBy: "unique" } : { seq });
+    verdicts.push({ seq, duplicateBy: twin ? "unique" : undefined });
     if (!twin) added++;
-    earlier.set(uniqueName, { seq }).set(idempotencyName, { seq, digest: idempotency?.digest });
+    if (unique !== "") twins = (twins ?? new Map()).set(scoped(key, unique), seq);
+    if (idempotency) originals = (originals ?? new Map()).set(once, { seq, digest: idempotency.digest });
   }
   const { maxLength } = queue.rules;
   const overflows = maxLength > 0 && added > 0 && queue.header.ready + queue.header.delayed + added > maxLength;
@@ -69,15 +73,11 @@ function untriedTwin(queue: Ledger, key: string, unique: string): number | undef
   return seq && find(queue, seq)?.attempts === 0 ? seq : undefined;
 }
 
-function put(queue: Ledger, job: NewJob, { seq, duplicateBy }: Verdict): Stored {
+function put(queue: Ledger, job: NewJob, seq: number): void {
   const { db, name, now } = queue;
-  if (job.idempotency && duplicateBy !== "idempotency") keepIdempotency(queue, job.key, job.idempotency, seq);
-  if (duplicateBy) return { id: String(seq), duplicate: true };
-
   const record = newRecord(seq, job, now);
   if (typeof record.body === "number") db.put([name, table.bodies, seq], asBinary(job.body) as unknown as Tuple);
   if (job.unique !== "") db.put([name, table.unique, job.key, job.unique], [seq]);
   queue.enter(record, job.delayMs > 0 ? "delayed" : "ready", now + job.delayMs);
   if (job.delayMs === 0) trim(queue, job.key);
-  return { id: String(seq), duplicate: false };
 }

@@ -31,8 +31,8 @@ export function packPut(groups: NewJob[][]): { packed: Buffer; largeBodies: Buff
   let length = 4 * groups.length;
   for (const group of groups) {
     for (const job of group) {
-      length += 18 + newRecordLength(job);
-      if (job.idempotency) length += Buffer.byteLength(job.idempotency.key + job.idempotency.digest);
+      length += 16 + newRecordLength(job);
+      if (job.idempotency) length += 4 + Buffer.byteLength(job.idempotency.key + job.idempotency.digest);
     }
   }
   const packed = Buffer.allocUnsafe(length);
@@ -44,11 +44,13 @@ export function packPut(groups: NewJob[][]): { packed: Buffer; largeBodies: Buff
       const recordLength = newRecordLength(job);
       at = packed.writeUIntBE(job.delayMs, at, 6);
       at = packed.writeUIntBE(job.idempotency?.windowMs ?? 0, at, 6);
-      at = writeText(packed, job.idempotency?.key ?? "", at);
-      at = writeText(packed, job.idempotency?.digest ?? "", at);
       at = packed.writeUInt32BE(recordLength, at);
       writeNewRecord(packed, job, at);
       at += recordLength;
+      if (job.idempotency) {
+        at = packed.writeUInt16BE(job.idempotency.position, at);
+        at = writeText(packed, job.idempotency.digest, writeText(packed, job.idempotency.key, at));
+      }
       if (job.body.length > inlineBytes) largeBodies.push(job.body);
     }
   }

@@ -91,8 +91,11 @@ export function putRoutes(app: App, gateway: Gateway): void {
     function jobAt(index: number): NewJob {
       try {
         const { content, options } = batch.read(index);
-        // No header can hold a newline, so this is no other batch's key.
-        if (batchKey !== undefined) content.idempotencyKey ??= `${batchKey}\n${index}`;
+        if (batchKey !== undefined && content.idempotencyKey === undefined) {
+          // No header can hold a newline, so this is no single put's key.
+          content.idempotencyKey = `${batchKey}\n`;
+          content.position = index;
+        }
         if (batchMeta) content.meta = { ...batchMeta, ...content.meta };
         return (options ? jobMaker(queue, grant.pin({ ...defaults, ...options })) : makePlain)(content);
       } catch (error) {

@@ -1,7 +1,7 @@
 -- Stores groups of jobs, each group all or nothing.
 --
--- ARGV[2]   for each group its number of jobs, then for each job: delay, idempotency window, key and digest,
---           and its record from the priority on
+-- ARGV[2]   for each group its number of jobs, then for each job: delay, idempotency window, its record from the
+--           priority on and, with a window, its idempotency position, key and digest
 -- ARGV[3…]  the keys that hold the bodies which are too large for a record, in order
 -- Answer    one string: for each group 0 and then (is a duplicate, id) for each job, or a refusal and its item
 
@@ -16,6 +16,7 @@ for i = 3, #ARGV do
 end
 
 --#include finish
+--#include repeats
 
 local input, at, nextUpload = ARGV[2], 1, 3
 local stamp = encode(">I6", now)
@@ -24,11 +25,14 @@ local function readGroup()
   local group, count = {}, 0
   count, at = decode(">I4", input, at)
   for i = 1, count do
-    local delayMs, windowMs, key, digest, record, after = decode(">I6I6Bc0Bc0I4c0", input, at)
+    local delayMs, windowMs, record, after = decode(">I6I6I4c0", input, at)
     local job = decodeJob(false, 0, stamp .. record)
     at, group[i], job.readyAt = after, job, now + delayMs
     if windowMs > 0 then
-      job.idempotency = { suffix = "once|" .. scoped(job.options.key, key), digest = digest, windowMs = windowMs }
+      local position, key, digest
+      position, key, digest, at = decode(">I2Bc0Bc0", input, at)
+      local repeats = loadRepeats(scoped(job.options.key, key))
+      job.once = { record = repeats, position = position, digest = digest, windowMs = windowMs }
     end
     if job.size > INLINE_BYTES then
       job.upload, nextUpload = ARGV[nextUpload], nextUpload + 1
@@ -48,13 +52,14 @@ local function admit(group)
   local sequence, onceSeen, uniqueSeen = queue.sequence, {}, {}
   for i = 1, #group do
     local job = group[i]
-    local once = job.idempotency
-    local earlier = once and (onceSeen[once.suffix] or redis.call("GET", base .. once.suffix))
+    local once = job.once
+    local seen = once and (onceSeen[once.record] or {})
+    local earlier = once and (seen[once.position] or once.record.originals[once.position])
     if earlier then
       if sub(earlier, 13) ~= once.digest then
         return CONFLICT, i - 1
       end
-      job.repeats, job.idempotency = sub(earlier, 1, 12), nil
+      job.repeats, job.once = sub(earlier, 1, 12), nil
     else
       local unique = uniqueField(job)
       job.repeats = unique and (uniqueSeen[unique] or findUnique(unique)) or nil
@@ -66,8 +71,7 @@ local function admit(group)
         uniqueSeen[unique] = job.repeats or stamp .. job.field
       end
       if once then
-        once.record = (job.repeats or stamp .. job.field) .. once.digest
-        onceSeen[once.suffix] = once.record
+        onceSeen[once.record], seen[once.position] = seen, (job.repeats or stamp .. job.field) .. once.digest
       end
     end
   end
@@ -112,11 +116,12 @@ while at <= #input do
       answer[length + 1], answer[length + 2] = stored, job.field
     end
     length = length + 2
-    if job.idempotency then
-      keep(job.idempotency.suffix, now + job.idempotency.windowMs, job.idempotency.record)
+    if job.once then
+      addRepeat(job.once, job.repeats or stamp .. job.field)
     end
   end
 end
+saveRepeats()
 
 -- Those of duplicates and of refused groups are left over.
 for i = 3, #ARGV do
