@@ -106,7 +106,10 @@ const Limits = closed({
   requestTimeout: Optional(positiveSeconds("Seconds that a client may take to send a request. Default 60.", HOUR)),
   idempotencyWindow: Optional(positiveSeconds("Seconds that an idempotency key is remembered. Default 600.")),
   drain: Optional(
-    seconds("Seconds that workers get, at a stop, to settle beanstalkd and Kestrel jobs. Default 5.", HOUR),
+    seconds(
+      "Seconds, at a stop, for a load balancer to notice and for workers to settle beanstalkd and Kestrel jobs. Default 5.",
+      HOUR,
+    ),
   ),
 });
 

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Config } from "../config/config.ts";
 import { ruleFor } from "../config/rules.ts";
@@ -11,12 +12,15 @@ import { Queue } from "./queue.ts";
 import { Reservations } from "./reservations.ts";
 
 const MAX_CACHED_QUEUES = 20_000;
+const LONGEST_PROBE_INTERVAL_MS = 60_000;
 
 /** Routes queues to their backends, and holds what waits on them. */
 export class Gateway {
   readonly reservations: Reservations;
   readonly followers: Followers;
   draining = false;
+  /** When somebody, presumably a load balancer, last asked whether to send requests here. */
+  probedAt = Number.NEGATIVE_INFINITY;
   readonly #queues = new Map<string, Queue>();
 
   private constructor(
@@ -73,7 +77,10 @@ export class Gateway {
     this.draining = true;
     this.reservations.drain();
     this.followers.drain();
-    await Promise.all(this.mounts.map(({ backend }) => backend.drain?.(toMs(this.config.limits.drain))));
+    const graceMs = toMs(this.config.limits.drain);
+    // A balancer goes on sending requests until it has seen that this gateway isn't ready.
+    const balanced = performance.now() - this.probedAt < LONGEST_PROBE_INTERVAL_MS;
+    await Promise.all([balanced && sleep(graceMs), ...this.mounts.map(({ backend }) => backend.drain?.(graceMs))]);
   }
 
   async close(): Promise<void> {

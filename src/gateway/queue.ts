@@ -6,6 +6,9 @@ import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
 import type { Policy } from "./policy.ts";
 
+/** Enough to spread a backend's cost for a call thinly. */
+const ENOUGH_JOBS = 16;
+
 export interface Take {
   jobs: Reserved[];
   /** With no jobs: how long until time alone may bring one. */
@@ -15,9 +18,13 @@ export interface Take {
 /** One queue on one backend, through which the puts, reserves and settlements of a turn travel together. */
 export class Queue {
   readonly driver: Driver;
-  readonly #puts = new Coalescer<NewJob[], Stored[]>((groups) => this.#sendPuts(groups), setImmediate);
-  readonly #asks = new Coalescer<Ask, Take>((asks) => this.#sendAsks(asks), setImmediate);
-  readonly #settles = new Coalescer<Settle[], Result<undefined>[]>((groups) => this.#sendSettles(groups), setImmediate);
+  readonly #puts = new Coalescer<NewJob[], Stored[]>((groups) => this.#sendPuts(groups), setImmediate, ENOUGH_JOBS);
+  readonly #asks = new Coalescer<Ask, Take>((asks) => this.#sendAsks(asks), setImmediate, ENOUGH_JOBS);
+  readonly #settles = new Coalescer<Settle[], Result<undefined>[]>(
+    (groups) => this.#sendSettles(groups),
+    setImmediate,
+    ENOUGH_JOBS,
+  );
   /** A reserve's size is known only afterwards, so the last job's body stands for the next. */
   #usualBodyBytes = 0;
 

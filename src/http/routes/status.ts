@@ -39,6 +39,7 @@ export function statusRoutes(app: App, gateway: Gateway): void {
   app.get("/healthz", { schema: healthSchema, config: { needs: "nothing" } }, () => ({ status: "ok" }));
 
   app.get("/readyz", { schema: readySchema, config: { needs: "nothing" } }, () => {
+    gateway.probedAt = performance.now();
     if (gateway.draining) throw new Problem("backend_unavailable", "This gateway is stopping. Use another.");
     if (gateway.mounts.some(({ health }) => health.up)) return { status: "ok" };
     throw new Problem("backend_unavailable", "No backend answers. The gateway's log says why.");
