@@ -38,6 +38,14 @@ test("the job that would take an ask past its bytes stays next in line", async (
   expect(await queue.counts()).toMatchObject({ ready: 1, reserved: 3 });
 });
 
+test("a busy gateway doesn't cut a batch short", async () => {
+  const stall = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 250);
+  const { url } = await ownServer({ onCommand: (line) => line.endsWith("/open") && stall() });
+  const { put, reserve } = await openQueue(url, { timeoutMs: 2000 });
+  await put(...numbered(6));
+  expect(await reserve({ max: 6 })).toHaveLength(6);
+});
+
 test("workers hold jobs of several queues at once", async () => {
   const { backend, put, reserve } = await openQueue(await anyServerUrl());
   const other = backend.queue(freshName(), rules(), () => {});

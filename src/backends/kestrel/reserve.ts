@@ -1,9 +1,13 @@
+import { performance } from "node:perf_hooks";
 import type { Ask } from "../backend.ts";
 import type { WireError } from "../wire/connection.ts";
 import { asWireError, type Cluster } from "./cluster.ts";
 import type { Item, Server } from "./server.ts";
 
 const maxStride = 64;
+
+/** A clock that runs only while the gateway waits, so that a slow server cuts a batch short and a busy gateway doesn't. */
+const waitedMs = () => performance.eventLoopUtilization().idle;
 
 /** The state of one call. */
 interface Draw {
@@ -35,7 +39,7 @@ export class Reserver {
 
   /** A list for each ask, up to the last that got something. */
   async take(asks: Ask[]): Promise<Item[][]> {
-    const deadline = performance.now() + this.timeoutMs / 2;
+    const deadline = waitedMs() + this.timeoutMs / 2;
     const draw: Draw = { sources: new Set(this.servers), answered: false, failure: undefined, deadline };
     const taken: Item[][] = [];
     while (taken.length < asks.length && draw.sources.size > 0) {
@@ -69,7 +73,7 @@ export class Reserver {
         break;
       }
       items.push(item);
-    } while (items.length < max && performance.now() < draw.deadline);
+    } while (items.length < max && waitedMs() < draw.deadline);
     return items;
   }
 
