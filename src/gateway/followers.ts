@@ -5,6 +5,7 @@ import { findJob } from "./operations.ts";
 import type { Queue } from "./queue.ts";
 
 const MAX_TIMER_MS = 3_600_000;
+const MAX_PER_KEY = 100;
 /** The pause before looking again at what should have happened already, as when clocks differ. */
 const OVERDUE_MS = 100;
 
@@ -22,22 +23,25 @@ export async function findFollowable(queue: Queue, id: string, onlyKey: string |
 /** Those who wait for a job's result or watch its events. */
 export class Followers {
   readonly #open = new Set<() => void>();
+  readonly #openByKey = new Map<string, number>();
   #draining = false;
 
   constructor(private readonly max: number) {}
-
-  get size(): number {
-    return this.#open.size;
-  }
 
   /**
    * Calls `seen` with the job whenever it may have changed. The promise gives the job as last seen, once it has ended,
    * the gateway drains or `stop` is called.
    */
-  follow(queue: Queue, first: Job, seen: (job: Job) => void): { last: Promise<Job>; stop(): void } {
+  follow(
+    queue: Queue,
+    first: Job,
+    onlyKey: string | undefined,
+    seen: (job: Job) => void,
+  ): { last: Promise<Job>; stop(): void } {
     if (this.#open.size >= this.max) {
       throw new Problem("overloaded", `${this.max} jobs are being followed (limits.streams). Try again shortly.`);
     }
+    if (onlyKey !== undefined) this.#countForKey(onlyKey, 1);
     const bell = new Bell();
     const stop = (): void => {
       this.#open.delete(stop);
@@ -60,6 +64,7 @@ export class Followers {
       return job;
     };
     const last = watch().finally(() => {
+      if (onlyKey !== undefined) this.#countForKey(onlyKey, -1);
       stopHints();
       stop();
     });
@@ -69,6 +74,19 @@ export class Followers {
   drain(): void {
     this.#draining = true;
     for (const stop of this.#open) stop();
+  }
+
+  /** Keeps one user's page from using up the streams of all. */
+  #countForKey(key: string, change: 1 | -1): void {
+    const open = (this.#openByKey.get(key) ?? 0) + change;
+    if (open > MAX_PER_KEY) {
+      throw new Problem(
+        "rate_limited",
+        `Tokens pinned to this key follow ${MAX_PER_KEY} jobs. Close some streams first.`,
+      );
+    }
+    if (open > 0) this.#openByKey.set(key, open);
+    else this.#openByKey.delete(key);
   }
 }
 

@@ -80,7 +80,7 @@ export class Gateway {
     const graceMs = toMs(this.config.limits.drain);
     // A balancer goes on sending requests until it has seen that this gateway isn't ready.
     const balanced = performance.now() - this.probedAt < LONGEST_PROBE_INTERVAL_MS;
-    await Promise.all([balanced && sleep(graceMs), ...this.mounts.map(({ backend }) => backend.drain?.(graceMs))]);
+    await Promise.all([balanced && sleep(graceMs), ...this.mounts.map((mount) => mount.drain(graceMs))]);
   }
 
   async close(): Promise<void> {

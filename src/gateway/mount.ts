@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Backend } from "../backends/backend.ts";
@@ -7,12 +8,15 @@ import type { BackendConfig } from "../config/backends.ts";
 import type { Config } from "../config/config.ts";
 import { toMs } from "../fields.ts";
 import { ConfigError, Problem } from "../problem.ts";
+import { PutGate } from "./put-gate.ts";
 
 /** A configured backend, open, with what guards every call to it: the bound on pending work, and retries. */
 export class Mount {
   readonly name: string;
   readonly kind: Kind;
+  readonly putGate = new PutGate();
   #pendingJobs = 0;
+  readonly #stopping = new AbortController();
 
   private constructor(
     readonly config: BackendConfig,
@@ -22,6 +26,7 @@ export class Mount {
   ) {
     this.name = config.name;
     this.kind = config.kind;
+    setMaxListeners(0, this.#stopping.signal);
   }
 
   static async open(config: BackendConfig, { gatewayId, limits }: Config, log: Logger): Promise<Mount> {
@@ -76,9 +81,16 @@ export class Mount {
       } catch (error) {
         const repeatable = error instanceof Problem && safe.includes(error.code);
         const delay = repeatable ? this.config.retry?.(attempt, error) : undefined;
-        if (delay === undefined) throw error;
-        await sleep(toMs(delay));
+        // A strategy of the user's own may say no in any way.
+        if (typeof delay !== "number" || !(delay >= 0)) throw error;
+        await sleep(toMs(delay), undefined, { signal: this.#stopping.signal }).catch(() => Promise.reject(error));
       }
     }
+  }
+
+  /** Gives workers time to settle the jobs that would be released with this gateway, then ends all retrying. */
+  async drain(graceMs: number): Promise<void> {
+    await this.backend.drain?.(graceMs);
+    this.#stopping.abort();
   }
 }

@@ -42,7 +42,8 @@ export function kick(
 }
 
 export function purge(queue: Queue, { state, key }: { state: State; key?: string }): Promise<number> {
-  needSelection(queue, state, key);
+  // Every backend has reserved jobs to remove, even one that can't show them.
+  needSelection(queue, state === "reserved" ? "ready" : state, key);
   return sweep(queue, { action: "purge", state, key });
 }
 

@@ -46,10 +46,12 @@ export class Queue {
 
   /** Stores the jobs all or nothing, where the backend can. */
   put(jobs: NewJob[]): Promise<Stored[]> {
-    this.mount.checkRoom();
     let bytes = 0;
     for (const job of jobs) bytes += job.body.length;
-    return this.mount.write(() => this.#puts.add(jobs, jobs.length, bytes));
+    return this.mount.pending(
+      jobs.length,
+      this.mount.write(() => this.#puts.add(jobs, jobs.length, bytes)),
+    );
   }
 
   /** Never waits, and is not retried: a long poll rides out an outage by itself. */
@@ -75,10 +77,12 @@ export class Queue {
 
   async #sendPuts(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
     const jobs = groups.reduce((sum, group) => sum + group.length, 0);
-    const sent = this.mount.pending(jobs, this.driver.put(groups));
-    // A waiter's reserve then follows the put on its way, instead of waiting for its answer.
-    this.putSent(this.name);
-    const results = await sent;
+    const results = await this.mount.putGate.pass(jobs, () => {
+      const sent = this.driver.put(groups);
+      // A waiter's reserve then follows the put on its way, instead of waiting for its answer.
+      this.putSent(this.name);
+      return sent;
+    });
     let stored = 0;
     for (const result of results) {
       if (result instanceof Problem) stored += result.particulars.ids?.filter(Boolean).length ?? 0;

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
+import { startProxy } from "../support/proxy.ts";
 import { redisCall, startRedis, until } from "../support/servers.ts";
 import { dial, during, head, root, serve, verdict } from "./setup.ts";
 
@@ -148,4 +149,49 @@ test("300 streams need no more Redis connections than one, and each hears of its
   await queue.ackAll(await queue.reserve({ max: 300 }));
   for (const { ended } of streams) expect((await ended).at(-1).data).toEqual({ outcome: "completed" });
   await subscribed(0);
+});
+
+test("the tokens of one key follow at most 100 jobs, and leave room for other keys", async () => {
+  const { as, mint, port } = await serve({ tokens: [root] });
+  const pinned = (key) => mint({ allow: ["put", "read"], queues: ["q"], key });
+  const [greedy, modest] = [await pinned("greedy"), await pinned("modest")];
+  const pathFor = async (secret) => as(secret).queue("q").put("x", { keep: 60 }).then(as().queue("q").jobPath);
+  const path = await pathFor(greedy);
+  const follow = () => dial(port, head(`GET ${path}/events`, `Authorization: Bearer ${greedy}`));
+  const streams = await Promise.all(Array.from({ length: 100 }, follow));
+  await until(() => streams.every(({ heard }) => heard.includes("event: state")), "the streams");
+
+  const waiting = (secret, job) => verdict(as(secret).get(`${job}/result?wait=0.01`));
+  expect(await waiting(greedy, path)).toBe("429 rate_limited");
+  expect(await waiting(modest, await pathFor(modest))).toBe("202");
+  streams[0].socket.destroy();
+  await expect.poll(() => waiting(greedy, path)).toBe("202");
+});
+
+test("puts that wait for a busy backend are bounded, keep their order, and let a reserve pass", async () => {
+  const redis = await during(startRedis());
+  const proxy = await during(startProxy(redis.port));
+  const main = { url: `redis://127.0.0.1:${proxy.port}`, timeout: 50 };
+  const { anyone, app } = await serve({ backends: { main }, limits: { pendingJobs: 4000 } });
+  const queue = anyone.queue("q");
+  const direct = (await serve({ backends: { main: redis.url } })).anyone.queue("q");
+  await queue.ack(await queue.put("loads the scripts").then(async () => (await queue.reserve())[0]));
+  let arrived = 0;
+  app.server.on("request", (request) => request.once("end", () => arrived++));
+
+  proxy.stall("replies");
+  const puts = [];
+  for (const body of ["1", "2", "3", "4"]) {
+    puts.push(queue.putBatch(Array(1000).fill(body)));
+    await until(() => arrived === puts.length, "the batch");
+  }
+  expect(await anyone.post(`${queue.path}/jobs`, { body: "x" })).toMatchObject(overloaded("limits.pendingJobs"));
+  const reserving = queue.reserve();
+  await expect.poll(() => direct.counts()).toMatchObject({ ready: 1999, reserved: 1 });
+  proxy.resume();
+  await Promise.all(puts);
+  await queue.release((await reserving)[0]);
+  for (const body of ["1", "2", "3", "4"]) {
+    expect(new Set((await queue.reserve({ max: 1000 })).map((job) => job.body))).toEqual(new Set([body]));
+  }
 });

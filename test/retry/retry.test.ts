@@ -50,6 +50,17 @@ describe.for([
     return { server, ...gateway };
   }
 
+  test("a stop ends the retrying, and so does an answer that is no number", async () => {
+    const answers = [null, 3600];
+    const { calls, retry } = recorded(() => answers.shift());
+    const { put, gateway } = await duringOutage(retry);
+    expect((await put("x")).status).toBe(503);
+    const waiting = put("x");
+    await expect.poll(() => calls.length).toBe(2);
+    await gateway.close();
+    expect((await waiting).status).toBe(503);
+  });
+
   /** A gateway behind a proxy, and `direct`, the same queue through a gateway with none. */
   async function behindProxy(retry) {
     const server = await own(start());

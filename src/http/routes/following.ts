@@ -51,7 +51,7 @@ export function followingRoutes(app: App, gateway: Gateway): void {
     const queue = gateway.queue(params.queue);
     let job = await findFollowable(queue, params.id, grant.key);
     if (query.wait && !hasEnded(job)) {
-      const { last, stop } = gateway.followers.follow(queue, job, () => {});
+      const { last, stop } = gateway.followers.follow(queue, job, grant.key, () => {});
       const timer = setTimeout(stop, toMs(query.wait));
       whenGone(reply, stop);
       job = await last.finally(() => clearTimeout(timer));
@@ -65,7 +65,7 @@ export function followingRoutes(app: App, gateway: Gateway): void {
     const { params, grant } = request;
     const queue = gateway.queue(params.queue);
     const job = await findFollowable(queue, params.id, grant.key);
-    const { last, stop } = gateway.followers.follow(queue, job, (changed) => events.tell(changed));
+    const { last, stop } = gateway.followers.follow(queue, job, grant.key, (changed) => events.tell(changed));
     const events = new EventStream(reply, (seen) => showJobTo(grant, queue.name, seen));
     events.tell(job);
     whenGone(reply, stop);

@@ -61,6 +61,7 @@ const batchSchema = {
 export function putRoutes(app: App, gateway: Gateway): void {
   app.post("/v1/queues/:queue/jobs", { schema: putSchema, config }, async (request, reply) => {
     const queue = gateway.queue(request.params.queue);
+    queue.mount.checkRoom();
     const { headers } = request.raw;
     const job = jobMaker(
       queue,
@@ -81,6 +82,7 @@ export function putRoutes(app: App, gateway: Gateway): void {
     const { grant } = request;
     const { atomic = true, ...defaults } = request.query;
     const queue = gateway.queue(request.params.queue);
+    queue.mount.checkRoom();
     const makePlain = jobMaker(queue, grant.pin(defaults));
     const batchKey = idempotencyKeyOf(request.headers);
     if (batchKey !== undefined) queue.need("idempotency", "Idempotency-Key");

@@ -21,6 +21,13 @@ export function operating({ test, has, backend }) {
     await queue.ack(held);
   });
 
+  test("a purge of the reserved jobs leaves the ready", async ({ pinned }) => {
+    await hold(pinned);
+    await pinned.put("x");
+    expect(await pinned.purge({ state: "reserved" })).toBe(1);
+    await expectCounts(pinned, { ready: 1, reserved: 0 });
+  });
+
   test("a deleted queue leaves the list, and can be used again", async ({ api, queue }) => {
     await queue.putBatch(numbered(3));
     expect(await queue.remove()).toEqual({ deleted: 3 });
