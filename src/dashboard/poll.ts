@@ -2,6 +2,8 @@ import { useEffect, useState } from "preact/hooks";
 
 /** A poll rests this many times as long as it took, so that an open page costs a large gateway little. */
 const REST_PER_WORK = 10;
+/** One answer that was held up must not freeze the page for minutes. */
+const MAX_REST_MS = 30_000;
 
 export interface Polled<T> {
   /** The last answer, which stays through a failure. */
@@ -50,7 +52,8 @@ export function usePoll<T>(load: Load<T>, subject: unknown[] = [], restMs = 2000
       } catch (error) {
         show({ data, error: error as Error });
       }
-      if (!signal.aborted) timer = window.setTimeout(poll, Math.max(restMs, workMs * REST_PER_WORK));
+      if (!signal.aborted)
+        timer = window.setTimeout(poll, Math.max(restMs, Math.min(workMs * REST_PER_WORK, MAX_REST_MS)));
     }
 
     poll();

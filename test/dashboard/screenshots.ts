@@ -8,7 +8,7 @@ import { startGateway } from "../support/gateway.ts";
 import { startKestrel } from "../support/kestrel.ts";
 import { freePort, startBeanstalkd, startRedis } from "../support/servers.ts";
 
-const [directory, seconds = 60] = process.argv.slice(2);
+const [directory, seconds = 64] = process.argv.slice(2);
 if (!directory) throw new Error("Name a directory for the screenshots.");
 
 const token = "screenshots-0123456789abcdef";

@@ -6,6 +6,8 @@ import { launchChromium } from "../support/chromium.ts";
 const QUEUES = 5000;
 const JOBS = 1_000_000;
 const ROUNDS = 3;
+const FIRST_ROW = "tbody th a";
+const PAGER = ".pager span";
 
 const [url] = process.argv.slice(2);
 if (!url) throw new Error("Name the URL of a gateway that has no tokens and no jobs worth keeping.");
@@ -25,30 +27,26 @@ const timings = {};
 for (let round = 0; round < ROUNDS; round++) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
   await page.goto(`${url}/healthz`);
-  const firstRow = 'document.querySelector("tbody th a")?.textContent';
-  const pager = 'document.querySelector(".pager span")?.textContent';
   const follow = (text) =>
     page.evaluate((name) => [...document.links].find((link) => link.textContent === name).click(), text);
-  async function time(step, act, done, since = performance.now()) {
+  // Looked for at each frame; a locator's own waits are up to half a second apart.
+  const shows = ([selector, pattern]) => pattern.test(document.querySelector(selector)?.textContent ?? "");
+  async function time(step, act, selector, pattern, since = performance.now()) {
     await act();
-    await page.waitForFunction(`${done} ? true : false`);
+    await page.waitForFunction(shows, [selector, pattern]);
     timings[step] = [...(timings[step] ?? []), Math.round(performance.now() - since)];
   }
 
   const openedAt = performance.now();
-  await time("open, to the first queues", () => page.goto(url, { waitUntil: "commit" }), firstRow);
-  await time("open, to all queues", () => {}, `${pager}?.startsWith("5,000 queues,")`, openedAt);
-  await time("next page of queues", () => follow("Next"), `${pager}.includes("page 2")`);
-  await time("sort by ready", () => follow("Ready"), `${firstRow} === "deep"`);
-  await time("filter", () => page.fill("input", "dee"), `${pager} === "1 queue"`);
-  await time("open the deep queue", () => follow("deep"), `${pager} === "20 of 1,000,000 jobs"`);
-  const first = await page.evaluate(firstRow);
-  await time("next page of jobs", () => follow("Next"), `(${firstRow} ?? "${first}") !== "${first}"`);
-  await time(
-    "jobs of one key",
-    () => page.evaluate('location.hash = "/queues/deep?key=key-77"'),
-    `${pager} === "20 jobs"`,
-  );
+  await time("open, to the first queues", () => page.goto(url, { waitUntil: "commit" }), FIRST_ROW, /deep/);
+  await time("open, to all queues", () => {}, PAGER, /^5,000 queues,/, openedAt);
+  await time("next page of queues", () => follow("Next"), PAGER, /page 2/);
+  await time("sort by ready", () => follow("Ready"), FIRST_ROW, /deep/);
+  await time("filter", () => page.fill("input", "dee"), PAGER, /^1 queue/);
+  await time("open the deep queue", () => follow("deep"), PAGER, /^20 of 1,000,000 jobs/);
+  const another = new RegExp(`^(?!${await page.locator(FIRST_ROW).first().textContent()}).`);
+  await time("next page of jobs", () => follow("Next"), FIRST_ROW, another);
+  await time("jobs of one key", () => page.goto(`${url}/#/queues/deep?key=key-77`), PAGER, /^20 jobs/);
   await page.close();
 }
 await browser.close();

@@ -17,7 +17,8 @@ interface Props {
 
 /** The counts now, and depth and throughput over time. */
 export function Activity({ queue, depth, partial, states = allStates }: Props) {
-  const { data: rates } = usePoll((signal) => readThroughput(queue, signal), [queue]);
+  // The counters of all queues can run to half a megabyte.
+  const { data: rates } = usePoll((signal) => readThroughput(queue, signal), [queue], queue ? undefined : 5000);
   const depths = useMemo(
     () =>
       partial
