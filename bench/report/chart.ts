@@ -7,7 +7,7 @@ export interface Panel {
   rows: readonly Row[];
 }
 
-const [width, labelWidth, barWidth, lineHeight] = [800, 300, 370, 26];
+const [width, labelWidth, barWidth, lineHeight] = [830, 330, 370, 26];
 const [ours, theirs] = ["#0b6bcb", "#9aa4b2"];
 
 const escaped = (text: string) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
