@@ -1,7 +1,7 @@
 import type { Problem, Result } from "../../problem.ts";
 import type { NewJob, Payload, Stored } from "../backend.ts";
 import { refusal } from "../refusals.ts";
-import { idBytes } from "./record.ts";
+import { idOf } from "./ids.ts";
 
 // The scripts' answers, other than jobs. Each script's opening comment describes its own.
 
@@ -29,12 +29,24 @@ export function readStored(answer: Buffer, groups: NewJob[][]): Result<Stored[]>
       at += 4;
       return readRefusal(code, answer.readUInt32BE(at - 4))!;
     }
-    return group.map(() => {
+    const stored: Stored[] = [];
+    for (; stored.length < group.length; at += 17) {
       const duplicate = answer[at] === 1;
-      at += 1 + idBytes;
-      return { id: answer.toString("hex", at - idBytes, at), duplicate };
-    });
+      const count = answer.readUInt32BE(at + 1);
+      const timeHex = answer.toString("hex", at + 5, at + 11);
+      const first = answer.readUIntBE(at + 11, 6);
+      for (let index = 0; index < count; index++) stored.push({ id: idOf(timeHex, first + index), duplicate });
+    }
+    return stored;
   });
+}
+
+export type Refused = [position: number, code: number][];
+
+export function readSettled(refused: Refused, count: number): Result<undefined>[] {
+  const results = new Array<Result<undefined>>(count).fill(undefined);
+  for (const [position, code] of refused) results[position] = readRefusal(code);
+  return results;
 }
 
 export function readResult(result: Buffer): Payload {

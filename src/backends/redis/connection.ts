@@ -1,5 +1,5 @@
 import { Redis, type RedisOptions, ReplyError } from "ioredis";
-import { type Argument, UncopiedCommand } from "./command.ts";
+import { type Argument, LeanCommand } from "./command.ts";
 
 export type Send = (name: string, args?: Argument[]) => Promise<unknown>;
 
@@ -91,7 +91,7 @@ export class Connection {
     return new Promise((resolve, reject) => {
       // Replies come in order, so a server that misses one deadline would miss all that follow.
       const deadline = setTimeout(() => this.drop(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-      (this.#redis.sendCommand(new UncopiedCommand(name, args)) as Promise<unknown>).then(
+      (this.#redis.sendCommand(new LeanCommand(name, args)) as Promise<unknown>).then(
         (reply) => {
           clearTimeout(deadline);
           resolve(reply);

@@ -19,18 +19,19 @@ import type {
   Taken,
 } from "../backend.ts";
 import { refusal } from "../refusals.ts";
-import { readRefusal, readResult, readStored } from "./answers.ts";
+import { type Refused, readRefusal, readResult, readSettled, readStored } from "./answers.ts";
 import { loadBodies, withUploads } from "./bodies.ts";
 import type { Argument } from "./command.ts";
+import { readId } from "./ids.ts";
 import type { Place } from "./keys.ts";
-import { readJobs, readReserved, states } from "./record.ts";
-import { packAsks, packJob, packPut, packRules, packSettle, sequenceOf } from "./requests.ts";
+import { readJobs, readReserved, type Shown, states } from "./record.ts";
+import { packAsks, packJob, packPut, packRules, packSettle } from "./requests.ts";
 import type { Ran, Runner } from "./runner.ts";
 import { type Script, scripts } from "./scripts.ts";
 import type { Server } from "./server.ts";
 import type { Subscriptions } from "./subscriptions.ts";
 
-type JobAnswer = [refusal: number, shown: Buffer[], result?: Buffer | null];
+type JobAnswer = [refusal: number, shown: Shown, result?: Buffer | null];
 
 const readyCursor = /^[0-9a-f]{46}$/;
 const timeCursor = /^[0-9a-f]{24}$/;
@@ -49,12 +50,12 @@ export class RedisQueue implements Queue {
   }
 
   async put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
-    const { packed, largeBodies } = packPut(groups);
-    return readStored(await this.#write<Buffer>(scripts.put, [packed], largeBodies), groups);
+    const { args, largeBodies } = packPut(groups);
+    return readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), groups);
   }
 
   async reserve(asks: Ask[]): Promise<Taken> {
-    const { reply, server } = await this.#run<[number[], Buffer[], number]>(scripts.reserve, [packAsks(asks)]);
+    const { reply, server } = await this.#run<[number[], Shown, number]>(scripts.reserve, [packAsks(asks)]);
     const [counts, shown, nextDueMs] = reply;
     const taken = readReserved(shown);
     const gone = await this.#deliver(taken, server);
@@ -68,8 +69,7 @@ export class RedisQueue implements Queue {
   }
 
   async settle(items: Settle[]): Promise<Result<undefined>[]> {
-    const codes = await this.#write<Buffer>(scripts.settle, packSettle(items, this.rules));
-    return items.map((_, index) => readRefusal(codes[index]!));
+    return readSettled(await this.#write<Refused>(scripts.settle, packSettle(items, this.rules)), items.length);
   }
 
   watch(wake: () => void): Stop {
@@ -77,7 +77,7 @@ export class RedisQueue implements Queue {
   }
 
   follow(id: string, changed: () => void): Stop {
-    return this.subscriptions.listen(`${this.place.keys[0]}|${sequenceOf(id)}`, this.place.slot, changed);
+    return this.subscriptions.listen(`${this.place.keys[0]}|${readId(id).sequence}`, this.place.slot, changed);
   }
 
   async counts(): Promise<Counts> {
@@ -91,7 +91,7 @@ export class RedisQueue implements Queue {
       throw refusal("bad_cursor");
     }
     const args = [states.indexOf(state), key, Buffer.from(cursor ?? "", "hex"), limit, maxBytes];
-    const [shown, next] = (await this.#run<[Buffer[], Buffer]>(scripts.peek, args)).reply;
+    const [shown, next] = (await this.#run<[Shown, Buffer]>(scripts.peek, args)).reply;
     const jobs = readJobs(shown);
     return {
       items: without(jobs, await loadBodies(this.runner, this.place, jobs)),
@@ -167,7 +167,11 @@ export class RedisQueue implements Queue {
   async #run<T>(script: Script, args: Argument[] = [], bodies: Buffer[] = []): Promise<Ran<T>> {
     const { reply, server } = await this.runner.run(this.place.slot, (server) => {
       const run = (uploads: string[]) =>
-        server.run<[number, number, number, T?]>(script, this.place.keys, [this.#packedRules, ...args, ...uploads]);
+        server.run<[number, number, number, T?]>(
+          script,
+          [...this.place.keys, ...uploads],
+          [this.#packedRules, ...args],
+        );
       return bodies.length > 0 ? withUploads(server, this.place, bodies, run) : run([]);
     });
     const [timedOut, buried, dropped, answer] = reply;

@@ -1,19 +1,16 @@
 import type { Job, NewJob, Reserved } from "../backend.ts";
+import { idOf, receiptOf } from "./ids.ts";
 
-// The layout of a stored job, which scripts/parts/jobs.lua shares. Numbers are big-endian.
+// The layout of a stored job: a head, which scripts/parts/jobs.lua shares, and a content. Numbers are big-endian.
 
 export const states = ["ready", "delayed", "reserved", "buried", "completed", "cancelled", "dropped"] as const;
 
-/** A larger body is stored apart from its record. */
-export const inlineBytes = 2048;
+/** A large body is stored apart from its job's content. */
+export const isLarge = (bodyBytes: number): boolean => bodyBytes > 2048;
 /** Stands in for such a body until it has been read. */
 export const bodyApart: Buffer = Buffer.alloc(0);
-/** An id is the time of the put and a sequence number, six bytes each, in hex. */
-export const idBytes = 12;
-/** A receipt is a random number whose last two bytes count the job's tries, in hex. */
-export const receiptBytes = 7;
 
-const fixed = { createdAt: 0, priority: 6, ttrMs: 10, size: 16, typeLength: 20, optionsLength: 21, end: 23 };
+const fixed = { createdAt: 0, priority: 6, ttrMs: 10, isLarge: 16, hasOptions: 17, end: 18 };
 const options = { maxAttempts: 0, ttlMs: 4, keepMs: 10, key: 16 };
 const history = {
   state: 0,
@@ -26,6 +23,8 @@ const history = {
   progress: 45,
   reason: 53,
 };
+/** The content type is followed by the meta, and by the body unless that is large. */
+const content = { bodyBytes: 0, metaLength: 4, typeLength: 6, type: 7 };
 
 /** Writes UTF-8 after a byte that gives its length, and returns where it ends. */
 export function writeText(buffer: Buffer, text: string, at: number): number {
@@ -33,87 +32,110 @@ export function writeText(buffer: Buffer, text: string, at: number): number {
   return buffer.writeUInt8(length, at) + length;
 }
 
-function optionsLength({ maxAttempts, ttlMs, keepMs, key, unique, meta }: NewJob): number {
-  if (!(maxAttempts || ttlMs || keepMs || key || unique || meta)) return 0;
-  return options.key + 2 + Buffer.byteLength(key + unique + meta);
+export function hasOptions({ maxAttempts, ttlMs, keepMs, key, unique }: NewJob): boolean {
+  return Boolean(maxAttempts || ttlMs || keepMs || key || unique);
 }
 
-/** A new record lacks its first field, the time, which the server adds. */
-export function newRecordLength(job: NewJob): number {
-  const inline = job.body.length <= inlineBytes ? job.body.length : 0;
-  return fixed.end - fixed.priority + job.contentType.length + optionsLength(job) + inline;
+/** A new head lacks its first field, the time, which the server adds. */
+export function newHeadLength(job: NewJob): number {
+  return fixed.end - fixed.priority + (hasOptions(job) ? options.key + 2 + Buffer.byteLength(job.key + job.unique) : 0);
 }
 
-export function writeNewRecord(buffer: Buffer, job: NewJob, at: number): void {
+/** Returns where it ends. */
+export function writeNewHead(buffer: Buffer, job: NewJob, at: number): number {
   const start = at - fixed.priority;
-  const optionsAt = start + fixed.end + job.contentType.length;
-  const length = optionsLength(job);
+  const optionsAt = start + fixed.end;
   buffer.writeUInt32BE(job.priority, start + fixed.priority);
   buffer.writeUIntBE(job.ttrMs, start + fixed.ttrMs, 6);
-  buffer.writeUInt32BE(job.body.length, start + fixed.size);
-  buffer.writeUInt8(job.contentType.length, start + fixed.typeLength);
-  buffer.writeUInt16BE(length, start + fixed.optionsLength);
-  if (job.contentType) buffer.write(job.contentType, start + fixed.end, "latin1");
-  if (length > 0) {
-    buffer.writeUInt32BE(Math.min(job.maxAttempts, 2 ** 32 - 1), optionsAt + options.maxAttempts);
-    buffer.writeUIntBE(job.ttlMs, optionsAt + options.ttlMs, 6);
-    buffer.writeUIntBE(job.keepMs, optionsAt + options.keepMs, 6);
-    const uniqueAt = writeText(buffer, job.key, optionsAt + options.key);
-    buffer.write(job.meta, writeText(buffer, job.unique, uniqueAt));
-  }
-  if (job.body.length <= inlineBytes) buffer.set(job.body, optionsAt + length);
+  buffer[start + fixed.isLarge] = Number(isLarge(job.body.length));
+  buffer[start + fixed.hasOptions] = Number(hasOptions(job));
+  if (!hasOptions(job)) return optionsAt;
+  buffer.writeUInt32BE(Math.min(job.maxAttempts, 2 ** 32 - 1), optionsAt + options.maxAttempts);
+  buffer.writeUIntBE(job.ttlMs, optionsAt + options.ttlMs, 6);
+  buffer.writeUIntBE(job.keepMs, optionsAt + options.keepMs, 6);
+  return writeText(buffer, job.unique, writeText(buffer, job.key, optionsAt + options.key));
 }
 
-function readRecord(record: Buffer, sequenceHex: string, withReceipt: boolean): Job {
-  const createdAt = record.readUIntBE(fixed.createdAt, 6);
-  const size = record.readUInt32BE(fixed.size);
-  const optionsAt = fixed.end + record[fixed.typeLength]!;
-  const bodyAt = optionsAt + record.readUInt16BE(fixed.optionsLength);
-  const historyAt = size <= inlineBytes ? bodyAt + size : bodyAt;
-  const job: Job & Partial<Reserved> = {
-    id: record.toString("hex", 0, 6) + sequenceHex,
+export function packContent({ contentType, meta, body }: NewJob): Buffer {
+  const metaAt = content.type + contentType.length;
+  const bodyAt = metaAt + (meta ? Buffer.byteLength(meta) : 0);
+  const packed = Buffer.allocUnsafe(isLarge(body.length) ? bodyAt : bodyAt + body.length);
+  packed.writeUInt32BE(body.length, content.bodyBytes);
+  packed.writeUInt16BE(bodyAt - metaAt, content.metaLength);
+  packed.writeUInt8(contentType.length, content.typeLength);
+  if (contentType) packed.write(contentType, content.type, "latin1");
+  if (meta) packed.write(meta, metaAt);
+  if (!isLarge(body.length)) packed.set(body, bodyAt);
+  return packed;
+}
+
+/** What the jobs of a lot share. `id` and `receipt` are the parts that they share of those. */
+function readHead(head: Buffer): Reserved {
+  const createdAt = head.readUIntBE(fixed.createdAt, 6);
+  const job: Reserved = {
+    id: head.toString("hex", fixed.createdAt, fixed.priority),
+    receipt: "",
     state: "ready",
-    body: size <= inlineBytes ? record.subarray(bodyAt, historyAt) : bodyApart,
-    contentType: record.toString("latin1", fixed.end, optionsAt),
-    priority: record.readUInt32BE(fixed.priority),
+    body: bodyApart,
+    contentType: "",
+    meta: "",
+    priority: head.readUInt32BE(fixed.priority),
     attempts: 0,
-    ttrMs: record.readUIntBE(fixed.ttrMs, 6),
+    ttrMs: head.readUIntBE(fixed.ttrMs, 6),
     createdAt,
     readyAt: createdAt,
   };
 
-  if (bodyAt > optionsAt) {
-    const ttlMs = record.readUIntBE(optionsAt + options.ttlMs, 6);
-    const keyAt = optionsAt + options.key;
-    const uniqueAt = keyAt + 1 + record[keyAt]!;
-    job.key = record.toString("utf8", keyAt + 1, uniqueAt);
-    job.meta = record.toString("utf8", uniqueAt + 1 + record[uniqueAt]!, bodyAt);
-    job.keepMs = record.readUIntBE(optionsAt + options.keepMs, 6);
+  let at = fixed.end;
+  if (head[fixed.hasOptions]) {
+    const ttlMs = head.readUIntBE(at + options.ttlMs, 6);
+    const keyAt = at + options.key;
+    const uniqueAt = keyAt + 1 + head[keyAt]!;
+    job.key = head.toString("utf8", keyAt + 1, uniqueAt);
+    job.keepMs = head.readUIntBE(at + options.keepMs, 6);
     job.expiresAt = ttlMs && createdAt + ttlMs;
+    at = uniqueAt + 1 + head[uniqueAt]!;
   }
-  if (historyAt === record.length) return job;
+  if (at === head.length) return job;
 
-  job.state = states[record[historyAt + history.state]!]!;
-  job.priority = record.readUInt32BE(historyAt + history.priority);
-  job.attempts = record.readUInt32BE(historyAt + history.attempts);
-  job.readyAt = record.readUIntBE(historyAt + history.readyAt, 6);
-  if (job.expiresAt) job.expiresAt = record.readUIntBE(historyAt + history.expiresAt, 6);
-  if (job.state === "reserved") job.reservedUntil = record.readUIntBE(historyAt + history.endsAt, 6);
-  if (job.state === "buried") job.buriedAt = record.readUIntBE(historyAt + history.endsAt, 6);
-  const progress = record.readDoubleBE(historyAt + history.progress);
+  job.state = states[head[at + history.state]!]!;
+  job.priority = head.readUInt32BE(at + history.priority);
+  job.attempts = head.readUInt32BE(at + history.attempts);
+  job.readyAt = head.readUIntBE(at + history.readyAt, 6);
+  job.receipt = head.toString("hex", at + history.receipt, at + history.progress);
+  if (job.expiresAt) job.expiresAt = head.readUIntBE(at + history.expiresAt, 6);
+  if (job.state === "reserved") job.reservedUntil = head.readUIntBE(at + history.endsAt, 6);
+  if (job.state === "buried") job.buriedAt = head.readUIntBE(at + history.endsAt, 6);
+  const progress = head.readDoubleBE(at + history.progress);
   if (progress >= 0) job.progress = progress;
-  if (record.length > historyAt + history.reason) job.reason = record.toString("utf8", historyAt + history.reason);
-  if (withReceipt) job.receipt = record.toString("hex", historyAt + history.receipt, historyAt + history.progress);
+  if (head.length > at + history.reason) job.reason = head.toString("utf8", at + history.reason);
   return job;
 }
 
-/** Jobs as `showJobs` gives them: all their sequence numbers, then each record. */
-function read(shown: Buffer[], withReceipt: boolean): Job[] {
-  const sequences = shown[0]!.toString("hex");
-  return shown
-    .slice(1)
-    .map((record, index) => readRecord(record, sequences.slice(12 * index, 12 * index + 12), withReceipt));
+function readJob(shared: Reserved, sequence: number, packed: Buffer): Reserved {
+  const job = { ...shared };
+  const metaAt = content.type + packed[content.typeLength]!;
+  const bodyAt = metaAt + packed.readUInt16BE(content.metaLength);
+  job.id = idOf(shared.id, sequence);
+  job.receipt = receiptOf(shared.receipt, job.id);
+  if (metaAt > content.type) job.contentType = packed.toString("latin1", content.type, metaAt);
+  if (bodyAt > metaAt) job.meta = packed.toString("utf8", metaAt, bodyAt);
+  if (!isLarge(packed.readUInt32BE(content.bodyBytes))) job.body = packed.subarray(bodyAt);
+  return job;
 }
 
-export const readJobs = (shown: Buffer[]): Job[] => read(shown, false);
-export const readReserved = (shown: Buffer[]): Reserved[] => read(shown, true) as Reserved[];
+/** Jobs as `showJobs` gives them: for each lot its first sequence number and its head, then each job's content. */
+export type Shown = (number | Buffer)[];
+
+export function readReserved(shown: Shown): Reserved[] {
+  const jobs: Reserved[] = [];
+  for (let at = 0; at < shown.length; ) {
+    let sequence = shown[at++] as number;
+    const shared = readHead(shown[at++] as Buffer);
+    while (typeof shown[at] === "object") jobs.push(readJob(shared, sequence++, shown[at++] as Buffer));
+  }
+  return jobs;
+}
+
+/** For those who only look, and so must not learn a receipt. */
+export const readJobs = (shown: Shown): Job[] => readReserved(shown).map(({ receipt: _, ...job }) => job);

@@ -1,21 +1,25 @@
 import { randomInt } from "node:crypto";
 import type { Ask, NewJob, Payload, Rules, Settle } from "../backend.ts";
-import { idBytes, inlineBytes, newRecordLength, receiptBytes, writeNewRecord, writeText } from "./record.ts";
+import { readId, readReceipt, triesOf } from "./ids.ts";
+import { hasOptions, isLarge, newHeadLength, packContent, writeNewHead, writeText } from "./record.ts";
 
-// The scripts' arguments. Each script's opening comment describes its own. A call's jobs are packed into one
-// argument, because both sides pay for every argument more than for its bytes.
+// The scripts' arguments. Each script's opening comment describes its own. All that a script reads of a call's jobs
+// is packed into one argument, because both sides pay for every argument more than for its bytes.
 
-const idPattern = new RegExp(`^[0-9a-f]{${2 * idBytes}}$`);
-const receiptPattern = new RegExp(`^[0-9a-f]{${2 * receiptBytes}}$`);
-
-// Text that can't be an id or a receipt stays all zeros, which no job has, so the scripts refuse it like any other.
-function writeId(buffer: Buffer, id: string, at: number): void {
-  if (idPattern.test(id)) buffer.write(id, at, "hex");
+interface Lot<T> {
+  first: T;
+  count: number;
 }
 
-/** The channel of a job is named for its sequence number. */
-export function sequenceOf(id: string): number {
-  return idPattern.test(id) ? Number.parseInt(id.slice(idBytes), 16) : 0;
+/** Joins neighbours that a script can deal with as one. */
+function lotsOf<T>(items: T[], joins: (item: T, lot: Lot<T>) => boolean): Lot<T>[] {
+  const lots: Lot<T>[] = [];
+  for (const item of items) {
+    const lot = lots.at(-1);
+    if (lot && joins(item, lot)) lot.count++;
+    else lots.push({ first: item, count: 1 });
+  }
+  return lots;
 }
 
 const nonce = (): number => randomInt(2 ** 36);
@@ -27,39 +31,53 @@ export function packRules({ ttrMs, maxAttempts, maxLength, maxPerKey, keyConcurr
   return packed;
 }
 
-export function packPut(groups: NewJob[][]): { packed: Buffer; largeBodies: Buffer[] } {
+const isPlain = (job: NewJob): boolean => !hasOptions(job) && !isLarge(job.body.length) && !job.idempotency;
+
+function isPutAlike(job: NewJob, { first }: Lot<NewJob>): boolean {
+  const sameNumbers = job.priority === first.priority && job.ttrMs === first.ttrMs && job.delayMs === first.delayMs;
+  return sameNumbers && isPlain(job) && isPlain(first);
+}
+
+export function packPut(groups: NewJob[][]): { args: Buffer[]; largeBodies: Buffer[] } {
+  const lotsByGroup = groups.map((group) => lotsOf(group, isPutAlike));
   let length = 4 * groups.length;
-  for (const group of groups) {
-    for (const job of group) {
-      length += 16 + newRecordLength(job);
+  for (const lots of lotsByGroup) {
+    for (const { first: job } of lots) {
+      length += 18 + newHeadLength(job);
       if (job.idempotency) length += 4 + Buffer.byteLength(job.idempotency.key + job.idempotency.digest);
     }
   }
   const packed = Buffer.allocUnsafe(length);
-  const largeBodies: Buffer[] = [];
   let at = 0;
-  for (const group of groups) {
-    at = packed.writeUInt32BE(group.length, at);
-    for (const job of group) {
-      const recordLength = newRecordLength(job);
+  for (const lots of lotsByGroup) {
+    at = packed.writeUInt32BE(lots.length, at);
+    for (const { first: job, count } of lots) {
+      at = packed.writeUInt32BE(count, at);
       at = packed.writeUIntBE(job.delayMs, at, 6);
       at = packed.writeUIntBE(job.idempotency?.windowMs ?? 0, at, 6);
-      at = packed.writeUInt32BE(recordLength, at);
-      writeNewRecord(packed, job, at);
-      at += recordLength;
+      at = writeNewHead(packed, job, packed.writeUInt16BE(newHeadLength(job), at));
       if (job.idempotency) {
         at = packed.writeUInt16BE(job.idempotency.position, at);
         at = writeText(packed, job.idempotency.digest, writeText(packed, job.idempotency.key, at));
       }
-      if (job.body.length > inlineBytes) largeBodies.push(job.body);
     }
   }
-  return { packed, largeBodies };
+
+  const args: Buffer[] = [packed];
+  const largeBodies: Buffer[] = [];
+  for (const group of groups) {
+    for (const job of group) {
+      args.push(packContent(job));
+      if (isLarge(job.body.length)) largeBodies.push(job.body);
+    }
+  }
+  return { args, largeBodies };
 }
 
 export function packAsks(asks: Ask[]): Buffer {
-  const packed = Buffer.allocUnsafe(6 + 19 * asks.length);
-  let at = packed.writeUIntBE(nonce(), 0, 6);
+  const packed = Buffer.allocUnsafe(12 + 19 * asks.length);
+  const wanted = asks.reduce((sum, ask) => sum + ask.max, 0);
+  let at = packed.writeUIntBE(wanted, packed.writeUIntBE(nonce(), 0, 6), 6);
   for (const ask of asks) {
     at = packed.writeUInt32BE(ask.max, at);
     at = packed.writeDoubleBE(ask.maxBytes, at);
@@ -70,33 +88,56 @@ export function packAsks(asks: Ask[]): Buffer {
 }
 
 const actions = { delete: 0, complete: 1, release: 2, bury: 3, touch: 4, unreserve: 5 };
-const itemBytes = 1 + idBytes + receiptBytes;
+const itemBytes = 27;
 const detailBytes = 28;
 
 function packResult({ contentType, body }: Payload): Buffer {
   return Buffer.concat([Buffer.of(contentType.length), Buffer.from(contentType, "latin1"), body]);
 }
 
-function durationOf(item: Settle, rules: Rules): number {
+/** An item with its id and receipt as the script has them. */
+interface Claim {
+  item: Settle;
+  createdAt: number;
+  sequence: number;
+  receipt: number;
+}
+
+function claimOf(item: Settle): Claim {
+  const { createdAt, sequence } = readId(item.id);
+  return { item, createdAt, sequence, receipt: readReceipt(item.receipt, item.id) };
+}
+
+const isBareDelete = ({ item }: Claim): boolean => item.action === "delete" && !item.result;
+
+function isSettledAlike(claim: Claim, { first, count }: Lot<Claim>): boolean {
+  const isNext = claim.createdAt === first.createdAt && claim.sequence === first.sequence + count;
+  return isNext && claim.receipt === first.receipt && isBareDelete(claim) && isBareDelete(first);
+}
+
+function durationOf({ item, receipt }: Claim, rules: Rules): number {
   if (item.action === "touch") return item.ttrMs ?? 0;
   if (item.action !== "release") return 0;
-  const tries = receiptPattern.test(item.receipt) ? Number.parseInt(item.receipt.slice(-4), 16) : 0;
+  const tries = triesOf(receipt);
   return item.delayMs ?? (tries && rules.backoffMs(tries));
 }
 
 export function packSettle(items: Settle[], rules: Rules): Buffer[] {
-  let length = itemBytes * items.length;
+  const lots = lotsOf(items.map(claimOf), isSettledAlike);
+  let length = itemBytes * lots.length;
   for (const item of items) {
     if (item.action !== "delete") length += detailBytes + Buffer.byteLength(("reason" in item && item.reason) || "");
   }
-  const packed = Buffer.allocUnsafe(length).fill(0);
+  const packed = Buffer.allocUnsafe(length);
   const args: Buffer[] = [packed];
   let at = 0;
-  for (const item of items) {
-    packed[at] = actions[item.action === "delete" && item.result ? "complete" : item.action];
-    writeId(packed, item.id, at + 1);
-    if (receiptPattern.test(item.receipt)) packed.write(item.receipt, at + 1 + idBytes, "hex");
-    at += itemBytes;
+  for (const { first, count } of lots) {
+    const { item } = first;
+    at = packed.writeUInt8(actions[item.action === "delete" && item.result ? "complete" : item.action], at);
+    at = packed.writeUIntBE(first.createdAt, at, 6);
+    at = packed.writeUIntBE(first.sequence, at, 6);
+    at = packed.writeUIntBE(first.sequence + count - 1, at, 6);
+    at = packed.writeDoubleBE(first.receipt, at);
     if (item.action === "delete") {
       if (item.result) args.push(packResult(item.result));
       continue;
@@ -107,7 +148,7 @@ export function packSettle(items: Settle[], rules: Rules): Buffer[] {
       reason = "",
     } = item as { priority?: number; progress?: number; reason?: string };
     at = packed.writeDoubleBE(priority, at);
-    at = packed.writeDoubleBE(durationOf(item, rules), at);
+    at = packed.writeDoubleBE(durationOf(first, rules), at);
     at = packed.writeDoubleBE(progress, at);
     const reasonBytes = packed.write(reason, at + 4);
     at = packed.writeUInt32BE(reasonBytes, at) + reasonBytes;
@@ -116,8 +157,9 @@ export function packSettle(items: Settle[], rules: Rules): Buffer[] {
 }
 
 export function packJob(id: string, ttrMs = 0): Buffer {
-  const packed = Buffer.alloc(idBytes + 12);
-  writeId(packed, id, 0);
-  packed.writeUIntBE(nonce(), packed.writeUIntBE(ttrMs, idBytes, 6), 6);
+  const { createdAt, sequence } = readId(id);
+  const packed = Buffer.alloc(24);
+  let at = 0;
+  for (const value of [createdAt, sequence, ttrMs, nonce()]) at = packed.writeUIntBE(value, at, 6);
   return packed;
 }

@@ -6,15 +6,19 @@
 --#include finish
 
 local action = ARGV[2]
-local createdAt, field, ttrMs, nonce = decode(">I6c6I6I6", ARGV[3])
+local createdAt, sequence, ttrMs, nonce = decode(">I6I6I6I6", ARGV[3])
 
 local function getEnded()
-  local sequence = decode(">I6", field)
-  local record = redis.call("GET", base .. "outcome|" .. digits(sequence))
-  local job = record and decodeJob(field, sequence, record)
-  if not job or job.createdAt ~= createdAt then
+  local outcome = redis.call("GET", base .. "outcome|" .. digits(sequence))
+  if not outcome then
     return { NOT_FOUND }
   end
+  local head, contentAt = decode(">I4c0", outcome)
+  local job = decodeJob(sequence, head)
+  if job.createdAt ~= createdAt then
+    return { NOT_FOUND }
+  end
+  contents[sequence] = sub(outcome, contentAt)
   return { 0, showJobs({ job }), redis.call("GET", base .. "result|" .. digits(sequence)) }
 end
 
@@ -39,4 +43,4 @@ local function act(job)
   return { 0 }
 end
 
-return finish(act(currentJob(field, createdAt)))
+return finish(act(currentJob(sequence, createdAt)))

@@ -10,23 +10,23 @@ if backlog then
 end
 
 local state, key, after, limit, maxBytes = tonumber(ARGV[2]), ARGV[3], ARGV[4], tonumber(ARGV[5]), tonumber(ARGV[6])
-local fields, positions, more
+local sequences, positions, more
 if state == READY then
-  fields, positions, more = walkReady(key, after, limit)
+  sequences, positions, more = walkReady(key, after, limit)
 else
-  fields, positions, more = walkByTime(state, after, key == "" and limit or max(limit, SLICE))
+  sequences, positions, more = walkByTime(state, after, key == "" and limit or max(limit, SLICE))
 end
-loadJobs(fields)
+readJobs(sequences, key == "")
 
 local page, bytes = {}, 0
-for i, field in ipairs(fields) do
-  local job = jobs[field]
+for i, sequence in ipairs(sequences) do
+  local job = loadJob(sequence)
   if key == "" or job.options.key == key then
-    if #page == limit or (#page > 0 and bytes + job.size > maxBytes) then
+    if #page == limit or (#page > 0 and bytes + bodyBytes(sequence) > maxBytes) then
       more = true
       break
     end
-    page[#page + 1], bytes = job, bytes + job.size
+    page[#page + 1], bytes = job, bytes + bodyBytes(sequence)
   end
   after = positions[i]
 end

@@ -1,16 +1,18 @@
 -- Stores groups of jobs, each group all or nothing.
 --
--- ARGV[2]   for each group its number of jobs, then for each job: delay, idempotency window, its record from the
+-- KEYS[3…]  the keys that hold the large bodies, in order
+-- ARGV[2]   for each group its number of lots, then for each lot: count, delay, idempotency window, its head from the
 --           priority on and, with a window, its idempotency position, key and digest
--- ARGV[3…]  the keys that hold the bodies which are too large for a record, in order
--- Answer    one string: for each group 0 and then (is a duplicate, id) for each job, or a refusal and its item
+-- ARGV[3…]  each job's content
+-- Answer    one string: for each group 0 and then (is a duplicate, count, first id) for each lot, or a refusal and
+--           its item
 
 -- Only the first write of a script is refused when memory is full, and this one changes nothing. It comes before
 -- the parts, because they begin with a write that is always let through.
 redis.call("SET", KEYS[2], "", "XX")
 
-for i = 3, #ARGV do
-  if redis.call("EXISTS", ARGV[i]) == 0 then
+for i = 3, #KEYS do
+  if redis.call("EXISTS", KEYS[i]) == 0 then
     return redis.error_reply("TRYAGAIN a body did not arrive")
   end
 end
@@ -18,33 +20,43 @@ end
 --#include finish
 --#include repeats
 
-local input, at, nextUpload = ARGV[2], 1, 3
+local input, at, nextContent, nextUpload = ARGV[2], 1, 3, 3
 local stamp = encode(">I6", now)
+local keys = {}
 
 local function readGroup()
-  local group, count = {}, 0
-  count, at = decode(">I4", input, at)
-  for i = 1, count do
-    local delayMs, windowMs, record, after = decode(">I6I6I4c0", input, at)
-    local job = decodeJob(false, 0, stamp .. record)
-    at, group[i], job.readyAt = after, job, now + delayMs
+  local group, lots = {}, 0
+  lots, at = decode(">I4", input, at)
+  for i = 1, lots do
+    local count, delayMs, windowMs, head, after = decode(">I4I6I6I2c0", input, at)
+    local job = decodeJob(0, stamp .. head)
+    job.count, job.readyAt, job.contentAt = count, now + delayMs, nextContent
+    at, group[i], nextContent = after, job, nextContent + count
     if windowMs > 0 then
       local position, key, digest
       position, key, digest, at = decode(">I2Bc0Bc0", input, at)
       local repeats = loadRepeats(scoped(job.options.key, key))
       job.once = { record = repeats, position = position, digest = digest, windowMs = windowMs }
     end
-    if job.size > INLINE_BYTES then
-      job.upload, nextUpload = ARGV[nextUpload], nextUpload + 1
+    if job.isLarge then
+      job.upload, nextUpload = KEYS[nextUpload], nextUpload + 1
+    end
+    if job.options.key ~= "" and #keys < MAX_ARGUMENTS then
+      keys[#keys + 1] = job.options.key
     end
   end
   return group
 end
 
+-- A job's own id, or that of the job which it repeats.
+local function idOf(job)
+  return job.repeats or encode(">I6I6", job.createdAt, job.sequence)
+end
+
 local function findUnique(unique)
-  local field = call("HGET", uniqueKey, unique)
-  local job = field and currentJob(field)
-  return job and job.attempts == 0 and encode(">I6", job.createdAt) .. field
+  local sequence = call("HGET", uniqueKey, unique)
+  local job = sequence and currentJob(tonumber(sequence))
+  return job and job.attempts == 0 and idOf(job)
 end
 
 -- Numbers the group's new jobs and gives each of the others the id that it repeats, or refuses the group.
@@ -57,21 +69,20 @@ local function admit(group)
     local earlier = once and (seen[once.position] or once.record.originals[once.position])
     if earlier then
       if sub(earlier, 13) ~= once.digest then
-        return CONFLICT, i - 1
+        return CONFLICT, job.contentAt - group[1].contentAt
       end
       job.repeats, job.once = sub(earlier, 1, 12), nil
     else
       local unique = uniqueField(job)
-      job.repeats = unique and (uniqueSeen[unique] or findUnique(unique)) or nil
+      job.repeats = unique and (uniqueSeen[unique] or findUnique(unique))
       if not job.repeats then
-        sequence = sequence + 1
-        job.sequence, job.field = sequence, encode(">I6", sequence)
+        job.sequence, sequence = sequence + 1, sequence + job.count
       end
       if unique then
-        uniqueSeen[unique] = job.repeats or stamp .. job.field
+        uniqueSeen[unique] = idOf(job)
       end
       if once then
-        onceSeen[once.record], seen[once.position] = seen, (job.repeats or stamp .. job.field) .. once.digest
+        onceSeen[once.record], seen[once.position] = seen, idOf(job) .. once.digest
       end
     end
   end
@@ -89,43 +100,46 @@ local function put(job)
   end
   local unique = uniqueField(job)
   if unique then
-    write("HSET", uniqueKey, unique, job.field)
+    write("HSET", uniqueKey, unique, digits(job.sequence))
   end
-  if job.readyAt > now then
-    enter(job, DELAYED)
-    saveJob(job)
-  else
-    enter(job, READY)
-    write("HSET", jobsKey, job.field, job.record)
+  enter(job, job.readyAt > now and DELAYED or READY)
+  local head = job.state == READY and job.head or encodeJob(job)
+  for i = 0, job.count - 1 do
+    local field = encode(">I6", job.sequence + i)
+    write("HSET", headsKey, field, head)
+    write("HSET", contentsKey, field, ARGV[job.contentAt + i])
+  end
+  if job.state == READY then
     trim(job)
   end
 end
 
-local answer, length, stored = {}, 0, "\0" .. stamp
+local groups = {}
 while at <= #input do
-  local group = readGroup()
+  groups[#groups + 1] = readGroup()
+end
+loadLines(keys)
+
+local answer = {}
+for _, group in ipairs(groups) do
   local refusal, item = admit(group)
-  length = length + 1
-  answer[length] = refusal and encode(">BI4", refusal, item) or "\0"
+  answer[#answer + 1] = refusal and encode(">BI4", refusal, item) or "\0"
   for i = 1, refusal and 0 or #group do
     local job = group[i]
-    if job.repeats then
-      answer[length + 1], answer[length + 2] = "\1", job.repeats
-    else
+    if not job.repeats then
       put(job)
-      answer[length + 1], answer[length + 2] = stored, job.field
     end
-    length = length + 2
     if job.once then
-      addRepeat(job.once, job.repeats or stamp .. job.field)
+      addRepeat(job.once, idOf(job))
     end
+    answer[#answer + 1] = encode(">BI4c0", job.repeats and 1 or 0, job.count, idOf(job))
   end
 end
 saveRepeats()
 
 -- Those of duplicates and of refused groups are left over.
-for i = 3, #ARGV do
-  redis.call("DEL", ARGV[i])
+for i = 3, #KEYS do
+  redis.call("DEL", KEYS[i])
 end
 
 -- WAIT covers only this connection's writes, and a duplicate must wait for the job that it repeats.

@@ -1,34 +1,29 @@
 -- Serves asks for jobs, in order.
 --
--- ARGV[2]  a nonce for the receipts, then for each ask: most jobs, most bytes, ttr or 0, and 1 for a round
+-- ARGV[2]  a nonce for the receipts and how many jobs are wanted in all, then for each ask: most jobs, most bytes,
+--          ttr or 0, and 1 for a round
 -- Answer   { how many jobs each ask got, the jobs, ms until something is due or -1 }
 --#include finish
 
-local MAX_JOBS, MAX_BYTES = 2000, 16 * 2 ^ 20
+local MAX_JOBS, MAX_BYTES = 1000, 16 * 2 ^ 20
 
-local nonce, at = decode(">I6", ARGV[2])
-local asks, wanted = {}, 0
-while at <= #ARGV[2] do
-  local ask = {}
-  ask.max, ask.maxBytes, ask.ttrMs, ask.round, at = decode(">I4dI6B", ARGV[2], at)
-  asks[#asks + 1], wanted = ask, wanted + ask.max
-end
+local nonce, wanted, at = decode(">I6I6", ARGV[2])
 wanted = min(wanted, MAX_JOBS)
 
 local paused = queue.pausedUntil > now
 local firstBlocked = encode(">I5", BEHIND)
-local taken, takenBytes, cutShort = {}, 0, false
+local lots, takenJobs, takenBytes, cutShort = {}, 0, 0, false
 
--- The front of the index, from `head` on, kept in order as jobs are taken. With as many lines as jobs are wanted,
+-- The front of the index, from `place` on, kept in order as jobs are taken. With as many lines as jobs are wanted,
 -- one that is still untouched always comes before any line that was left out.
 local front = (paused or queue.ready == 0) and {} or linesBetween("-", "(" .. firstBlocked, wanted)
-local head = 1
+local place = 1
 
 local function rejoin(line)
   if line.ready == 0 or isBlocked(line) then
     return
   end
-  local priority, low, high = line.rank % BEHIND, head, #front + 1
+  local priority, low, high = line.rank % BEHIND, place, #front + 1
   while low < high do
     local middle = floor((low + high) / 2)
     local other = front[middle]
@@ -42,45 +37,59 @@ local function rejoin(line)
   table.insert(front, low, line)
 end
 
--- Also reads the jobs behind the head that this call is likely to take.
-local function headOf(line)
-  local field = encode(">I6", line.first)
-  if jobs[field] == nil then
-    local fields, share = { field }, (wanted - #taken) / (#front - head + 1)
-    for i = 2, min(line.last - line.first + 1, share) do
-      fields[i] = encode(">I6", line.first + i - 1)
+-- Reads the jobs that this call is likely to take from these lines.
+local function readAhead(someLines)
+  local sequences, count, share = {}, 0, max(1, (wanted - takenJobs) / (#front - place + 1))
+  for _, line in ipairs(someLines) do
+    for sequence = line.first, min(line.last, line.first + share - 1) do
+      count = count + 1
+      sequences[count] = sequence
     end
-    loadJobs(fields)
   end
-  return jobs[field]
+  readJobs(sequences, true)
 end
 
-local function serve(ask)
+local function serve(maxJobs, maxBytes, ttrMs, isRound)
   local count, bytes, served = 0, 0, {}
-  while count < ask.max and front[head] do
-    local line = front[head]
-    local job = headOf(line)
-    if count > 0 and bytes + job.size > ask.maxBytes then
-      break
+  while count < maxJobs and front[place] do
+    local line = front[place]
+    if not contents[line.first] then
+      readAhead({ line })
     end
+    local job = loadJob(line.first)
     -- An expired job is left over from a backlog, and a blocked line from before keyConcurrency was lowered.
     -- The next call finds either one cleared away.
-    if isExpired(job) or isBlocked(line) or #taken == wanted then
-      currentJob(job.field)
+    if isExpired(job) or isBlocked(line) or takenJobs == wanted then
+      currentJob(job.sequence)
       cutShort = true
       break
     end
-    reserve(job, ask.ttrMs, nonce)
+    -- A line that is alone has turn after turn.
+    if not isRound and place == #front then
+      widen(job, min(line.last, line.first + min(maxJobs - count, wanted - takenJobs) - 1))
+    end
+    for sequence = job.sequence, lastOf(job) do
+      local withIt = bytes + bodyBytes(sequence)
+      if count > 0 and withIt > maxBytes then
+        job.count = sequence - job.sequence
+        break
+      end
+      count, bytes = count + 1, withIt
+    end
+    if job.count == 0 then
+      break
+    end
+    reserve(job, ttrMs, nonce)
     toBack(line)
-    count, bytes, head, taken[#taken + 1] = count + 1, bytes + job.size, head + 1, job
-    if ask.round == 1 then
+    place, takenJobs, lots[#lots + 1] = place + 1, takenJobs + job.count, job
+    if isRound then
       served[count] = line
     else
       rejoin(line)
     end
   end
-  for _, line in ipairs(served) do
-    rejoin(line)
+  for i = 1, #served do
+    rejoin(served[i])
   end
   takenBytes = takenBytes + bytes
   return count
@@ -105,9 +114,11 @@ local function nextDueMs()
   return dueAt == NEVER and -1 or dueAt - now
 end
 
+readAhead(front)
 local counts = {}
-for i, ask in ipairs(asks) do
+while at <= #ARGV[2] do
+  local maxJobs, maxBytes, ttrMs, round, after = decode(">I4dI6B", ARGV[2], at)
   cutShort = cutShort or takenBytes >= MAX_BYTES
-  counts[i] = cutShort and 0 or serve(ask)
+  at, counts[#counts + 1] = after, cutShort and 0 or serve(maxJobs, maxBytes, ttrMs, round == 1)
 end
-return finish({ counts, showJobs(taken), counts[#asks] == 0 and nextDueMs() or -1 })
+return finish({ counts, showJobs(lots), counts[#counts] == 0 and nextDueMs() or -1 })

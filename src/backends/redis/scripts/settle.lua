@@ -1,9 +1,9 @@
 -- Settles reservations by their receipts, in order.
 --
--- ARGV[2]   for each item its action, id and receipt; then, unless it deletes or completes, a priority, a duration
---           and a progress (-1 for none), and a reason
+-- ARGV[2]   for each item its action, its jobs' time of put, first and last sequence number, and receipt; then,
+--           unless it deletes or completes, a priority, a duration and a progress (-1 for none), and a reason
 -- ARGV[3…]  the results of those that complete, in order
--- Answer    for each item a byte: 0, or a refusal
+-- Answer    for each job that was refused its position from 0, and the refusal
 --#include finish
 
 local DELETE, COMPLETE, RELEASE, BURY, TOUCH, UNRESERVE = 0, 1, 2, 3, 4, 5
@@ -41,13 +41,16 @@ local function unreserve(job)
   end
 end
 
-local function settle(item)
-  local job, action = currentJob(item.field, item.createdAt), item.action
+local function settle(job, item)
+  local action = item.action
   if not job then
     return NOT_FOUND
   elseif job.receipt == 0 or job.receipt ~= item.receipt or (action > COMPLETE and job.state ~= RESERVED) then
     return STALE_RECEIPT
   elseif action <= COMPLETE then
+    if job.state == RESERVED then
+      widen(job, item.last)
+    end
     remove(job, COMPLETED, item.result)
   elseif action == RELEASE then
     release(job, item)
@@ -59,28 +62,38 @@ local function settle(item)
   elseif action == UNRESERVE then
     unreserve(job)
   end
-  return 0
 end
 
 local input, at, nextResult = ARGV[2], 1, 3
-local items, fields, count = {}, {}, 0
+local items, sequences, count = {}, {}, 0
 while at <= #input do
-  local action, createdAt, field, receipt, after = decode(">BI6c6I7", input, at)
-  local item = { action = action, createdAt = createdAt, field = field, receipt = receipt }
+  local action, createdAt, first, last, receipt, after = decode(">BI6I6I6d", input, at)
+  local item = { action = action, createdAt = createdAt, first = first, last = last, receipt = receipt }
   if action == COMPLETE then
     item.result, nextResult = ARGV[nextResult], nextResult + 1
   elseif action ~= DELETE then
     item.priority, item.ms, item.progress, item.reason, after = decode(">dddI4c0", input, after)
     item.priority = item.priority >= 0 and item.priority or nil
   end
-  at, count = after, count + 1
-  items[count], fields[count] = item, field
+  at, items[#items + 1] = after, item
+  for sequence = first, last do
+    count = count + 1
+    sequences[count] = sequence
+  end
 end
+readJobs(sequences)
 
-loadJobs(fields)
-local answer = {}
-for i = 1, count do
-  local refusal = settle(items[i])
-  answer[i] = refusal == 0 and "\0" or string.char(refusal)
+local refused, position = {}, 0
+for _, item in ipairs(items) do
+  local sequence = item.first
+  while sequence <= item.last do
+    local job = currentJob(sequence, item.createdAt)
+    local refusal = settle(job, item)
+    if refusal then
+      refused[#refused + 1] = { position, refusal }
+    end
+    local settled = job and job.count or 1
+    sequence, position = sequence + settled, position + settled
+  end
 end
-return finish(table.concat(answer))
+return finish(refused)

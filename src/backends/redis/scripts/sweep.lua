@@ -10,20 +10,20 @@ if backlog then
 end
 
 local action, state, key, cursor, limit = ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5], tonumber(ARGV[6])
-local fields, positions, more, last
+local sequences, positions, more, last
 if state == READY then
   -- Purging a line's head moves the line in the index, so each slice starts from the front.
-  fields, positions, more = walkReady(key, "", SLICE)
+  sequences, positions, more = walkReady(key, "", SLICE)
 else
   -- Ending at what was last when it began, a sweep doesn't chase jobs that workers bury or delay again.
   last = cursor ~= "" and sub(cursor, 13) or call("ZRANGE", stateKeys[state], "-1", "-1")[1] or ""
-  fields, positions, more = walkByTime(state, sub(cursor, 1, 12), SLICE, last)
+  sequences, positions, more = walkByTime(state, sub(cursor, 1, 12), SLICE, last)
 end
-loadJobs(fields)
+readJobs(sequences)
 
 local count = 0
-for _, field in ipairs(fields) do
-  local job = jobs[field]
+for _, sequence in ipairs(sequences) do
+  local job = loadJob(sequence)
   if count < limit and (key == "" or job.options.key == key) then
     count = count + 1
     if action == "kick" then
@@ -33,4 +33,4 @@ for _, field in ipairs(fields) do
     end
   end
 end
-return finish({ count, more and count < limit and positions[#fields] .. (last or "") or "" })
+return finish({ count, more and count < limit and positions[#sequences] .. (last or "") or "" })

@@ -1,5 +1,5 @@
 -- The changes of docs/rules.md that more than one script makes. Each takes a job that is in a state, and leaves
--- it in another one, saved.
+-- it in another one, saved. A lot of several jobs is only ever put, reserved or completed.
 --#include places
 --#include kept
 
@@ -11,14 +11,14 @@ local function scoped(key, value)
   return encode("Bc0Bc0", #key, key, #value, value)
 end
 
--- The hash `unique` names the last job that was put with each such value.
+-- The hash `unique` holds the sequence number of the last job that was put with each such value.
 local function uniqueField(job)
   return job.options.unique ~= "" and scoped(job.options.key, job.options.unique)
 end
 
 local function freeUnique(job)
   local unique = uniqueField(job)
-  if unique and call("HGET", uniqueKey, unique) == job.field then
+  if unique and call("HGET", uniqueKey, unique) == digits(job.sequence) then
     write("HDEL", uniqueKey, unique)
   end
 end
@@ -39,26 +39,35 @@ local function isExpired(job)
   return job.expiresAt > 0 and job.expiresAt <= now
 end
 
+local function keepOutcome(job, result)
+  local number, expiresAt, head = digits(job.sequence), now + job.options.keepMs, encodeJob(job)
+  keep("outcome|" .. number, expiresAt, encode(">I4", #head) .. head .. loadContent(job.sequence))
+  if job.isLarge then
+    keep(bodySuffix(job), expiresAt)
+  end
+  if result then
+    keep("result|" .. number, expiresAt, result)
+  end
+end
+
 local function remove(job, outcome, result)
   leave(job)
   freeSlot(job)
   freeUnique(job)
-  write("HDEL", jobsKey, job.field)
-  job.state, jobs[job.field] = outcome, false
+  job.state = outcome
   if outcome == DROPPED then
     queue.dropped, queue.droppedUntil, effects.dropped = queue.dropped + 1, now + DAY_MS, effects.dropped + 1
   end
   if job.options.keepMs > 0 then
-    local number, expiresAt = digits(job.sequence), now + job.options.keepMs
-    keep("outcome|" .. number, expiresAt, encodeJob(job))
-    if job.size > INLINE_BYTES then
-      keep(bodySuffix(job), expiresAt)
-    end
-    if result then
-      keep("result|" .. number, expiresAt, result)
-    end
-  elseif job.size > INLINE_BYTES then
+    keepOutcome(job, result)
+  elseif job.isLarge then
     redis.call("DEL", base .. bodySuffix(job))
+  end
+  for sequence = job.sequence, lastOf(job) do
+    local field = encode(">I6", sequence)
+    heads[sequence] = false
+    write("HDEL", headsKey, field)
+    write("HDEL", contentsKey, field)
   end
 end
 
@@ -82,7 +91,7 @@ local function reserve(job, ttrMs, nonce)
   end
   job.attempts, job.tries, job.progress = job.attempts + 1, job.tries + 1, -1
   -- The receipt ends in the number of tries, from which a gateway works out the backoff before it sends a release.
-  job.receipt = (nonce + job.sequence) % 2 ^ 36 * 2 ^ 16 + (job.tries < 65535 and job.tries or 65535)
+  job.receipt = nonce * 2 ^ 16 + (job.tries < 65535 and job.tries or 65535)
   job.leaseMs = ttrMs > 0 and ttrMs or job.ttrMs > 0 and job.ttrMs or rules.ttrMs
   job.endsAt = now + job.leaseMs
   enter(job, RESERVED)

@@ -24,20 +24,20 @@ local function expire(job)
 end
 
 -- The job as it is now, however much else is due: `false` if it has ended, or is not the one created at that time.
-local function currentJob(field, createdAt)
-  local job = loadJob(field)
+local function currentJob(sequence, createdAt)
+  local job = loadJob(sequence)
   if not job or (createdAt and job.createdAt ~= createdAt) then
     return false
-  end
-  if job.state == RESERVED and job.endsAt <= now then
+  elseif job.state == RESERVED and job.endsAt <= now then
     timeOut(job)
   elseif job.state == DELAYED and job.readyAt <= now then
     fallDue(job)
-  end
-  if job.state <= DELAYED and isExpired(job) then
+  elseif job.state <= DELAYED and isExpired(job) then
     expire(job)
+  else
+    return job
   end
-  return jobs[field]
+  return currentJob(sequence)
 end
 
 local function findDueAt()
@@ -49,15 +49,13 @@ local movesLeft = SLICE
 
 local function moveDue(key, change)
   if movesLeft > 0 then
-    local fields = call("ZRANGEBYLEX", key, "-", "(" .. encode(">I6", now + 1), "LIMIT", "0", digits(movesLeft))
-    for i = 1, #fields do
-      fields[i] = sub(fields[i], 7)
+    local afterNow = "(" .. encode(">I6", now + 1)
+    local due = sequencesOf(call("ZRANGEBYLEX", key, "-", afterNow, "LIMIT", "0", digits(movesLeft)))
+    readJobs(due)
+    for _, sequence in ipairs(due) do
+      change(loadJob(sequence))
     end
-    loadJobs(fields)
-    for _, field in ipairs(fields) do
-      change(jobs[field])
-    end
-    movesLeft = movesLeft - #fields
+    movesLeft = movesLeft - #due
   end
 end
 

@@ -1,50 +1,53 @@
--- A job is one record in the hash `jobs`, under its sequence number. record.ts reads and writes the same layout.
+-- A job is a head in the hash `heads` and a content in `contents`, both under its sequence number. record.ts reads and
+-- writes the same layouts. Lua hashes every string that it makes, so all that no rule needs is in the content, which
+-- scripts pass on whole and never change.
 --
--- The first part never changes: FIXED, the content type, OPTIONS and meta if it has any, and a small body.
--- HISTORY and the reason follow once there is more to say than "ready since its put".
+-- A head starts with what never changes: FIXED, and OPTIONS if it has any. HISTORY and the reason follow once there is
+-- more to say than "ready since its put".
+--
+-- A lot is `count` plain jobs whose numbers follow each other and whose heads are equal. One table stands for them
+-- all, so the rules run once for a whole batch. Plain means without options and with a small body.
 --#include queue
 --#include writes
 
-local FIXED = ">I6I4I6I4BI2"
+local FIXED = ">I6I4I6BB"
 local OPTIONS = ">I4I6I6Bc0Bc0"
 local HISTORY = ">BBI4I4I4I6I6I6I6I7d"
-local INLINE_BYTES = 2048
 
 local READY, DELAYED, RESERVED, BURIED, COMPLETED, CANCELLED, DROPPED = 0, 1, 2, 3, 4, 5, 6
 local NO_SLOT, SLOT, NEW_SLOT = 0, 1, 2
 local NO_OPTIONS = { maxAttempts = 0, ttlMs = 0, keepMs = 0, key = "", unique = "" }
 
-local jobsKey = base .. "jobs"
--- By field. A job that doesn't exist, or has ended in this call, is `false`.
-local jobs = {}
+local headsKey, contentsKey = base .. "heads", base .. "contents"
+-- What has been read, by sequence number. The head of a job that doesn't exist is `false`.
+local heads, contents = {}, {}
 
-local function decodeJob(field, sequence, record)
-  local createdAt, priority, ttrMs, size, typeLength, optionsLength, at = decode(FIXED, record)
+local function decodeJob(sequence, head)
+  local createdAt, priority, ttrMs, isLarge, hasOptions, at = decode(FIXED, head)
   local options, expiresAt = NO_OPTIONS, 0
-  at = at + typeLength
-  if optionsLength > 0 then
-    local maxAttempts, ttlMs, keepMs, key, unique = decode(OPTIONS, record, at)
+  if hasOptions == 1 then
+    local maxAttempts, ttlMs, keepMs, key, unique, after = decode(OPTIONS, head, at)
     options = { maxAttempts = maxAttempts, ttlMs = ttlMs, keepMs = keepMs, key = key, unique = unique }
-    expiresAt = ttlMs > 0 and createdAt + ttlMs or 0
+    expiresAt, at = ttlMs > 0 and createdAt + ttlMs or 0, after
   end
-  local fixedLength = at - 1 + optionsLength + (size <= INLINE_BYTES and size or 0)
+  local fixedLength = at - 1
   local state, slot, attempts, tries, readyAt, endsAt, leaseMs, receipt, progress, reason =
     READY, NO_SLOT, 0, 0, createdAt, 0, 0, 0, -1, ""
-  if #record > fixedLength then
+  if #head > fixedLength then
     state, slot, priority, attempts, tries, readyAt, endsAt, leaseMs, expiresAt, receipt, progress, at =
-      decode(HISTORY, record, fixedLength + 1)
-    if at <= #record then
-      reason = sub(record, at)
+      decode(HISTORY, head, at)
+    if at <= #head then
+      reason = sub(head, at)
     end
   end
   return {
-    field = field,
     sequence = sequence,
-    record = record,
+    count = 1,
+    head = head,
     fixedLength = fixedLength,
     createdAt = createdAt,
     ttrMs = ttrMs,
-    size = size,
+    isLarge = isLarge == 1,
     options = options,
     state = state,
     slot = slot,
@@ -64,38 +67,75 @@ local function decodeJob(field, sequence, record)
 end
 
 local function encodeJob(job)
-  local fixed = #job.record == job.fixedLength and job.record or sub(job.record, 1, job.fixedLength)
-  job.record = fixed
+  local fixed = #job.head == job.fixedLength and job.head or sub(job.head, 1, job.fixedLength)
+  job.head = fixed
     .. encode(HISTORY, job.state, job.slot, job.priority, job.attempts, job.tries, job.readyAt, job.endsAt,
       job.leaseMs, job.expiresAt, job.receipt, job.progress)
     .. job.reason
   if job.options.keepMs > 0 then
     effects.changed[job.sequence] = true
   end
-  return job.record
+  return job.head
+end
+
+local function lastOf(job)
+  return job.sequence + job.count - 1
 end
 
 local function saveJob(job)
-  write("HSET", jobsKey, job.field, encodeJob(job))
+  local head = encodeJob(job)
+  for sequence = job.sequence, lastOf(job) do
+    heads[sequence] = head
+    write("HSET", headsKey, encode(">I6", sequence), head)
+  end
 end
 
-local function loadJobs(fields)
-  for first = 1, #fields, MAX_ARGUMENTS do
-    local records = call("HMGET", jobsKey, unpack(fields, first, min(#fields, first + MAX_ARGUMENTS - 1)))
-    for i = 1, #records do
-      local field = fields[first + i - 1]
-      if jobs[field] == nil then
-        jobs[field] = records[i] and decodeJob(field, decode(">I6", field), records[i])
+-- Reads many jobs in one call, ahead of `loadJob` and `loadContent`.
+local function readJobs(sequences, withContents)
+  for before = 0, #sequences - 1, MAX_ARGUMENTS do
+    local fields = {}
+    for i = 1, min(#sequences - before, MAX_ARGUMENTS) do
+      fields[i] = encode(">I6", sequences[before + i])
+    end
+    local foundHeads = call("HMGET", headsKey, unpack(fields))
+    local foundContents = withContents and call("HMGET", contentsKey, unpack(fields))
+    for i = 1, #fields do
+      local sequence = sequences[before + i]
+      heads[sequence] = foundHeads[i]
+      if withContents then
+        contents[sequence] = foundContents[i]
       end
     end
   end
 end
 
-local function loadJob(field)
-  if jobs[field] == nil then
-    loadJobs({ field })
+local function loadJob(sequence)
+  if heads[sequence] == nil then
+    readJobs({ sequence })
   end
-  return jobs[field]
+  return heads[sequence] and decodeJob(sequence, heads[sequence])
+end
+
+local function loadContent(sequence)
+  if not contents[sequence] then
+    contents[sequence] = call("HGET", contentsKey, encode(">I6", sequence))
+  end
+  return contents[sequence]
+end
+
+local function bodyBytes(sequence)
+  return (decode(">I4", loadContent(sequence)))
+end
+
+-- Makes a lot of a job and those behind it that have been read, as far as `last`.
+local function widen(job, last)
+  if job.options == NO_OPTIONS and not job.isLarge then
+    local sequence, head = job.sequence, job.head
+    while sequence < last and heads[sequence + 1] == head do
+      sequence = sequence + 1
+    end
+    job.count = sequence - job.sequence + 1
+  end
 end
 
 -- A large body has a key of its own, named for the job's id, and never passes through a script.
@@ -103,12 +143,15 @@ local function bodySuffix(job)
   return string.format("body|%012x%012x", job.createdAt, job.sequence)
 end
 
--- Jobs as an answer carries them: all their fields in one string, then each record.
-local function showJobs(list)
-  local shown, fields = { "" }, {}
-  for i = 1, #list do
-    fields[i], shown[i + 1] = list[i].field, list[i].record
+-- Jobs as an answer carries them: for each lot its first sequence number and its head, then each job's content.
+local function showJobs(lots)
+  local shown, length = {}, 0
+  for _, job in ipairs(lots) do
+    shown[length + 1], shown[length + 2], length = job.sequence, job.head, length + 2
+    for sequence = job.sequence, lastOf(job) do
+      length = length + 1
+      shown[length] = loadContent(sequence)
+    end
   end
-  shown[1] = table.concat(fields)
   return shown
 end

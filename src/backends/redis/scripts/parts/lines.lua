@@ -18,7 +18,7 @@ local function indexEntry(line, blocked)
 end
 
 local function loadLines(keys)
-  for i, record in ipairs(call("HMGET", linesKey, unpack(keys))) do
+  for i, record in ipairs(#keys > 0 and call("HMGET", linesKey, unpack(keys)) or {}) do
     local key = keys[i]
     if not lines[key] then
       local turn, slots, ready, holders, blocked, rank, first, last, newest = 0, 0, 0, 0, 0, 0, 0, 0, 0
@@ -86,47 +86,48 @@ local function takeRun(line, rank, sequence)
 end
 
 local function addToLine(job)
-  local line, rank, sequence = loadLine(job.options.key), rankOf(job), job.sequence
+  local line, rank, first, last = loadLine(job.options.key), rankOf(job), job.sequence, lastOf(job)
   local tail = line.tail
   if line.ready == 0 then
-    line.rank, line.first, line.last = rank, sequence, sequence
+    line.rank, line.first, line.last = rank, first, last
     toBack(line)
     queue.keys = queue.keys + (line.key == "" and 0 or 1)
-  elseif rank == line.rank and sequence == line.last + 1 then
-    line.last = sequence
-  elseif rank == line.rank and sequence == line.first - 1 then
-    line.first = sequence
-  elseif rank < line.rank or (rank == line.rank and sequence < line.first) then
+  elseif rank == line.rank and first == line.last + 1 then
+    line.last = last
+  elseif rank == line.rank and last == line.first - 1 then
+    line.first = first
+  elseif rank < line.rank or (rank == line.rank and first < line.first) then
     storeRun(line, line.rank, line.first, line.last)
-    line.rank, line.first, line.last = rank, sequence, sequence
-  elseif tail and rank == tail[1] and sequence == tail[3] + 1 then
-    tail[3] = sequence
+    line.rank, line.first, line.last = rank, first, last
+  elseif tail and rank == tail[1] and first == tail[3] + 1 then
+    tail[3] = last
   else
-    local first = not tail and line.newest == sequence - 1 and takeRun(line, rank, sequence - 1)
+    local earlier = not tail and line.newest == first - 1 and takeRun(line, rank, first - 1)
     closeTail(line)
-    line.tail = { rank, first or sequence, sequence }
+    line.tail = { rank, earlier or first, last }
   end
-  line.ready, line.newest = line.ready + 1, sequence
+  line.ready, line.newest = line.ready + job.count, last
   if rank < BEHIND then
     line.holders = line.holders + 1
   end
 end
 
+-- A lot must lie within one run.
 local function takeFromLine(job)
-  local line, rank, sequence = loadLine(job.options.key), rankOf(job), job.sequence
-  line.ready = line.ready - 1
+  local line, rank, first, last = loadLine(job.options.key), rankOf(job), job.sequence, lastOf(job)
+  line.ready = line.ready - job.count
   if rank < BEHIND then
     line.holders = line.holders - 1
   end
-  if rank ~= line.rank or sequence > line.last then
-    local first, last = takeRun(line, rank, sequence)
-    storeRun(line, rank, first, sequence - 1)
-    storeRun(line, rank, sequence + 1, last)
-  elseif sequence > line.first then
-    storeRun(line, rank, sequence + 1, line.last)
-    line.last = sequence - 1
-  elseif sequence < line.last then
-    line.first = sequence + 1
+  if rank ~= line.rank or first > line.last then
+    local runFirst, runLast = takeRun(line, rank, first)
+    storeRun(line, rank, runFirst, first - 1)
+    storeRun(line, rank, last + 1, runLast)
+  elseif first > line.first then
+    storeRun(line, rank, last + 1, line.last)
+    line.last = first - 1
+  elseif last < line.last then
+    line.first = last + 1
   elseif line.ready > 0 then
     line.rank, line.first, line.last = decode(RUN, callRuns("ZPOPMIN", line)[1])
   elseif line.key ~= "" then
@@ -134,13 +135,14 @@ local function takeFromLine(job)
   end
 end
 
--- The field of the oldest of the line's least urgent jobs.
+-- The sequence number of the oldest of the line's least urgent jobs.
 local function leastUrgent(line)
   local lastRun = callRuns("ZRANGE", line, "-1", "-1")[1]
   if not lastRun or decode(RUN, lastRun) == line.rank then
-    return encode(">I6", line.first)
+    return line.first
   end
-  return sub(callRuns("ZRANGEBYLEX", line, "[" .. sub(lastRun, 1, 5), "+", "LIMIT", "0", "1")[1], 6, 11)
+  local _, first = decode(RUN, callRuns("ZRANGEBYLEX", line, "[" .. sub(lastRun, 1, 5), "+", "LIMIT", "0", "1")[1])
+  return first
 end
 
 -- Brings the index up to date, and must come before any read of it.
@@ -179,9 +181,7 @@ local function linesBetween(from, to, count)
   for i = 1, #found do
     found[i] = sub(found[i], 13)
   end
-  if #found > 0 then
-    loadLines(found)
-  end
+  loadLines(found)
   for i = 1, #found do
     found[i] = lines[found[i]]
   end

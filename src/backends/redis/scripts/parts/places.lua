@@ -16,14 +16,16 @@ end
 
 local function enter(job, state)
   local name = STATE_NAMES[state]
-  job.state, queue[name] = state, queue[name] + 1
+  job.state, queue[name] = state, queue[name] + job.count
   if state == READY then
     addToLine(job)
     local tenth = job.readyAt - job.readyAt % 100
-    ageChanges[tenth] = (ageChanges[tenth] or 0) + 1
+    ageChanges[tenth] = (ageChanges[tenth] or 0) + job.count
   else
     local time = timeOf(job)
-    write("ZADD", stateKeys[state], "0", encode(">I6I6", time, job.sequence))
+    for sequence = job.sequence, lastOf(job) do
+      write("ZADD", stateKeys[state], "0", encode(">I6I6", time, sequence))
+    end
     if state ~= BURIED and time < queue.dueAt then
       queue.dueAt, effects.wake = time, true
     end
@@ -39,17 +41,28 @@ end
 local function leave(job)
   local state = job.state
   local name = STATE_NAMES[state]
-  queue[name] = queue[name] - 1
+  queue[name] = queue[name] - job.count
   if state == READY then
     takeFromLine(job)
     local tenth = job.readyAt - job.readyAt % 100
-    ageChanges[tenth] = (ageChanges[tenth] or 0) - 1
+    ageChanges[tenth] = (ageChanges[tenth] or 0) - job.count
   else
-    write("ZREM", stateKeys[state], encode(">I6I6", timeOf(job), job.sequence))
+    local time = timeOf(job)
+    for sequence = job.sequence, lastOf(job) do
+      write("ZREM", stateKeys[state], encode(">I6I6", time, sequence))
+    end
   end
   if job.expiresAt > 0 and state <= DELAYED then
     write("ZREM", expiringKey, encode(">I6I6", job.expiresAt, job.sequence))
   end
+end
+
+local function sequencesOf(members)
+  local sequences = {}
+  for i = 1, #members do
+    sequences[i] = decode(">I6", members[i], 7)
+  end
+  return sequences
 end
 
 -- The earliest time in a sorted set whose members start with one.

@@ -1,5 +1,5 @@
--- Going through the jobs of one state, a slice at a time. Both walks return the fields that they found, the
--- position of each, and whether more may follow. A walk from a position goes on after it; "" is the start.
+-- Going through the jobs of one state, a slice at a time. Both walks return the sequence numbers that they found,
+-- the position of each, and whether more may follow. A walk from a position goes on after it; "" is the start.
 --#include places
 
 -- A position is (time, sequence). `last`, if given, is where the walk ends.
@@ -7,11 +7,7 @@ local function walkByTime(state, after, count, last)
   local positions = call("ZRANGEBYLEX", stateKeys[state], "(" .. after, last and "[" .. last or "+",
     "LIMIT", "0", digits(count + 1))
   local more = table.remove(positions, count + 1) ~= nil
-  local fields = {}
-  for i = 1, #positions do
-    fields[i] = sub(positions[i], 7)
-  end
-  return fields, positions, more
+  return sequencesOf(positions), positions, more
 end
 
 -- Visits a line's jobs from a place on, until `visit` returns true or `count` runs have been read.
@@ -41,20 +37,19 @@ local function walkReady(key, after, count)
   local afterPlace = sub(after, 1, 12)
   saveLines()
   local walked = key ~= "" and { loadLine(key) } or linesBetween("[" .. afterPlace, "+", count + 2)
-  local fields, positions = {}, {}
+  local found, positions = {}, {}
   for _, line in ipairs(walked) do
-    if line.ready > 0 and #fields <= count then
+    if line.ready > 0 and #found <= count then
       local place, rank, sequence = sub(line.entry, 1, 12), 0, -1
       if after ~= "" and (key ~= "" or place == afterPlace) then
         rank, sequence = decode(">I5I6", after, 13)
       end
-      walkLine(line, rank, sequence + 1, count + 1 - #fields, function(jobRank, jobSequence)
-        local field = encode(">I6", jobSequence)
-        fields[#fields + 1], positions[#fields + 1] = field, place .. encode(">I5", jobRank) .. field
-        return #fields > count
+      walkLine(line, rank, sequence + 1, count + 1 - #found, function(jobRank, jobSequence)
+        found[#found + 1], positions[#found + 1] = jobSequence, place .. encode(">I5I6", jobRank, jobSequence)
+        return #found > count
       end)
     end
   end
-  local more = table.remove(fields, count + 1) ~= nil
-  return fields, positions, more
+  local more = table.remove(found, count + 1) ~= nil
+  return found, positions, more
 end
