@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { expect, onTestFinished, vi } from "vitest";
 import { storeTable } from "../../src/backends/embedded/layout.ts";
+import { spell } from "../../src/backends/embedded/numeral.ts";
 import { ask, newJob, rules } from "../support/driver.ts";
 import { until } from "../support/servers.ts";
 import { openStore, reserveAll, runProgram, settleAs, test, withDb } from "./fixtures.ts";
@@ -140,7 +141,7 @@ test.for([300_000_000, 2 ** 32, 2 ** 52])("ids and order hold as the sequence pa
   clock.mockRestore();
 
   const [stored] = await queue.put([Array.from({ length: 100 }, () => newJob("a"))]);
-  const ids = Array.from({ length: 100 }, (_, index) => String(mark - 49 + index));
+  const ids = Array.from({ length: 100 }, (_, index) => spell(mark - 49 + index));
   expect(stored.map(({ id }) => id)).toEqual(ids);
   expect((await reserveAll(queue)).map(({ id }) => id)).toEqual(ids);
 });

@@ -13,7 +13,7 @@ export function trim(queue: Ledger, key: string): void {
   if (maxPerKey === 0 || key === "") return;
   const line = queue.lines.of(key);
   if (line.ready - line.readyWithSlot > maxPerKey) {
-    remove(queue, queue.read(line.jobs.firstOfLastScore().seq)!, "dropped");
+    remove(queue, queue.jobs.read(line.jobs.firstOfLastScore().seq)!, "dropped");
   }
 }
 
@@ -99,7 +99,7 @@ export function remove(queue: Ledger, job: JobRecord, outcome: Outcome, result?:
   queue.leave(job);
   freeSlot(queue, job);
   job.state = outcome;
-  db.remove([name, table.jobs, job.seq]);
+  queue.jobs.write(job.seq, undefined);
   if (job.unique !== "") {
     // Once this job was reserved, a newer one may have taken the value over.
     const key = [name, table.unique, job.key, job.unique];

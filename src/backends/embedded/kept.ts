@@ -2,12 +2,14 @@
 import type { Job, Payload } from "../backend.ts";
 import { SLICE, table, under } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
-import { type JobRecord, packRecord, RECORD_PARTS, unpackRecord } from "./record.ts";
-import { readTuple, type Tuple } from "./tuple.ts";
+import { type JobRecord, mostRecordBytes, readRecord, writeRecord } from "./record.ts";
+import { type Tuple, TupleReader, writerFor } from "./tuple.ts";
 
 export function keepOutcome(queue: Ledger, job: JobRecord, result: Payload | undefined): void {
   job.time = queue.now + job.keepMs;
-  const parts = packRecord(job);
+  const record = writerFor(mostRecordBytes(job));
+  writeRecord(job, record);
+  const parts: Tuple = [job.time, Buffer.from(record.written())];
   if (result) parts.push(result.body, result.contentType);
   keep(queue, [queue.name, table.outcomes, job.seq], parts);
   if (typeof job.body === "number") queue.store.expiry.schedule([queue.name, table.bodies, job.seq], job.time);
@@ -17,8 +19,11 @@ export function keepOutcome(queue: Ledger, job: JobRecord, result: Payload | und
 export function readOutcome(queue: Ledger, seq: number): Job | undefined {
   const parts = readLive(queue, [queue.name, table.outcomes, seq]);
   if (!parts) return undefined;
-  const [body, contentType] = parts.slice(RECORD_PARTS) as [Buffer?, string?];
-  return { ...queue.show(unpackRecord(seq, parts)), result: body && { body, contentType: contentType! } };
+  const [, record, body, contentType] = parts as [number, Buffer, Buffer?, string?];
+  return {
+    ...queue.show(readRecord(seq, new TupleReader(record))),
+    result: body && { body, contentType: contentType! },
+  };
 }
 
 /** Removes a slice of both kinds before their time, and returns whether there may be more. */
@@ -29,7 +34,7 @@ export function forgetSlice(queue: Ledger): boolean {
   const keys: Tuple[] = [...db.getKeys({ start, end, limit: SLICE })];
   for (const key of keys) {
     // Only the first bytes are wanted, and a result can be large.
-    const time = readTuple(db.getBinaryFast(key)!, 0, 1)[0] as number;
+    const time = new TupleReader(db.getBinaryFast(key)!).number();
     store.expiry.removeNow(key, time);
     if (key[1] !== table.outcomes) continue;
     store.expiry.removeNow(key.with(1, table.bodies), time);

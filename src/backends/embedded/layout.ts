@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { open, type RootDatabase, type RootDatabaseOptions } from "lmdb";
-import { encodeTuple, readTuple, type Tuple, writeTuple } from "./tuple.ts";
+import { asBinary, open, type RootDatabase, type RootDatabaseOptions } from "lmdb";
+import { encodeTuple, type Tuple, TupleReader, TupleWriter } from "./tuple.ts";
 
 /** Raised with any change to the keys or records that an older gateway would misread. */
 export const FORMAT = 1;
@@ -34,14 +34,22 @@ export const dataFile = (dir: string): string => join(dir, "jobs.mdb");
 
 export function openDb(dir: string, options: RootDatabaseOptions = {}): Db {
   return open(dataFile(dir), {
-    keyEncoder: { writeKey: writeTuple, readKey: readTuple },
-    encoder: { encode: encodeTuple, decode: (bytes: Buffer) => readTuple(bytes, 0, bytes.length) },
+    keyEncoder: {
+      writeKey: (key: Tuple, target: Buffer, start: number) => new TupleWriter(target, start).tuple(key).at,
+      readKey: (source: Buffer, start: number, end: number) => new TupleReader(source, start).tuple(end),
+    },
+    encoder: { encode: encodeTuple, decode: (bytes: Buffer) => new TupleReader(bytes).tuple(bytes.length) },
     // With this off, a commit has been synced by the time that it resolves, and one that fails has changed nothing.
     overlappingSync: false,
     // The committer does the batching. lmdb's own makes a promise that nobody can handle when a commit fails.
     eventTurnBatching: false,
     ...options,
   } as RootDatabaseOptions);
+}
+
+/** Stores bytes as they are, for `getBinary` to read. */
+export function putBytes(db: Db, key: Tuple, bytes: Buffer): void {
+  db.put(key, asBinary(bytes) as unknown as Tuple);
 }
 
 /** The range of the keys that go on from `prefix`, which ends in a number. */

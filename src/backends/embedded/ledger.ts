@@ -1,9 +1,11 @@
 import type { Effect, Job, Rules, State } from "../backend.ts";
 import { Ages } from "./ages.ts";
 import { type Header, loadHeader, saveHeader } from "./header.ts";
+import { Jobs } from "./jobs.ts";
 import { type Db, table } from "./layout.ts";
 import { Lines } from "./lines.ts";
-import { type JobRecord, NO_PROGRESS, packRecord, unpackRecord } from "./record.ts";
+import { spell } from "./numeral.ts";
+import { type JobRecord, NO_PROGRESS } from "./record.ts";
 import { SortedSet } from "./sorted-set.ts";
 import type { Store } from "./store.ts";
 
@@ -12,6 +14,7 @@ export class Ledger {
   readonly now = Date.now();
   readonly db: Db;
   readonly header: Header;
+  readonly jobs: Jobs;
   readonly lines: Lines;
   readonly ages: Ages;
   /** The jobs of each other state by their `time`, and under `ttl` the waiting ones by their `expiresAt`. */
@@ -33,6 +36,7 @@ export class Ledger {
     this.db = db;
     this.#storedHeader = loadHeader(store, name);
     this.header = { ...this.#storedHeader };
+    this.jobs = new Jobs(db, name);
     this.lines = new Lines(db, name, this.header, rules.keyConcurrency);
     this.ages = new Ages(db, name);
     this.timed = {
@@ -49,11 +53,6 @@ export class Ledger {
 
   get dropped(): number {
     return this.header.droppedUntil > this.now ? this.header.dropped : 0;
-  }
-
-  read(seq: number): JobRecord | undefined {
-    const parts = this.db.get([this.name, table.jobs, seq]);
-    return parts && unpackRecord(seq, parts);
   }
 
   /** Takes a job out of its state's indexes. It may then be changed, and must `enter` a state or be removed. */
@@ -87,14 +86,14 @@ export class Ledger {
       this.timed.ttl.add(job.expiresAt, job.seq);
       header.dueAt = Math.min(header.dueAt, job.expiresAt);
     }
-    this.db.put([this.name, table.jobs, job.seq], packRecord(job));
+    this.jobs.write(job.seq, job);
     if (state !== "buried") this.wakes = true;
     if (job.keepMs > 0) this.followedSeqs.push(job.seq);
   }
 
   show(job: JobRecord): Job {
     return {
-      id: String(job.seq),
+      id: spell(job.seq),
       state: job.state,
       body: typeof job.body === "number" ? this.db.getBinary([this.name, table.bodies, job.seq])! : job.body,
       contentType: job.contentType,
@@ -116,6 +115,7 @@ export class Ledger {
 
   /** Writes what was held back. */
   close(): void {
+    this.jobs.flush();
     this.lines.flush();
     this.ages.flush();
     for (const set of Object.values(this.timed)) set.flush();

@@ -19,7 +19,7 @@ export function peek(queue: Ledger, { state, key, cursor, limit, maxBytes }: Pee
   let bytes = 0;
   let passedOver = 0;
   for (const position of walk(queue, state, key, last)) {
-    const job = queue.read(position.seq)!;
+    const job = queue.jobs.read(position.seq)!;
     const wanted = key === undefined || job.key === key;
     if (wanted) bytes += bodyBytes(job);
     const ends = wanted ? items.length >= limit || (items.length > 0 && bytes > maxBytes) : passedOver++ === SLICE;

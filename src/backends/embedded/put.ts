@@ -1,15 +1,14 @@
-import { asBinary } from "lmdb";
 import { Problem, type Result } from "../../problem.ts";
 import type { NewJob, Stored } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { trim } from "./changes.ts";
-import { table } from "./layout.ts";
+import { putBytes, table } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
+import { spell } from "./numeral.ts";
 import { newRecord } from "./record.ts";
 import { type Original, Repeats, scoped } from "./repeats.ts";
 import { hasRoomFor } from "./room.ts";
 import { find } from "./time.ts";
-import type { Tuple } from "./tuple.ts";
 
 interface Verdict {
   seq: number;
@@ -33,7 +32,7 @@ export function putGroups(queue: Ledger, groups: NewJob[][]): Result<Result<Stor
       const { seq, duplicateBy } = verdicts[item]!;
       if (job.idempotency && duplicateBy !== "idempotency") repeats.add(job.key, job.idempotency, seq);
       if (!duplicateBy) put(queue, job, seq);
-      return { id: String(seq), duplicate: duplicateBy !== undefined };
+      return { id: spell(seq), duplicate: duplicateBy !== undefined };
     });
   });
   repeats.flush();
@@ -76,7 +75,7 @@ function untriedTwin(queue: Ledger, key: string, unique: string): number | undef
 function put(queue: Ledger, job: NewJob, seq: number): void {
   const { db, name, now } = queue;
   const record = newRecord(seq, job, now);
-  if (typeof record.body === "number") db.put([name, table.bodies, seq], asBinary(job.body) as unknown as Tuple);
+  if (typeof record.body === "number") putBytes(db, [name, table.bodies, seq], job.body);
   if (job.unique !== "") db.put([name, table.unique, job.key, job.unique], [seq]);
   queue.enter(record, job.delayMs > 0 ? "delayed" : "ready", now + job.delayMs);
   if (job.delayMs === 0) trim(queue, job.key);

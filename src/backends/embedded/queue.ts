@@ -3,6 +3,7 @@ import type { Effect, Queue, Report, Rules, Stop } from "../backend.ts";
 import { cancelById, getById, kickById, reserveById } from "./by-id.ts";
 import { Ledger } from "./ledger.ts";
 import { counts, peek } from "./look.ts";
+import { spell } from "./numeral.ts";
 import { putGroups } from "./put.ts";
 import { serveAsks } from "./reserve.ts";
 import { settle } from "./settle.ts";
@@ -14,7 +15,7 @@ const BEHIND = Symbol("more is due than one slice");
 
 export function openQueue(store: Store, name: string, rules: Rules, report: Report): Queue {
   const watched = `queue ${name}`;
-  const followed = (id: string | number) => `job ${name} ${id}`;
+  const followed = (id: string) => `job ${name} ${id}`;
 
   async function call<T>(operation: (queue: Ledger, caughtUp: boolean) => Result<T>, grows = false): Promise<T> {
     const { queue, result } = await store.committer.run(() => {
@@ -24,7 +25,7 @@ export function openQueue(store: Store, name: string, rules: Rules, report: Repo
       return { queue, result };
     }, grows);
     for (const [effect, jobs] of Object.entries(queue.effects)) if (jobs > 0) report(effect as Effect, jobs);
-    for (const seq of queue.followedSeqs) store.news.emit(followed(seq));
+    for (const seq of queue.followedSeqs) store.news.emit(followed(spell(seq)));
     if (queue.wakes) store.news.emit(watched);
     if (result instanceof Problem) throw result;
     return result;

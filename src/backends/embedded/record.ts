@@ -1,5 +1,5 @@
 import type { NewJob, Outcome, State } from "../backend.ts";
-import type { Tuple } from "./tuple.ts";
+import { MOST_NUMBER_BYTES, mostBytes, type TupleReader, type TupleWriter } from "./tuple.ts";
 
 /** Up to this size, rewriting a body with its record costs less than reading and writing it apart. */
 const INLINE_BODY_BYTES = 512;
@@ -16,7 +16,7 @@ export interface JobRecord {
   /** `NEW_SLOT` if its current reservation took it. */
   slot: typeof NO_SLOT | typeof OLD_SLOT | typeof NEW_SLOT;
   receipt: number;
-  /** -1 for none, since 0 is a value. */
+  /** 0 to 1, or `NO_PROGRESS`. */
   progress: number;
   ttrMs: number;
   reservationMs: number;
@@ -39,7 +39,8 @@ export interface JobRecord {
 export const NO_SLOT = 0;
 export const OLD_SLOT = 1;
 export const NEW_SLOT = 2;
-export const NO_PROGRESS = -1;
+export const NO_PROGRESS = 2;
+const RECORD_NUMBERS = 16;
 
 const states = ["ready", "delayed", "reserved", "buried", "completed", "cancelled", "dropped"] as const;
 
@@ -71,65 +72,67 @@ export function newRecord(seq: number, job: NewJob, now: number): JobRecord {
   };
 }
 
-export function packRecord(job: JobRecord): Tuple {
-  return [
-    job.time,
-    states.indexOf(job.state),
-    job.priority,
-    job.attempts,
-    job.attemptsAtKick,
-    job.maxAttempts,
-    job.slot,
-    job.receipt,
-    job.progress === NO_PROGRESS ? "" : job.progress,
-    job.ttrMs,
-    job.reservationMs,
-    job.ttlMs,
-    job.keepMs,
-    job.createdAt,
-    job.readyAt,
-    job.expiresAt,
-    job.key,
-    job.unique,
-    job.contentType,
-    job.meta,
-    job.reason,
-    job.body,
-  ];
+export function writeRecord(job: JobRecord, writer: TupleWriter): void {
+  writer.number(states.indexOf(job.state));
+  writer.number(job.priority);
+  writer.number(job.attempts);
+  writer.number(job.attemptsAtKick);
+  writer.number(job.maxAttempts);
+  writer.number(job.slot);
+  writer.number(job.receipt);
+  writer.number(job.progress);
+  writer.number(job.ttrMs);
+  writer.number(job.reservationMs);
+  writer.number(job.ttlMs);
+  writer.number(job.keepMs);
+  writer.number(job.createdAt);
+  writer.number(job.readyAt);
+  writer.number(job.time);
+  writer.number(job.expiresAt);
+  writer.text(job.key);
+  writer.text(job.unique);
+  writer.text(job.contentType);
+  writer.text(job.meta);
+  writer.text(job.reason);
+  if (typeof job.body === "number") writer.number(job.body);
+  else writer.bytes(job.body);
 }
 
-/** How many parts a packed record has. An outcome's result follows them. */
-export const RECORD_PARTS = 22;
-
-export function unpackRecord(seq: number, parts: Tuple): JobRecord {
+export function readRecord(seq: number, reader: TupleReader): JobRecord {
   return {
     seq,
-    state: states[parts[1] as number],
-    priority: parts[2],
-    attempts: parts[3],
-    attemptsAtKick: parts[4],
-    maxAttempts: parts[5],
-    slot: parts[6],
-    receipt: parts[7],
-    progress: parts[8] === "" ? NO_PROGRESS : parts[8],
-    ttrMs: parts[9],
-    reservationMs: parts[10],
-    ttlMs: parts[11],
-    keepMs: parts[12],
-    createdAt: parts[13],
-    readyAt: parts[14],
-    time: parts[0],
-    expiresAt: parts[15],
-    key: parts[16],
-    unique: parts[17],
-    contentType: parts[18],
-    meta: parts[19],
-    reason: parts[20],
-    body: parts[21],
-  } as JobRecord;
+    state: states[reader.number()]!,
+    priority: reader.number(),
+    attempts: reader.number(),
+    attemptsAtKick: reader.number(),
+    maxAttempts: reader.number(),
+    slot: reader.number() as JobRecord["slot"],
+    receipt: reader.number(),
+    progress: reader.number(),
+    ttrMs: reader.number(),
+    reservationMs: reader.number(),
+    ttlMs: reader.number(),
+    keepMs: reader.number(),
+    createdAt: reader.number(),
+    readyAt: reader.number(),
+    time: reader.number(),
+    expiresAt: reader.number(),
+    key: reader.text(),
+    unique: reader.text(),
+    contentType: reader.text(),
+    meta: reader.text(),
+    reason: reader.text(),
+    body: reader.isAtNumber ? reader.number() : reader.bytes(),
+  };
 }
 
-export const bodyBytes = ({ body }: JobRecord): number => (typeof body === "number" ? body : body.length);
+export const mostRecordBytes = (job: JobRecord): number =>
+  RECORD_NUMBERS * MOST_NUMBER_BYTES +
+  mostBytes(job.key) +
+  mostBytes(job.unique) +
+  mostBytes(job.contentType) +
+  mostBytes(job.meta) +
+  mostBytes(job.reason) +
+  mostBytes(job.body);
 
-/** Any text that isn't an id as the store spells it gives 0, which no job has. */
-export const seqOf = (id: string): number => (/^[1-9]\d{0,15}$/.test(id) ? Number(id) : 0);
+export const bodyBytes = ({ body }: JobRecord): number => (typeof body === "number" ? body : body.length);

@@ -3,6 +3,7 @@ import { reserve } from "./changes.ts";
 import { SLICE } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Line } from "./lines.ts";
+import { spell } from "./numeral.ts";
 import { bodyBytes, type JobRecord } from "./record.ts";
 import { dropIfExpired, nextDueMs } from "./time.ts";
 
@@ -29,7 +30,7 @@ export function serveAsks(queue: Ledger, asks: Ask[]): Taken {
 export function handOut(queue: Ledger, job: JobRecord, ttrMs: number | undefined): Reserved {
   reserve(queue, job, ttrMs);
   const reserved = queue.show(job) as Reserved;
-  reserved.receipt = String(job.receipt);
+  reserved.receipt = spell(job.receipt);
   return reserved;
 }
 
@@ -53,7 +54,7 @@ function serve(queue: Ledger, ask: Ask, patience: Patience): Reserved[] {
 
 function headOf(queue: Ledger, line: Line, patience: Patience): JobRecord | undefined {
   while (patience.left > 0 && queue.lines.canServe(line)) {
-    const job = queue.read(line.jobs.first()!.seq)!;
+    const job = queue.jobs.read(line.jobs.first()!.seq)!;
     if (!dropIfExpired(queue, job)) return job;
     patience.left--;
   }

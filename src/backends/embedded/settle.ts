@@ -3,13 +3,13 @@ import type { Settle } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { bury, release, remove, touch, unreserve } from "./changes.ts";
 import type { Ledger } from "./ledger.ts";
-import { seqOf } from "./record.ts";
+import { numberOf } from "./numeral.ts";
 import { dropIfExpired, find } from "./time.ts";
 
 export function settle(queue: Ledger, item: Settle): Result<undefined> {
-  const job = find(queue, seqOf(item.id));
+  const job = find(queue, numberOf(item.id));
   if (!job) return refusal("job_not_found");
-  const isCurrent = job.receipt !== 0 && String(job.receipt) === item.receipt;
+  const isCurrent = job.receipt !== 0 && job.receipt === numberOf(item.receipt);
   if (!isCurrent || (job.state !== "reserved" && item.action !== "delete")) return refusal("stale_receipt");
 
   switch (item.action) {

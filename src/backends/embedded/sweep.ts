@@ -24,7 +24,7 @@ export function sweep(queue: Ledger, what: Sweep): Swept {
   let count = 0;
   for (const { seq } of slice) {
     if (count >= max) break;
-    const job = queue.read(seq)!;
+    const job = queue.jobs.read(seq)!;
     if (key !== undefined && job.key !== key) continue;
     if (what.action === "kick") kick(queue, job);
     else remove(queue, job, "cancelled");

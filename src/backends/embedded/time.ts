@@ -21,7 +21,7 @@ export function advance(queue: Ledger): boolean {
     let entry = set.first();
     for (; entry && entry.score <= queue.now; entry = set.first()) {
       if (left-- === 0) return false;
-      change(queue, queue.read(entry.seq)!);
+      change(queue, queue.jobs.read(entry.seq)!);
     }
     dueAt = Math.min(dueAt, entry?.score ?? Infinity);
   }
@@ -31,7 +31,7 @@ export function advance(queue: Ledger): boolean {
 
 /** Reads a job with all that is due to it applied, however far behind `advance` is. */
 export function find(queue: Ledger, seq: number): JobRecord | undefined {
-  const job = queue.read(seq);
+  const job = queue.jobs.read(seq);
   if (!job) return undefined;
   if (job.state === "reserved" && job.time <= queue.now) timeOut(queue, job);
   if (job.state === "delayed" && job.time <= queue.now) {

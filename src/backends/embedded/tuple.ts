@@ -10,88 +10,175 @@ const TEXT = 0xf3;
 const FINAL_TEXT = 0xf4;
 const BYTES = 0xf5;
 
-/** Returns where the tuple ends. */
-export function writeTuple(tuple: Tuple, target: Buffer, start: number): number {
-  let at = start;
-  for (let index = 0; index < tuple.length; index++) {
-    const part = tuple[index]!;
-    if (typeof part === "number") {
-      at = writeNumber(part, target, at);
-    } else if (typeof part !== "string") {
-      target[at] = BYTES;
-      at = target.writeUInt32BE(part.length, at + 1);
-      target.set(part, at);
-      at += part.length;
-    } else if (part === "") {
-      target[at++] = EMPTY_TEXT;
-    } else if (index === tuple.length - 1) {
-      target[at++] = FINAL_TEXT;
-      at = writeText(part, target, at);
+/** A tag and a length. */
+const OPENING_BYTES = 5;
+export const MOST_NUMBER_BYTES = 9;
+
+export function mostBytes(part: Tuple[number]): number {
+  if (typeof part === "number") return MOST_NUMBER_BYTES;
+  return OPENING_BYTES + (typeof part === "string" ? 3 * part.length : part.length);
+}
+
+/** A buffer with the view that moves its numbers, which is several times as fast as its own methods. */
+type Viewed = Buffer & { dataView?: DataView };
+
+function viewOf(buffer: Viewed): DataView {
+  // lmdb keeps the view of each of its buffers under this name, and varies the `length` of some.
+  buffer.dataView ??= new DataView(buffer.buffer, buffer.byteOffset, buffer.byteLength);
+  return buffer.dataView;
+}
+
+export class TupleWriter {
+  readonly #view: DataView;
+
+  constructor(
+    private readonly target: Buffer,
+    public at = 0,
+  ) {
+    this.#view = viewOf(target);
+  }
+
+  tuple(tuple: Tuple): this {
+    for (let index = 0; index < tuple.length; index++) {
+      const part = tuple[index]!;
+      if (typeof part === "number") this.number(part);
+      else if (typeof part !== "string") this.bytes(part);
+      else if (index < tuple.length - 1 || part === "") this.text(part);
+      else this.#finalText(part);
+    }
+    return this;
+  }
+
+  number(value: number): void {
+    const { target, at } = this;
+    if (value !== value >>> 0) {
+      target[at] = DOUBLE;
+      this.#view.setFloat64(at + 1, value);
+      this.at += 9;
+    } else if (value >= UINT32) {
+      target[at] = UINT32;
+      this.#view.setUint32(at + 1, value);
+      this.at += 5;
     } else {
-      target[at] = TEXT;
-      const end = writeText(part, target, at + 5);
-      target.writeUInt32BE(end - at - 5, at + 1);
-      at = end;
+      target[this.at++] = value;
     }
   }
-  return at;
-}
 
-function writeNumber(value: number, target: Buffer, at: number): number {
-  if (value !== value >>> 0) {
-    target[at] = DOUBLE;
-    return target.writeDoubleBE(value, at + 1);
-  }
-  if (value >= UINT32) {
-    target[at] = UINT32;
-    return target.writeUInt32BE(value, at + 1);
-  }
-  target[at] = value;
-  return at + 1;
-}
-
-/** Most texts are short names, which a loop writes in less time than a call into Node takes. */
-function writeText(text: string, target: Buffer, at: number): number {
-  for (let index = 0; index < text.length; index++) {
-    const code = text.charCodeAt(index);
-    if (code > 0x7f || text.length > 48) return at + target.write(text, at);
-    target[at + index] = code;
-  }
-  return at + text.length;
-}
-
-/** Copies what it reads, since lmdb reuses the source. */
-export function readTuple(source: Buffer, start: number, end: number): Tuple {
-  const tuple: Tuple = [];
-  for (let at = start; at < end; ) {
-    const tag = source[at++]!;
-    if (tag < UINT32) {
-      tuple.push(tag);
-    } else if (tag === UINT32) {
-      tuple.push(source.readUInt32BE(at));
-      at += 4;
-    } else if (tag === DOUBLE) {
-      tuple.push(source.readDoubleBE(at));
-      at += 8;
-    } else if (tag === EMPTY_TEXT) {
-      tuple.push("");
-    } else {
-      const from = tag === FINAL_TEXT ? at : at + 4;
-      at = tag === FINAL_TEXT ? end : from + source.readUInt32BE(at);
-      tuple.push(tag === BYTES ? Buffer.from(source.subarray(from, at)) : source.toString("utf8", from, at));
+  text(text: string): void {
+    if (text === "") {
+      this.target[this.at++] = EMPTY_TEXT;
+      return;
     }
+    const start = this.open(TEXT);
+    this.#utf8(text);
+    this.close(start);
   }
-  return tuple;
+
+  bytes(bytes: Buffer): void {
+    const start = this.open();
+    this.target.set(bytes, start);
+    this.at += bytes.length;
+    this.close(start);
+  }
+
+  /** What is written from here until `close` becomes one part, which a reader can skip. */
+  open(tag = BYTES): number {
+    this.target[this.at] = tag;
+    this.at += OPENING_BYTES;
+    return this.at;
+  }
+
+  close(start: number): void {
+    this.#view.setUint32(start - 4, this.at - start);
+  }
+
+  /** Adds parts that are already written. */
+  copy(source: Buffer, start: number, end: number): void {
+    this.at += source.copy(this.target, this.at, start, end);
+  }
+
+  written(): Buffer {
+    return this.target.subarray(0, this.at);
+  }
+
+  #finalText(text: string): void {
+    this.target[this.at++] = FINAL_TEXT;
+    this.#utf8(text);
+  }
+
+  /** Most texts are short names, which a loop writes in less time than a call into Node takes. */
+  #utf8(text: string): void {
+    const { target, at } = this;
+    let index = 0;
+    for (const length = Math.min(text.length, 48); index < length; index++) {
+      const code = text.charCodeAt(index);
+      if (code > 0x7f) break;
+      target[at + index] = code;
+    }
+    this.at += index === text.length ? index : target.write(text, at);
+  }
 }
 
-const scratch = Buffer.allocUnsafeSlow(16_384);
+export class TupleReader {
+  readonly #view: DataView;
 
-/** The bytes hold only until the next call, which is enough: inside a transaction lmdb copies them at once. */
+  constructor(
+    private readonly source: Buffer,
+    public at = 0,
+  ) {
+    this.#view = viewOf(source);
+  }
+
+  /** Copies what it reads, since lmdb reuses the source. */
+  tuple(end: number): Tuple {
+    const tuple: Tuple = [];
+    while (this.at < end) {
+      const tag = this.source[this.at];
+      if (tag === FINAL_TEXT) return [...tuple, this.source.toString("utf8", this.at + 1, end)];
+      tuple.push(this.isAtNumber ? this.number() : tag === BYTES ? Buffer.from(this.bytes()) : this.text());
+    }
+    return tuple;
+  }
+
+  get isAtNumber(): boolean {
+    return this.source[this.at]! <= DOUBLE;
+  }
+
+  number(): number {
+    const tag = this.source[this.at++]!;
+    if (tag < UINT32) return tag;
+    const { at } = this;
+    this.at += tag === UINT32 ? 4 : 8;
+    return tag === UINT32 ? this.#view.getUint32(at) : this.#view.getFloat64(at);
+  }
+
+  text(): string {
+    if (this.source[this.at] !== EMPTY_TEXT) return this.source.toString("utf8", this.skip(), this.at);
+    this.at++;
+    return "";
+  }
+
+  /** A view of the source. */
+  bytes(): Buffer {
+    return this.source.subarray(this.skip(), this.at);
+  }
+
+  /** Passes over a text or bytes, and returns where its content starts. */
+  skip(): number {
+    const start = this.at + OPENING_BYTES;
+    this.at = start + this.#view.getUint32(start - 4);
+    return start;
+  }
+}
+
+const scratch = Buffer.allocUnsafeSlow(65_536);
+
+/** What it writes holds only until the next one is made, which is enough: in a transaction lmdb copies it at once. */
+export const writerFor = (bytes: number): TupleWriter =>
+  new TupleWriter(bytes > scratch.length ? Buffer.allocUnsafe(bytes) : scratch);
+
 export function encodeTuple(tuple: Tuple): Buffer {
-  let mostBytes = 0;
-  for (const part of tuple) {
-    mostBytes += typeof part === "number" ? 9 : 5 + part.length * (typeof part === "string" ? 3 : 1);
-  }
-  const target = mostBytes > scratch.length ? Buffer.allocUnsafe(mostBytes) : scratch;
-  return target.subarray(0, writeTuple(tuple, target, 0));
+  let bytes = 0;
+  for (let index = 0; index < tuple.length; index++) bytes += mostBytes(tuple[index]!);
+  return writerFor(bytes).tuple(tuple).written();
 }
