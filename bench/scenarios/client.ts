@@ -4,7 +4,6 @@ import { Client } from "jobgate/client";
 import { until } from "../../test/support/servers.ts";
 import { cycles } from "../contenders.ts";
 import { body, freshName } from "../load/jobs.ts";
-import { Queue as PlainQueue } from "../load/queue.ts";
 import { atLeast } from "../report/row.ts";
 import { interleave } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
@@ -14,11 +13,13 @@ const concurrency = 256;
 
 interface Library {
   put(): Promise<unknown>;
-  /** Starts a worker, and gives the function that stops it once its last job is acknowledged. */
+  /** Starts a worker, and gives the function that stops it. */
   work(handle: (body: string) => void): () => Promise<void>;
+  /** How many jobs the backend holds that are not acknowledged. */
+  unfinished(): Promise<number>;
 }
 
-/** Callers put for this long, and the clock runs on until the worker has finished all that they put. */
+/** Callers put for this long, and the clock runs on until all that they put is acknowledged. */
 async function drainedRate(library: Library, seconds: number): Promise<number> {
   let [puts, handled, wrong] = [0, 0, 0];
   const start = performance.now();
@@ -29,14 +30,15 @@ async function drainedRate(library: Library, seconds: number): Promise<number> {
   try {
     await Promise.all(Array.from({ length: concurrency }, produce));
     await until(() => handled + wrong >= puts, "the worker to finish", 60_000 * seconds);
+    await until(async () => (await library.unfinished()) === 0, "the last acknowledgement");
+    assert.deepEqual({ handled, wrong }, { handled: puts, wrong: 0 });
+    return (1000 * puts) / (performance.now() - start);
   } finally {
     await stop();
   }
-  assert.deepEqual({ handled, wrong }, { handled: puts, wrong: 0 });
-  return (1000 * puts) / (performance.now() - start);
 }
 
-async function jobgateRate({ url, http }: Gateway, seconds: number): Promise<number> {
+function jobgateRate({ url }: Gateway, seconds: number): Promise<number> {
   const [client, name] = [new Client({ url }), freshName()];
   const library: Library = {
     put: () => client.put(name, body),
@@ -44,11 +46,12 @@ async function jobgateRate({ url, http }: Gateway, seconds: number): Promise<num
       const worker = client.work(name, async (job) => void handle(job.body), { concurrency });
       return () => worker.stop();
     },
+    async unfinished() {
+      const { ready, delayed, reserved } = await client.counts(name);
+      return ready + delayed + reserved;
+    },
   };
-  const rate = await drainedRate(library, seconds).finally(() => client.close());
-  const { ready, delayed, reserved } = await new PlainQueue(http, name).counts();
-  assert.equal(ready + delayed + reserved, 0, "Some jobs were not acknowledged");
-  return rate;
+  return drainedRate(library, seconds).finally(() => client.close());
 }
 
 function bullmqRate({ port }: Server, seconds: number): Promise<number> {
@@ -60,6 +63,7 @@ function bullmqRate({ port }: Server, seconds: number): Promise<number> {
       const worker = new Worker(name, async (job) => void handle(job.data), { connection, concurrency });
       return () => worker.close();
     },
+    unfinished: () => queue.getJobCountByTypes("waiting", "active", "delayed", "failed"),
   };
   return drainedRate(library, seconds).finally(() => queue.close());
 }
