@@ -119,9 +119,11 @@ function createServer({ tls, trustProxy, limits }: Config): App {
   return app.setErrorHandler(answerError).setNotFoundHandler(answerNotFound) as unknown as App;
 }
 
-/** The query parser would keep a malformed escape as it stands, and so store a key that nobody meant. */
+/** The query parser would keep a malformed escape, or read raw UTF-8 as Latin-1, and so store a key that nobody meant. */
 function checkEncoding(url: string): void {
-  if (!url.includes("%")) return;
+  if (!/[%\x80-\xff]/.test(url)) return;
+  if (/[\x80-\xff]/.test(url))
+    throw invalid("The URL has a character beyond ASCII. Percent-encode it, as in m%C3%BCller.");
   for (const parameter of url.slice(url.indexOf("?") + 1).split("&")) {
     try {
       decodeURIComponent(parameter);

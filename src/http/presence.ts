@@ -26,6 +26,8 @@ export function whenGone(reply: FastifyReply, listener: () => void): void {
 export function whenWritten(reply: FastifyReply, listener: (written: boolean) => void): void {
   const { socket } = reply.request.raw;
   if (socket.errored) listener(false);
+  // It waits behind the answer to an earlier request of the same connection.
+  else if (!reply.raw.socket) reply.raw.once("close", () => listener(reply.raw.writableFinished));
   // An answer that closes its connection has ended the socket, which then takes no further write.
   else if (!socket.writableLength || socket.writableEnded) listener(true);
   else socket.write(NOTHING, (error) => listener(!error));

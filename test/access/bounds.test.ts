@@ -110,6 +110,24 @@ test("requests that were pipelined behind a long poll give back what they held w
   await expect.poll(room).toEqual({ waiting: 0, wait: "202", put: "201" });
 });
 
+test("a job whose answer waited behind a long poll is ready again when their client leaves", async () => {
+  const { port, anyone } = await serve();
+  const queue = anyone.queue("q");
+  await queue.put("x");
+  const requests = ["idle/reservations?wait=300", "q/reservations"].map((path) => head(`POST /v1/queues/${path}`));
+  const { socket } = await dial(port, requests.join(""));
+  await until(async () => (await queue.counts()).reserved === 1, "the reserve");
+  socket.destroy();
+  expect(await queue.reserve({ wait: 20 })).toMatchObject([{ body: "x", attempts: 1 }]);
+});
+
+test("a key that is not percent-encoded is refused, not stored as another", async () => {
+  const { port, anyone } = await serve();
+  const line = await dial(port, head(`${PUT}?key=müller`));
+  await expect.poll(() => line.heard).toMatch(/^HTTP\/1.1 400 .*Percent-encode/s);
+  expect(await anyone.queue("q").counts()).toMatchObject({ ready: 0 });
+});
+
 test("a stream that is not read is cut off, and gives up its place", async () => {
   const { port, anyone } = await serve({ limits: { streams: 1 } });
   const queue = anyone.queue("q");
