@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { connectApi } from "../support/api.ts";
-import { freePort } from "../support/servers.ts";
+import { freePort, until } from "../support/servers.ts";
 import { startGateways } from "./stage.ts";
 
 const SAMPLES = 40;
+/** Long enough for idle connections, to clients and to servers, to be closed. */
+const REST_MS = 150_000;
 /** Flat is within a tenth, plus this much. The resident size is only reported: it counts the embedded store's file. */
 const allowances = { heapMiB: 2, files: 10, timers: 10 };
 
@@ -35,4 +37,18 @@ export function trendOf(samples) {
     .filter(([name, allowance]) => usage[name][3] > usage[name][1] * 1.1 + allowance)
     .map(([name]) => `${name} grew from ${usage[name][1]} to ${usage[name][3]}`);
   return { usage, failures };
+}
+
+/** Once the load has ended, files and timers must fall back to what they were `before` it. */
+export async function restOf({ usage }, before) {
+  let after = before;
+  const kept = () => ["files", "timers"].filter((name) => after[name] > before[name] + allowances[name]);
+  async function rested() {
+    after = await sleep(1000).then(usage);
+    return kept().length === 0;
+  }
+  await until(rested, "the gateway to rest", REST_MS).catch(() => {});
+  const counts = ({ files, timers }) => ({ files, timers });
+  const failures = kept().map((name) => `${name} stayed at ${after[name]}, from ${before[name]} before the load`);
+  return { before: counts(before), after: counts(after), failures };
 }

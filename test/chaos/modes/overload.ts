@@ -8,7 +8,7 @@ const FACTOR = 5;
 const BATCH_JOBS = 500;
 const WORKERS = 4;
 /** Producers are finite. A put that falls due while all of them wait for an answer is counted as unsent. */
-const MAX_PRODUCERS = 1000;
+const MAX_PRODUCERS = 400;
 
 const batch = {
   body: Buffer.from(`"${"x".repeat(98)}"\n`.repeat(BATCH_JOBS)),
@@ -74,7 +74,9 @@ export const runOverload = ({ target, seconds }) =>
     await capacityOf(api, seconds / 20);
     const capacity = Math.round(await capacityOf(api, seconds / 10));
 
+    // They connect beforehand, so that a rise in sockets is the gateway's doing.
     const queue = api.queue("overload");
+    await Promise.all(Array.from({ length: MAX_PRODUCERS }, () => api.get("/healthz")));
     const sampling = sampleUsage(gateway, seconds);
     const workErrors = [];
     const tryWork = () => work(queue).catch((error) => workErrors.push(error.message) && sleep(100, 0));
@@ -92,5 +94,5 @@ export const runOverload = ({ target, seconds }) =>
     for (const [answer, times] of Object.entries(puts)) {
       if (!/^(201|503 overloaded|unsent)$/.test(answer)) failures.push(`${times} puts got ${answer}`);
     }
-    return { capacity, puts, jobs, worked, usage, failures };
+    return { capacity, puts, jobs, workedPerSecond: Math.round(worked / seconds), usage, failures };
   });

@@ -6,7 +6,7 @@ import { Chance } from "../chance.ts";
 import { Load } from "../load.ts";
 import { staged } from "../stage.ts";
 import { targets } from "../targets/index.ts";
-import { sampleUsage, startProbedGateway, trendOf } from "../usage.ts";
+import { restOf, sampleUsage, startProbedGateway, trendOf } from "../usage.ts";
 import { judge } from "../verdict.ts";
 
 const DROPS_PER_SECOND = 50;
@@ -44,7 +44,13 @@ export const runSoak = ({ seed, seconds, rate }) =>
     const chance = new Chance(seed);
     const [redis, beanstalkd, kestrel] = await Promise.all([startRedis(), startBeanstalkd(), spawnKestrel()].map(own));
     const [embedded] = (await targets.embedded(own)).backends;
-    const backends = { embedded, redis: redis.url, beanstalkd: beanstalkd.url, kestrel: kestrel.url };
+    const backends = {
+      embedded,
+      redis: redis.url,
+      beanstalkd: beanstalkd.url,
+      // Each job in work takes a connection, so a larger pool swings by hundreds with the backlog and hides a leak.
+      kestrel: { url: kestrel.url, connections: 32 },
+    };
     const names = Object.keys(backends);
     const gateway = await startProbedGateway(own, {
       backends,
@@ -55,6 +61,7 @@ export const runSoak = ({ seed, seconds, rate }) =>
     const kept = lastingBackends.map((name) => api.queue(`${name}-followed`));
     const followed = await Promise.all(kept.map(async (queue) => queue.jobPath(await queue.put("job", { keep: 1 }))));
 
+    const before = await gateway.usage();
     const shared = { gateways: [api], chance, rate: rate / names.length, ttr: 3, unruly: true, impatient: true };
     const statuses = (await api.get("/v1/backends")).json.backends;
     const loads = await Promise.all(
@@ -74,6 +81,8 @@ export const runSoak = ({ seed, seconds, rate }) =>
     await until(async () => (await redisCall(redis.port, "DBSIZE")) === 0).catch(async () => {
       failures.push(`Redis keeps ${(await redisCall(redis.port, "KEYS", "*")).slice(0, 10).join(" ")}`);
     });
+    const rest = await restOf(gateway, before);
+    failures.push(...rest.failures);
     const total = (name) => verdicts.reduce((sum, verdict) => sum + verdict[name], 0);
-    return { requests: total("requests"), jobs: total("jobs"), dropped: dropping.dropped, usage, failures };
+    return { requests: total("requests"), jobs: total("jobs"), dropped: dropping.dropped, ...rest, usage, failures };
   });
