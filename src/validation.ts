@@ -79,7 +79,10 @@ function explain({ instancePath, keyword, params, parentSchema, data, schemaPath
   if (schemaPath.includes("/propertyNames/")) return `Each name in ${place()} must be ${ruleOf(schema)}.`;
   const subject = place() || "The document";
   if (data === "") return `${subject} is empty. It must be ${ruleOf(schema)}.`;
-  return `${subject} must be ${Array.isArray(data) && schema.type !== "array" ? "one value: " : ""}${ruleOf(schema)}.`;
+  const rule = ruleOf(schema);
+  if (keyword !== "type" || schema.type === "object") return `${subject} must be ${rule}.`;
+  if (Array.isArray(data)) return `${subject} must be one value: ${rule}.`;
+  return `${subject} must be ${schema.type === "string" && !rule.startsWith("a string") ? "a string: " : ""}${rule}.`;
 }
 
 function placeOf(steps: string[]): string {

@@ -12,7 +12,7 @@ const refusals = {
     "A native client or another gateway holds this job, so it can't be reached until that reservation ends.",
   ],
   not_kickable: ["wrong_state", "Only a buried or delayed job can be kicked."],
-  queue_full: ["queue_full", "The queue has reached its maxLength. Try again once workers have taken some jobs."],
+  queue_full: ["queue_full", "The queue has reached its maxLength."],
   idempotency_conflict: [
     "idempotency_conflict",
     "This idempotency key was used with another body. Give each distinct job a key of its own.",

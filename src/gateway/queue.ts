@@ -89,7 +89,15 @@ export class Queue {
       else for (const { duplicate } of result) if (!duplicate) stored++;
     }
     this.meter.count("put", stored);
-    return results;
+    return results.map((result, at) =>
+      result instanceof Problem && result.code === "queue_full" ? this.#full(groups[at]!.length) : result,
+    );
+  }
+
+  #full(jobs: number): Problem {
+    const { maxLength } = this.policy;
+    const advice = jobs > maxLength ? "Split the batch." : "Try again once workers have taken some.";
+    return new Problem("queue_full", `The queue holds at most ${maxLength} waiting jobs (maxLength). ${advice}`);
   }
 
   async #sendAsks(asks: Ask[]): Promise<Take[]> {

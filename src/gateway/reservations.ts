@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Ask } from "../backends/backend.ts";
 import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../fields.ts";
 import { Problem } from "../problem.ts";
@@ -7,6 +8,8 @@ import type { Queue } from "./queue.ts";
 import { Waiter } from "./waiter.ts";
 
 const MAX_ROTATIONS = 10_000;
+/** Keeps a worker that polls again at once from spinning against a gateway that is stopping. */
+const DRAINING_PAUSE_MS = 200;
 
 /** Durations are seconds. */
 export interface ReserveOptions {
@@ -58,6 +61,7 @@ export class Reservations {
     if (deliveries.length === 0) {
       if (wait > 0 && !this.#draining) deliveries = await this.#wait(queues, ask, endsAt, look.dueAts, whenGone);
       else if (look.failure) throw look.failure;
+      else if (wait > 0) await sleep(Math.min(toMs(wait), DRAINING_PAUSE_MS));
     }
     // The next turn is that of the queue after the one served, so an empty queue doesn't favour its neighbour.
     if (rotation && deliveries[0]) this.#rotations.set(rotation, listed.indexOf(deliveries[0].queue) + 1);

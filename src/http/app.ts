@@ -8,7 +8,7 @@ import type { Gateway } from "../gateway/gateway.ts";
 import type { Recorder } from "../metrics/recorder.ts";
 import { createGuard } from "./access/guard.ts";
 import { Tokens } from "./access/tokens.ts";
-import { takeBodiesAsBytes } from "./bodies.ts";
+import { Intake } from "./intake.ts";
 import { describeApi } from "./openapi.ts";
 import { Peers } from "./peers.ts";
 import { closeWithSocket } from "./presence.ts";
@@ -45,7 +45,7 @@ export async function buildApp(
   const tokens = new Tokens(config.tokens);
   const peers = new Peers(config);
   const guard = createGuard(config, tokens);
-  const admitBody = takeBodiesAsBytes(app, config.limits.bufferedBytes);
+  const intake = new Intake(app, config.limits.bufferedBytes);
 
   logRequests(app);
   if (recorder) timeRequests(app, recorder);
@@ -67,7 +67,7 @@ export async function buildApp(
     if (gateway.draining) reply.header("connection", "close");
     guard(request);
     checkEncoding(request.url);
-    admitBody(request, reply);
+    intake.admit(request, reply);
     done();
   });
   app.addHook("onRoute", ({ url, schema }) => {

@@ -33,7 +33,9 @@ export function splitBatch(bytes: Buffer, contentType = ""): Batch {
 
 /** The items of a body of the form `{"jobs": […]}`. */
 export function itemsOf(bytes: Buffer, advice: string): unknown[] {
-  const { jobs } = checkEnvelope(parseJson(withoutBom(bytes), "The body", advice));
+  const document = parseJson(withoutBom(bytes), "The body", advice);
+  if (Array.isArray(document)) throw invalid(`The body is a bare list. ${advice}`);
+  const { jobs } = checkEnvelope(document);
   if (jobs.length > MAX_BATCH_JOBS) throw tooMany();
   return jobs;
 }

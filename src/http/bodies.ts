@@ -1,52 +1,12 @@
 import { isUtf8 } from "node:buffer";
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { Problem } from "../problem.ts";
+import type { FastifyRequest } from "fastify";
 import { checker } from "../validation.ts";
 import { invalid } from "./problems.ts";
 import { ContentType } from "./schemas/parameters.ts";
 
 const EMPTY = Buffer.alloc(0);
-/** Smaller requests are bounded by the number of connections, and not worth the counting. */
-const LARGE_BYTES = 16 * 1024;
 
 const checkContentType = checker(ContentType, invalid);
-
-/** Makes every request's body its bytes, whatever its type, and bounds the bytes that are held at once. */
-export function takeBodiesAsBytes(app: FastifyInstance, maxBufferedBytes: number) {
-  let bufferedBytes = 0;
-  app.decorateRequest("bodyType", undefined);
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
-    const takesBody = request.routeOptions.schema?.body;
-    // Some clients can't send a POST with no body at all, and send an empty object.
-    if (takesBody || body.length === 0 || (body.length === 2 && body.toString() === "{}")) done(null, body);
-    else done(invalid("This endpoint takes no body. Its parameters go in the query string."));
-  });
-
-  return function admitBody(request: FastifyRequest, reply: FastifyReply): void {
-    const { headers } = request.raw;
-    // Fastify refuses a type that it can't parse, and a job may have any.
-    request.bodyType = headers["content-type"] || undefined;
-    if (headers["content-type"] !== undefined) headers["content-type"] = undefined;
-    const encoding = headers["content-encoding"];
-    if (encoding && encoding.toLowerCase() !== "identity") {
-      throw new Problem("unsupported_media_type", "Content-Encoding must be identity. Leave the header out.");
-    }
-    const announced = headers["transfer-encoding"] ? Number.POSITIVE_INFINITY : Number(headers["content-length"] ?? 0);
-    if (announced < LARGE_BYTES) return;
-    if (bufferedBytes >= maxBufferedBytes) {
-      throw new Problem(
-        "overloaded",
-        `${bufferedBytes} bytes of other requests are in progress (limits.bufferedBytes). Nothing was done; try again shortly.`,
-      );
-    }
-    const bytes = Math.min(announced, request.routeOptions.bodyLimit);
-    bufferedBytes += bytes;
-    reply.raw.once("close", () => {
-      bufferedBytes -= bytes;
-    });
-  };
-}
 
 export function bytesOf(request: FastifyRequest): Buffer {
   return (request.body as Buffer | undefined) ?? EMPTY;

@@ -26,6 +26,8 @@ export function answerError(error: FastifyError | Problem, request: FastifyReque
   const retryAfter = retryAfterOf(problem);
   if (retryAfter !== undefined) reply.header("retry-after", retryAfter);
   if (status === 401) reply.header("www-authenticate", 'Bearer realm="jobgate"');
+  // Fastify would close on a body that it stopped reading, and the reset would reach many clients before the answer.
+  if (!request.raw.complete) reply.removeHeader("connection");
   // As bytes, or Fastify would add a charset that this media type doesn't have.
   reply
     .code(status)
@@ -54,6 +56,7 @@ export function answerNotFound({ method, url }: FastifyRequest): never {
 
 const unreadable: Record<string, [Code, string]> = {
   ERR_HTTP_REQUEST_TIMEOUT: ["request_timeout", "The request didn't arrive whole within limits.requestTimeout."],
+  HPE_INVALID_EOF_STATE: ["invalid_request", "The connection ended before the request was whole."],
   HPE_HEADER_OVERFLOW: ["too_large", "The URL and headers are over the limit of 96 KiB."],
 };
 

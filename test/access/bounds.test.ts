@@ -68,6 +68,30 @@ test("large bodies beyond limits.bufferedBytes are refused until one ends, and s
   await expect.poll(() => verdict(putLarge())).toBe("201");
 });
 
+test("a chunked body counts for what has arrived of it", async () => {
+  const { port, anyone } = await serve({ limits: { bufferedBytes: LARGE } });
+  const chunk = (bytes) => `${bytes.toString(16)}\r\n${"x".repeat(bytes)}\r\n`;
+  const send = (...sizes) => dial(port, head(PUT, "Transfer-Encoding: chunked") + sizes.map(chunk).join(""));
+  const statusOf = async (line) => (await until(() => line.heard, "an answer")).split(" ")[1];
+  const unfinished = await Promise.all([send(1), send(1), send(1)]);
+  expect(await statusOf(await send(LARGE, 0))).toBe("201");
+
+  unfinished[0].socket.write(chunk(LARGE));
+  await expect.poll(async () => statusOf(await send(LARGE, 0))).toBe("503");
+  expect(await statusOf(await send(10, 0))).toBe("201");
+  unfinished[0].socket.write(chunk(0));
+  expect(await statusOf(unfinished[0])).toBe("201");
+  await anyone.queue("q").put("x".repeat(LARGE));
+});
+
+test("a client that reads only after it has sent a body that is too large gets its 413", async () => {
+  const { port } = await serve();
+  const line = await dial(port, head(PUT, "Content-Length: 20000000"));
+  const error = await new Promise((resolve) => line.socket.write(Buffer.alloc(20_000_000), resolve));
+  expect(error).toBeFalsy();
+  await expect.poll(() => line.heard).toContain("HTTP/1.1 413");
+});
+
 test("a long poll beyond limits.waiters is refused until one leaves, and a ready job is still served", async () => {
   const { port, anyone } = await serve({ limits: { waiters: 2 } });
   const poll = () => dial(port, head("POST /v1/queues/idle/reservations?wait=50"));

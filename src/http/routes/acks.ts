@@ -90,7 +90,11 @@ function readEntry(item: unknown, index: number): Entry {
   const place = `jobs[${index}]`;
   try {
     const ack: Ack = checks.get(checkAction(item, place).action ?? "delete")!(item, place);
-    if (!("result" in ack)) return { ack, settlement: ack as Settlement, result: DONE };
+    if (!("result" in ack)) {
+      if ("encoding" in ack || "contentType" in ack)
+        throw invalid("encoding and contentType describe a result. Add one.");
+      return { ack, settlement: ack as Settlement, result: DONE };
+    }
     const result = { body: decode(ack.result!, ack.encoding, "result"), contentType: ack.contentType ?? "" };
     return { ack, settlement: { ...ack, result }, result: DONE };
   } catch (error) {

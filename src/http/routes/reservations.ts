@@ -79,7 +79,7 @@ export function reservationRoutes(app: App, gateway: Gateway): void {
 }
 
 function wantsRaw({ raw: { headers } }: FastifyRequest): boolean {
-  return headers.accept?.startsWith(RAW) === true;
+  return headers.accept?.toLowerCase().startsWith(RAW) === true;
 }
 
 function deliver(reply: FastifyReply, deliveries: Delivery[]): void {

@@ -1,0 +1,73 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { Problem } from "../problem.ts";
+import { invalid } from "./problems.ts";
+
+/** Smaller requests are bounded by the number of connections, and not worth the counting. */
+const LARGE_BYTES = 16 * 1024;
+
+/** Makes every request's body its bytes, whatever its type, and bounds the bytes that are held at once. */
+export class Intake {
+  #heldBytes = 0;
+
+  constructor(
+    app: FastifyInstance,
+    private readonly maxHeldBytes: number,
+  ) {
+    app.decorateRequest("bodyType", undefined);
+    app.removeAllContentTypeParsers();
+    app.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
+      // Some clients can't send a POST with no body at all, and send an empty object.
+      const none = body.length === 0 || (body.length === 2 && body.toString() === "{}");
+      if (none || request.routeOptions.schema?.body) done(null, body);
+      else done(invalid("This endpoint takes no body. Its parameters go in the query string."));
+    });
+  }
+
+  /** Comes before the body is read. */
+  admit(request: FastifyRequest, reply: FastifyReply): void {
+    const { headers } = request.raw;
+    // Fastify refuses a type that it can't parse, and a job may have any.
+    request.bodyType = headers["content-type"] || undefined;
+    if (headers["content-type"] !== undefined) headers["content-type"] = undefined;
+    const encoding = headers["content-encoding"];
+    if (encoding && encoding.toLowerCase() !== "identity") {
+      throw new Problem("unsupported_media_type", "Content-Encoding must be identity. Leave the header out.");
+    }
+    if (headers["transfer-encoding"]) this.#countChunks(request, reply);
+    else if (Number(headers["content-length"]) >= LARGE_BYTES) this.#countAnnounced(request, reply);
+  }
+
+  #countAnnounced({ headers, routeOptions }: FastifyRequest, reply: FastifyReply): void {
+    if (this.#heldBytes >= this.maxHeldBytes) throw this.#overloaded();
+    const bytes = Math.min(Number(headers["content-length"]), routeOptions.bodyLimit);
+    this.#heldBytes += bytes;
+    reply.raw.once("close", () => {
+      this.#heldBytes -= bytes;
+    });
+  }
+
+  #countChunks({ raw }: FastifyRequest, reply: FastifyReply): void {
+    let bytes = 0;
+    const count = ({ length }: Buffer): void => {
+      const othersBytes = this.#heldBytes - bytes;
+      bytes += length;
+      this.#heldBytes += length;
+      if (bytes < LARGE_BYTES || othersBytes < this.maxHeldBytes) return;
+      // Fastify's reader stops at an error of the stream, and answers with it. It may have stopped already.
+      if (raw.listenerCount("error") > 0) raw.emit("error", this.#overloaded());
+    };
+    // Unlike `on`, this doesn't start the flow before that reader is listening.
+    raw.prependListener("data", count);
+    reply.raw.once("close", () => {
+      raw.off("data", count);
+      this.#heldBytes -= bytes;
+    });
+  }
+
+  #overloaded(): Problem {
+    return new Problem(
+      "overloaded",
+      `${this.#heldBytes} bytes of requests are in progress (limits.bufferedBytes). Nothing was done; try again shortly.`,
+    );
+  }
+}
