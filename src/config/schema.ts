@@ -113,7 +113,7 @@ const Limits = closed({
   ),
 });
 
-export const logLevels = ["trace", "debug", "info", "warn", "error", "silent"] as const;
+const logLevels = ["trace", "debug", "info", "warn", "error", "silent"] as const;
 
 export const SettingsSchema = closed({
   host: Optional(Type.String({ minLength: 1, description: "The address to listen on. Default `127.0.0.1`." })),

@@ -130,6 +130,8 @@ test("tubes whose names look like other values stay text", async () => {
 
 test("a wrong URL or too few connections stops the start", async () => {
   const { open, server } = await setUp();
-  await expect(open({ url: `${server.url}/tube` })).rejects.toThrow(/^A beanstalkd URL is/);
+  for (const url of [`${server.url}/tube`, `${server.url},127.0.0.1:1`, "beanstalk://127.0.0.1:0"]) {
+    await expect(open({ url })).rejects.toThrow(/^A beanstalkd URL is/);
+  }
   await expect(open({ connections: 2 })).rejects.toThrow(/at least 3/);
 });

@@ -123,6 +123,15 @@ test("a drain lasts until the server has confirmed the last delete", async () =>
   await closed;
 });
 
+test("a drain waits for the job of a reserve that was already on its way", async () => {
+  const { backend, put, reserve, settle } = await openQueue(await anyServerUrl());
+  await put("job");
+  const reserving = reserve();
+  const closed = backend.drain(60_000).then(() => backend.close());
+  expect(await settle("delete", ...(await reserving))).toEqual([undefined]);
+  await closed;
+});
+
 test("a job costs a set, an open and a close", async () => {
   const sent = [];
   const server = await ownServer({ onCommand: (line) => line !== "version" && sent.push(line) });

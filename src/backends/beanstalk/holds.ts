@@ -1,9 +1,9 @@
 import type { Report, Rules } from "../backend.ts";
 import { WireError } from "../wire/connection.ts";
+import { HoldTable } from "../wire/hold-table.ts";
+import { Notes } from "../wire/notes.ts";
 import { receiptOf } from "../wire/receipts.ts";
-import { Reservations } from "../wire/reservations.ts";
 import { type Client, expected } from "./client.ts";
-import { Notes } from "./notes.ts";
 import { secondsOf } from "./protocol.ts";
 import type { JobStats } from "./stats.ts";
 
@@ -41,6 +41,7 @@ export const isLastAttempt = ({ attempts, stats }: Hold, { rules }: Tube): boole
 
 /** How long the server is taken to be full after it last said so. */
 const fullMs = 10_000;
+const notedJobs = 50_000;
 
 const ignore = () => {};
 
@@ -51,11 +52,11 @@ const ignore = () => {};
  * A method that sends a command resolves with whether the connection still held the job.
  */
 export class Holds {
-  readonly table = new Reservations<Hold>((hold) => this.#attend(hold));
+  readonly table = new HoldTable<Hold>((hold) => this.#attend(hold));
   /** How many of a job's reserves reached no worker. */
-  readonly #undelivered = new Notes();
+  readonly #undelivered = new Notes<number>(notedJobs);
   /** The reserve that a job's worker ended itself. The server's counters can't tell that from running out. */
-  readonly #surrendered = new Notes();
+  readonly #surrendered = new Notes<number>(notedJobs);
   #fullUntil = 0;
 
   constructor(private readonly gatewayId: string) {}

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { OpenBackend, Queue } from "../backend.ts";
 import { WireError } from "../wire/connection.ts";
 import { holderOf } from "../wire/receipts.ts";
@@ -29,14 +28,7 @@ export const open: OpenBackend = async (options) => {
     }
   }
 
-  const reserves = new Set<Promise<unknown>>();
-
-  /** A call that may end with more jobs held, which a drain must wait for. */
-  function reserving<T>(work: () => Promise<T>): Promise<T> {
-    const reserve = call(work).finally(() => reserves.delete(reserve));
-    reserves.add(reserve);
-    return reserve;
-  }
+  const reserving = <T>(work: () => Promise<T>): Promise<T> => server.holds.table.expect(call(work));
 
   function queueOf(tube: Tube): Queue {
     const reserver = new Reserver(server, watches, tube);
@@ -75,12 +67,7 @@ export const open: OpenBackend = async (options) => {
       }),
     pool: () => ({ open: server.connections, max: server.pool.max }),
     holderOf,
-    async drain(graceMs) {
-      // The gateway sends the reserves that it has accepted at the end of this turn.
-      await nextTurn();
-      await Promise.allSettled(reserves);
-      await server.holds.table.drain(graceMs);
-    },
+    drain: (graceMs) => server.holds.table.drain(graceMs),
     async close() {
       await watches.close();
       server.close();

@@ -1,6 +1,6 @@
 import { ConfigError } from "../../problem.ts";
 import { WireError } from "../wire/connection.ts";
-import type { Reservations } from "../wire/reservations.ts";
+import type { HoldTable } from "../wire/hold-table.ts";
 import type { Client } from "./client.ts";
 import type { Hold } from "./holds.ts";
 
@@ -28,7 +28,7 @@ export class Pool {
   /** `max` counts the control connection too. */
   constructor(
     private readonly connect: () => Promise<Client>,
-    private readonly held: Reservations<Hold>,
+    private readonly held: HoldTable<Hold>,
     readonly max = 128,
   ) {
     if (max < 3) throw new ConfigError("beanstalkd needs at least 3 connections: to put, to reserve and to wait.");

@@ -1,7 +1,8 @@
 import { ConfigError } from "../../problem.ts";
 import type { BackendOptions } from "../backend.ts";
 import type { Health } from "../health.ts";
-import { type ConnectionOptions, WireError } from "../wire/connection.ts";
+import { type Address, addressesIn } from "../wire/address.ts";
+import { type ConnectionOptions, WireError, withinCall } from "../wire/connection.ts";
 import { Link } from "../wire/link.ts";
 import { Client } from "./client.ts";
 import { Holds } from "./holds.ts";
@@ -68,12 +69,10 @@ export class Server {
 
   async #connectToReserve(): Promise<Client> {
     const { control } = this;
-    const { connectTimeoutMs, timeoutMs } = this.#options;
     // Another connection's trouble may be the server's. If so, this call's failure takes the backend down.
     const probe = () => void this.#link.current?.ask("list-tube-used").catch(() => {});
     try {
-      // A caller is waiting, so the deadline of a call applies too.
-      const client = await Client.open({ ...this.#options, connectTimeoutMs: Math.min(connectTimeoutMs, timeoutMs) });
+      const client = await Client.open(withinCall(this.#options));
       if (client.run !== this.#run) {
         for (const stale of [client, control]) stale.close("the server was restarted");
         throw new WireError("the server was restarted");
@@ -87,10 +86,8 @@ export class Server {
   }
 }
 
-function addressOf(text: string): { host: string; port: number } {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url?.hostname || url.username || url.password || url.search || url.hash || url.pathname.length > 1) {
-    throw new ConfigError("A beanstalkd URL is beanstalk://HOST or beanstalk://HOST:PORT, with nothing else.");
-  }
-  return { host: url.hostname.replace(/^\[|\]$/g, ""), port: Number(url.port || 11_300) };
+function addressOf(url: string): Address {
+  const [address, another] = addressesIn(url, 11_300) ?? [];
+  if (address && !another) return address;
+  throw new ConfigError("A beanstalkd URL is beanstalk://HOST or beanstalk://HOST:PORT, with nothing else.");
 }

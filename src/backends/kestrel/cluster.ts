@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { Problem } from "../../problem.ts";
 import type { Health } from "../health.ts";
-import { WireError } from "../wire/connection.ts";
+import { asWireError, type WireError } from "../wire/connection.ts";
 import type { Server } from "./server.ts";
 
 /** Servers that know nothing of each other. The backend is up while any of them is. */
@@ -48,10 +48,4 @@ export class Cluster {
     if (this.servers.some((server) => server.isUp)) this.health.setUp();
     else this.health.setDown(this.servers.map((server) => `${server.label}: ${server.downReason}`).join("; "));
   }
-}
-
-/** Anything else is a bug, and must not pass for an outage. */
-export function asWireError<Reply>(error: unknown): WireError<Reply> {
-  if (error instanceof WireError) return error;
-  throw error;
 }

@@ -3,7 +3,7 @@ import type { Backend, BackendOptions, OpenBackend, Page, Queue, Report, Rules, 
 import { holderOf } from "../wire/receipts.ts";
 import { addressesOf } from "./addresses.ts";
 import { Cluster } from "./cluster.ts";
-import { Holdings } from "./holdings.ts";
+import { Holds } from "./holds.ts";
 import { queueName } from "./protocol.ts";
 import { KestrelQueue, type Lasting } from "./queue.ts";
 import { Server } from "./server.ts";
@@ -35,7 +35,7 @@ class KestrelBackend implements Backend {
         address,
         { ...options, connections },
         {
-          lost: (connection) => holdings.lose(connection),
+          lost: (connection) => holds.table.lose(connection),
           freed: () => watches.resume(server),
           changed: () => {
             // At the start, one server's failure says nothing yet about the others.
@@ -48,8 +48,8 @@ class KestrelBackend implements Backend {
     });
     const cluster = new Cluster(servers, options.health);
     const watches = new Watches(servers, emptyQueueDelayMs);
-    const holdings = new Holdings(cluster, watches, options.gatewayId);
-    this.#lasting = { cluster, watches, holdings, timeoutMs: options.timeoutMs };
+    const holds = new Holds(cluster, watches, options.gatewayId);
+    this.#lasting = { cluster, watches, holds, timeoutMs: options.timeoutMs };
   }
 
   async start(): Promise<void> {
@@ -91,13 +91,13 @@ class KestrelBackend implements Backend {
   }
 
   drain(graceMs: number): Promise<void> {
-    return this.#lasting.holdings.drain(graceMs);
+    return this.#lasting.holds.table.drain(graceMs);
   }
 
   async close(): Promise<void> {
-    const { cluster, watches, holdings } = this.#lasting;
+    const { cluster, watches, holds } = this.#lasting;
     watches.close();
-    holdings.close();
+    holds.table.close();
     for (const server of cluster.servers) server.close();
   }
 }

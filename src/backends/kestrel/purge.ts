@@ -1,6 +1,6 @@
 import type { Swept } from "../backend.ts";
-import { WireError } from "../wire/connection.ts";
-import { asWireError, type Cluster } from "./cluster.ts";
+import { asWireError, WireError } from "../wire/connection.ts";
+import type { Cluster } from "./cluster.ts";
 import { commands, isError } from "./protocol.ts";
 import type { Server } from "./server.ts";
 

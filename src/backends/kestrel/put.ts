@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Problem, Result } from "../../problem.ts";
 import type { NewJob, Stored } from "../backend.ts";
-import type { WireError } from "../wire/connection.ts";
-import { asWireError, type Cluster } from "./cluster.ts";
+import { asWireError, type WireError } from "../wire/connection.ts";
+import type { Cluster } from "./cluster.ts";
 import { commands, isError, type Reply } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import type { Watches } from "./watches.ts";

@@ -17,7 +17,7 @@ import type {
   Taken,
 } from "../backend.ts";
 import type { Cluster } from "./cluster.ts";
-import type { Holdings } from "./holdings.ts";
+import type { Holds } from "./holds.ts";
 import { deleteIfEmpty, purgeReady } from "./purge.ts";
 import { Putter } from "./put.ts";
 import { Reserver } from "./reserve.ts";
@@ -26,7 +26,7 @@ import type { Watches } from "./watches.ts";
 /** What outlasts the handles of queues. */
 export interface Lasting {
   cluster: Cluster;
-  holdings: Holdings;
+  holds: Holds;
   watches: Watches;
   timeoutMs: number;
 }
@@ -51,15 +51,19 @@ export class KestrelQueue implements Queue {
     return Promise.all(groups.map((jobs) => this.#putter.put(jobs)));
   }
 
-  async reserve(asks: Ask[]): Promise<Taken> {
-    const { holdings, watches } = this.lasting;
+  reserve(asks: Ask[]): Promise<Taken> {
+    return this.lasting.holds.table.expect(this.#reserve(asks));
+  }
+
+  async #reserve(asks: Ask[]): Promise<Taken> {
+    const { holds, watches } = this.lasting;
     try {
       const taken = await this.#reserver.take(asks);
       const jobs = asks.map(({ ttrMs = this.rules.ttrMs }, index) =>
         // While later reads were out, the server may have taken back an earlier item.
         (taken[index] ?? [])
           .filter((item) => item.connection.isOpen)
-          .map((item) => holdings.hold(this.name, item, ttrMs, this.report)),
+          .map((item) => holds.add(this.name, item, ttrMs, this.report)),
       );
       return { jobs };
     } finally {
@@ -68,7 +72,7 @@ export class KestrelQueue implements Queue {
   }
 
   settle(items: Settle[]): Promise<Result<undefined>[]> {
-    return this.lasting.holdings.settle(this.name, items);
+    return this.lasting.holds.settle(this.name, items);
   }
 
   watch(wake: () => void): Stop {
@@ -91,10 +95,10 @@ export class KestrelQueue implements Queue {
   }
 
   async sweep(what: Sweep): Promise<Swept> {
-    const { cluster, holdings } = this.lasting;
+    const { cluster, holds } = this.lasting;
     if (what.action === "forget") await deleteIfEmpty(cluster, this.name);
     else if (what.state === "ready") return purgeReady(cluster, this.name, what.cursor);
-    else if (what.state === "reserved") return { count: await holdings.cancel(this.name) };
+    else if (what.state === "reserved") return { count: await holds.cancel(this.name) };
     return { count: 0 };
   }
 }

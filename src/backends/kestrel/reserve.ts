@@ -1,7 +1,7 @@
 import { performance } from "node:perf_hooks";
 import type { Ask } from "../backend.ts";
-import type { WireError } from "../wire/connection.ts";
-import { asWireError, type Cluster } from "./cluster.ts";
+import { asWireError, type WireError } from "../wire/connection.ts";
+import type { Cluster } from "./cluster.ts";
 import type { Item, Server } from "./server.ts";
 
 const maxStride = 64;

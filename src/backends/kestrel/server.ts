@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { BackendOptions } from "../backend.ts";
-import { Connection, type ConnectionOptions, WireError } from "../wire/connection.ts";
+import type { Address } from "../wire/address.ts";
+import { Connection, type ConnectionOptions, WireError, withinCall } from "../wire/connection.ts";
 import { Link } from "../wire/link.ts";
-import type { Address } from "./addresses.ts";
 import { Pool, type PoolEvents } from "./pool.ts";
 import { commands, type KestrelConnection, MemcacheReader, request } from "./protocol.ts";
 import { readStats, type ServerStats } from "./stats.ts";
@@ -40,12 +40,7 @@ export class Server {
   constructor(address: Address, options: BackendOptions & { connections: number }, events: ServerEvents) {
     const { connectTimeoutMs, timeoutMs } = options;
     const shared = { ...address, connectTimeoutMs, timeoutMs };
-    // A pooled connection is made in the course of a call, so it has no longer than the call does.
-    const pooled = {
-      ...shared,
-      connectTimeoutMs: Math.min(connectTimeoutMs, timeoutMs),
-      readBufferBytes: pooledReadBufferBytes,
-    };
+    const pooled = { ...withinCall(shared), readBufferBytes: pooledReadBufferBytes };
     this.label = address.label;
     this.pool = new Pool(options.connections - 1, () => Connection.open(pooled, new MemcacheReader()), events);
     this.#link = new Link(() => greet(shared), {

@@ -16,6 +16,11 @@ export interface ConnectionOptions {
   readBufferBytes?: number | undefined;
 }
 
+/** For a connection that is made in the course of a call, and so has no longer than the call does. */
+export function withinCall(options: ConnectionOptions): ConnectionOptions {
+  return { ...options, connectTimeoutMs: Math.min(options.connectTimeoutMs, options.timeoutMs) };
+}
+
 /** Text is written as Latin-1. */
 export type Part = string | Buffer;
 
@@ -34,6 +39,12 @@ export class WireError<Reply = unknown> extends Error {
   toProblem(health: Health): Problem {
     return this.sent ? health.outcomeUnknown(this.message) : health.unavailable(this.message);
   }
+}
+
+/** Anything else is a bug, and must not pass for an outage. */
+export function asWireError<Reply>(error: unknown): WireError<Reply> {
+  if (error instanceof WireError) return error;
+  throw error;
 }
 
 interface Call<Reply> {

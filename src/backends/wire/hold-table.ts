@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Alarm } from "./alarm.ts";
 import { Deadlines, type Timed } from "./deadlines.ts";
 
@@ -16,11 +17,12 @@ interface Entry<H> extends Timed {
 }
 
 /** The reservations that this gateway's connections hold, timed by its own clock with one timer for all. */
-export class Reservations<H extends Held> {
+export class HoldTable<H extends Held> {
   readonly #entries = new Map<string, Entry<H>>();
   readonly #byConnection = new Map<object, Set<H>>();
   readonly #deadlines = new Deadlines<Entry<H>>();
   readonly #alarm = new Alarm(() => this.#callDue());
+  readonly #reserves = new Set<Promise<unknown>>();
   readonly #drains = new Set<() => void>();
 
   /** `due` is called once for each time that was set. The reservation stays here until it is removed. */
@@ -42,11 +44,6 @@ export class Reservations<H extends Held> {
   /** How many a connection holds. */
   countOn(connection: object): number {
     return this.#byConnection.get(connection)?.size ?? 0;
-  }
-
-  /** What a connection holds. */
-  on(connection: object): H[] {
-    return [...(this.#byConnection.get(connection) ?? [])];
   }
 
   /** Replaces any with the same id. */
@@ -80,13 +77,23 @@ export class Reservations<H extends Held> {
     return true;
   }
 
-  /** Removes and returns what a connection held when it ended. */
-  lose(connection: object): H[] {
-    return this.on(connection).filter((held) => this.remove(held));
+  /** Removes what a connection held when it ended. */
+  lose(connection: object): void {
+    for (const held of this.#byConnection.get(connection) ?? []) this.remove(held);
+  }
+
+  /** Makes a drain wait for a reserve, since it may end with more held. */
+  expect<T>(reserve: Promise<T>): Promise<T> {
+    const expected = reserve.finally(() => this.#reserves.delete(expected));
+    this.#reserves.add(expected);
+    return expected;
   }
 
   /** Resolves once none is held, or after `graceMs`. */
   async drain(graceMs: number): Promise<void> {
+    // The gateway sends the reserves that it has accepted at the end of this turn.
+    await nextTurn();
+    await Promise.allSettled(this.#reserves);
     if (this.size === 0) return;
     await new Promise<void>((resolve) => {
       const finish = () => {

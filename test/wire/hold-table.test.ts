@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Deadlines } from "../../src/backends/wire/deadlines.ts";
+import { HoldTable } from "../../src/backends/wire/hold-table.ts";
 import { holderOf, proofOf, receiptOf } from "../../src/backends/wire/receipts.ts";
-import { Reservations } from "../../src/backends/wire/reservations.ts";
 
 const hour = 3_600_000;
 const connection = {};
@@ -28,7 +28,7 @@ test("the soonest deadline is known through any additions, changes and removals"
 
 test("each reservation falls due once, unless it was removed, replaced or put off", async () => {
   const due = [];
-  const table = new Reservations((held) => due.push(held.id));
+  const table = new HoldTable((held) => due.push(held.id));
   const [removed, replaced, putOff] = ["removed", "replaced", "put off"].map((id) => ({ id, connection }));
   for (const held of [removed, replaced, putOff]) table.add(held, 0);
   table.remove(removed);
@@ -44,7 +44,7 @@ test("each reservation falls due once, unless it was removed, replaced or put of
 });
 
 test("a drain ends when the last reservation is settled or lost, or else after its grace", async () => {
-  const table = new Reservations(() => {});
+  const table = new HoldTable(() => {});
   const [settled, lost] = [
     { id: "1", connection },
     { id: "2", connection: {} },
@@ -53,7 +53,8 @@ test("a drain ends when the last reservation is settled or lost, or else after i
   table.add(lost, hour);
   const drained = table.drain(hour).then(() => table.size);
   await table.drain(1);
-  expect(table.lose(lost.connection)).toEqual([lost]);
+  table.lose(lost.connection);
+  expect([...table.all()]).toEqual([settled]);
   await table.drain(1);
   table.remove(settled);
   expect(await drained).toBe(0);

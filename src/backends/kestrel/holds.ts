@@ -2,9 +2,11 @@ import { randomUUID } from "node:crypto";
 import { Problem, type Result } from "../../problem.ts";
 import type { Report, Reserved, Settle } from "../backend.ts";
 import { refusal } from "../refusals.ts";
+import { asWireError } from "../wire/connection.ts";
+import { HoldTable } from "../wire/hold-table.ts";
+import { Notes } from "../wire/notes.ts";
 import { receiptOf } from "../wire/receipts.ts";
-import { Reservations } from "../wire/reservations.ts";
-import { asWireError, type Cluster } from "./cluster.ts";
+import type { Cluster } from "./cluster.ts";
 import { commands, type KestrelConnection, request } from "./protocol.ts";
 import type { Item, Server } from "./server.ts";
 import type { Watches } from "./watches.ts";
@@ -12,7 +14,7 @@ import type { Watches } from "./watches.ts";
 const idPrefix = "r-";
 const rememberedDeletes = 10_000;
 
-interface Holding {
+interface Hold {
   id: string;
   receipt: string;
   queue: string;
@@ -26,11 +28,10 @@ interface Holding {
 }
 
 /** The items that workers hold. The servers know no ids, receipts or time to run, so all three are made here. */
-export class Holdings {
-  readonly #table = new Reservations<Holding>((held) => this.#timeOut(held));
+export class Holds {
+  readonly table = new HoldTable<Hold>((held) => this.#timeOut(held));
   #sequence = 0;
-  /** The ids of the last jobs to be deleted, in two generations. */
-  #deleted = [new Set<string>(), new Set<string>()] as const;
+  readonly #deleted = new Notes<true>(rememberedDeletes);
 
   constructor(
     private readonly cluster: Cluster,
@@ -38,23 +39,23 @@ export class Holdings {
     private readonly gatewayId: string,
   ) {}
 
-  hold(queue: string, { server, connection, body }: Item, ttrMs: number, report: Report): Reserved {
+  add(queue: string, { server, connection, body }: Item, ttrMs: number, report: Report): Reserved {
     const id = idPrefix + randomUUID();
     const receipt = receiptOf(this.gatewayId, randomUUID());
     const sequence = this.#sequence++;
-    this.#table.add({ id, receipt, queue, server, connection, sequence, ttrMs, report, ending: undefined }, ttrMs);
+    this.table.add({ id, receipt, queue, server, connection, sequence, ttrMs, report, ending: undefined }, ttrMs);
     return { id, receipt, state: "reserved", body, reservedUntil: Date.now() + ttrMs };
   }
 
   async settle(queue: string, items: Settle[]): Promise<Result<undefined>[]> {
-    const returning: Holding[] = [];
+    const returning: Hold[] = [];
     const results = items.map((item) => {
       const held = this.#find(queue, item);
       if (held instanceof Problem) return held;
       if (item.action === "delete") return this.#delete(held);
       if (item.action === "touch") {
         held.ttrMs = item.ttrMs ?? held.ttrMs;
-        this.#table.setDue(held, held.ttrMs);
+        this.table.setDue(held, held.ttrMs);
       } else {
         held.ending = "abort";
         returning.push(held);
@@ -68,35 +69,23 @@ export class Holdings {
 
   /** Deletes what workers hold of a queue, and tells how many that was. */
   async cancel(queue: string): Promise<number> {
-    const own = [...this.#table.all()].filter((held) => held.queue === queue && !held.ending);
+    const own = [...this.table.all()].filter((held) => held.queue === queue && !held.ending);
     const failures = await Promise.all(own.map((held) => this.#delete(held)));
     return failures.filter((failure) => !failure).length;
   }
 
-  lose(connection: KestrelConnection): void {
-    this.#table.lose(connection);
-  }
-
-  drain(graceMs: number): Promise<void> {
-    return this.#table.drain(graceMs);
-  }
-
-  close(): void {
-    this.#table.close();
-  }
-
-  #find(queue: string, { id, receipt }: Settle): Result<Holding> {
-    const held = this.#table.get(id);
+  #find(queue: string, { id, receipt }: Settle): Result<Hold> {
+    const held = this.table.get(id);
     if (!held) {
       // An id names a reservation. Unless it is known to have ended in a delete, its job may well be back in the queue.
-      const isGone = !id.startsWith(idPrefix) || this.#deleted.some((ids) => ids.has(id));
+      const isGone = !id.startsWith(idPrefix) || this.#deleted.get(id);
       return refusal(isGone ? "job_not_found" : "stale_receipt");
     }
     if (held.queue !== queue || held.ending === "close") return refusal("job_not_found");
     return held.receipt === receipt && !held.ending ? held : refusal("stale_receipt");
   }
 
-  async #delete(held: Holding): Promise<Result<undefined>> {
+  async #delete(held: Hold): Promise<Result<undefined>> {
     held.ending = "close";
     try {
       await request(held.connection, commands.close(held.queue));
@@ -104,20 +93,19 @@ export class Holdings {
       const { sent, message } = asWireError(error);
       return sent ? this.cluster.health.outcomeUnknown(message) : refusal("stale_receipt");
     }
-    const [recent] = this.#deleted;
-    if (recent.add(held.id).size === rememberedDeletes) this.#deleted = [new Set(), recent];
-    this.#table.remove(held);
+    this.#deleted.set(held.id, true);
+    this.table.remove(held);
     held.server.pool.endLease(held.connection);
     return undefined;
   }
 
-  async #release(held: Holding): Promise<void> {
+  async #release(held: Hold): Promise<void> {
     await held.server.giveBack(held.queue, held.connection);
-    this.#table.remove(held);
+    this.table.remove(held);
     this.watches.announce(held.server, held.queue);
   }
 
-  #timeOut(held: Holding): void {
+  #timeOut(held: Hold): void {
     if (held.ending) return;
     held.ending = "abort";
     held.report("timedOut", 1);
