@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { startProxy } from "../support/proxy.ts";
 import { redisCall, startRedis, until } from "../support/servers.ts";
 import { bodiesOf, during, openOnRedis, openQueue, problem, watching } from "./subject.ts";
@@ -47,6 +47,26 @@ test("a frozen server is noticed at the first deadline, and used again when it t
 
   server.child.kill("SIGCONT");
   await until(() => put());
+});
+
+test("a reserve that a frozen server runs after its deadline takes no job", async () => {
+  const { server, put, take, queue } = await openOnRedis({ options: { timeoutMs: 1000 } });
+  // A script that the server doesn't know yet would not run at all.
+  await take();
+  await put();
+  server.child.kill("SIGSTOP");
+  await expect(take()).rejects.toMatchObject(problem("outcome_unknown"));
+  server.child.kill("SIGCONT");
+  expect(await until(() => queue.counts())).toMatchObject({ ready: 1, reserved: 0 });
+});
+
+test("a reserve is served even if the server's clock has jumped past its deadline", async () => {
+  const { put, take } = await openOnRedis();
+  await put("job");
+  const now = performance.now.bind(performance);
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => now() - 3_600_000);
+  onTestFinished(() => clock.mockRestore());
+  expect(bodiesOf(await take())).toEqual(["job"]);
 });
 
 test("a watcher is woken for a put that it missed while disconnected, and for later ones", async () => {

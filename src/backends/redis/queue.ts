@@ -24,6 +24,7 @@ import { loadBodies, withUploads } from "./bodies.ts";
 import type { Argument } from "./command.ts";
 import { readId } from "./ids.ts";
 import type { Place } from "./keys.ts";
+import { poolAsks, poolGroups, shareOut } from "./pooling.ts";
 import { readJobs, readReserved, type Shown, states } from "./record.ts";
 import { packAsks, packJob, packPut, packRules, packSettle } from "./requests.ts";
 import type { Ran, Runner } from "./runner.ts";
@@ -31,41 +32,40 @@ import { type Script, scripts } from "./scripts.ts";
 import type { Server } from "./server.ts";
 import type { Subscriptions } from "./subscriptions.ts";
 
+type Finished<T> = [now: number, timedOut: number, buried: number, dropped: number, answer?: T];
+type ReserveAnswer = [counts: number[], shown: Shown, nextDueMs: number];
 type JobAnswer = [refusal: number, shown: Shown, result?: Buffer | null];
 
 const readyCursor = /^[0-9a-f]{46}$/;
 const timeCursor = /^[0-9a-f]{24}$/;
 
 export class RedisQueue implements Queue {
-  readonly #packedRules: Buffer;
-
   constructor(
     private readonly runner: Runner,
     private readonly subscriptions: Subscriptions,
     private readonly place: Place,
     private readonly rules: Rules,
     private readonly report: Report,
-  ) {
-    this.#packedRules = packRules(rules);
-  }
+  ) {}
 
   async put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
-    const { args, largeBodies } = packPut(groups);
-    return readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), groups);
+    const pooled = poolGroups(groups, this.rules);
+    const sent = pooled ? [pooled] : groups;
+    const { args, largeBodies } = packPut(sent);
+    const results = readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), sent);
+    const shares = groups.map((group) => group.length);
+    return pooled ? shareOut(results[0] as Stored[], shares) : results;
   }
 
   async reserve(asks: Ask[]): Promise<Taken> {
-    const { reply, server } = await this.#run<[number[], Shown, number]>(scripts.reserve, [packAsks(asks)]);
+    const pooled = poolAsks(asks);
+    const { reply, server } = await this.#run<ReserveAnswer>(scripts.reserve, [packAsks(pooled ? [pooled] : asks)]);
     const [counts, shown, nextDueMs] = reply;
     const taken = readReserved(shown);
     const gone = await this.#deliver(taken, server);
-    let end = 0;
-    const jobs = counts.map((count) => {
-      end += count;
-      return taken.slice(end - count, end);
-    });
+    const jobs = shareOut(taken, pooled ? asks.map((ask) => ask.max) : counts);
     if (gone.length > 0) return { jobs: jobs.map((list) => without(list, gone)), nextDueMs: 0 };
-    return nextDueMs < 0 ? { jobs } : { jobs, nextDueMs };
+    return nextDueMs < 0 || jobs.at(-1)!.length > 0 ? { jobs } : { jobs, nextDueMs };
   }
 
   async settle(items: Settle[]): Promise<Result<undefined>[]> {
@@ -166,19 +166,16 @@ export class RedisQueue implements Queue {
 
   async #run<T>(script: Script, args: Argument[] = [], bodies: Buffer[] = []): Promise<Ran<T>> {
     const { reply, server } = await this.runner.run(this.place.slot, (server) => {
-      const run = (uploads: string[]) =>
-        server.run<[number, number, number, T?]>(
-          script,
-          [...this.place.keys, ...uploads],
-          [this.#packedRules, ...args],
-        );
+      const allArgs = [packRules(this.rules, server.deadline()), ...args];
+      const run = (uploads: string[]) => server.run<Finished<T>>(script, [...this.place.keys, ...uploads], allArgs);
       return bodies.length > 0 ? withUploads(server, this.place, bodies, run) : run([]);
     });
-    const [timedOut, buried, dropped, answer] = reply;
+    const [now, timedOut, buried, dropped, answer] = reply;
+    server.toldTime(now);
     if (timedOut > 0) this.report("timedOut", timedOut);
     if (buried > 0) this.report("buried", buried);
     if (dropped > 0) this.report("dropped", dropped);
-    // A script that must first work through a backlog gives no answer until it has.
+    // A script gives no answer while it works through a backlog, or if it took the call for a late one.
     return answer === undefined ? this.#run(script, args) : { reply: answer, server };
   }
 }

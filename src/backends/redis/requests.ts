@@ -24,10 +24,13 @@ function lotsOf<T>(items: T[], joins: (item: T, lot: Lot<T>) => boolean): Lot<T>
 
 const nonce = (): number => randomInt(2 ** 36);
 
-export function packRules({ ttrMs, maxAttempts, maxLength, maxPerKey, keyConcurrency }: Rules): Buffer {
-  const packed = Buffer.alloc(40);
+export function packRules(rules: Rules, deadline: number): Buffer {
+  const { ttrMs, maxAttempts, maxLength, maxPerKey, keyConcurrency } = rules;
+  const packed = Buffer.allocUnsafe(48);
   let at = 0;
-  for (const value of [ttrMs, maxAttempts, maxLength, maxPerKey, keyConcurrency]) at = packed.writeDoubleBE(value, at);
+  for (const value of [ttrMs, maxAttempts, maxLength, maxPerKey, keyConcurrency, deadline]) {
+    at = packed.writeDoubleBE(value, at);
+  }
   return packed;
 }
 

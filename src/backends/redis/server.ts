@@ -45,6 +45,8 @@ function redisOptions({ target, tls, connectTimeoutMs }: ServerOptions, address:
 export class Server {
   readonly commands: Connection;
   #subscriber: Connection | undefined;
+  /** How far its clock is ahead of `performance.now()`, at the least. */
+  #clockLeadMs = 0;
   #lastWait: Promise<unknown> = Promise.resolve();
   #nextWait: { epoch: number; replicas: Promise<number> } | undefined;
 
@@ -72,6 +74,15 @@ export class Server {
       if (!error.message.startsWith("NOSCRIPT")) throw error;
       return this.commands.send("eval", [script.source, keys.length, ...keys, ...args]);
     }) as Promise<T>;
+  }
+
+  toldTime(now: number): void {
+    this.#clockLeadMs = now - performance.now();
+  }
+
+  /** By the server's clock, shortly before a call that is sent now will be given up. */
+  deadline(): number {
+    return performance.now() + this.#clockLeadMs + 0.9 * this.options.timeoutMs;
   }
 
   /**
@@ -128,5 +139,7 @@ export class Server {
     if (refused.length > 0) {
       throw new ConfigError(`this Redis user may not run ${refused.join(", ")} on ${prefix}*: widen its ACL rule`);
     }
+    const [seconds, microseconds] = (await send("time")) as Buffer[];
+    this.toldTime(Number(seconds) * 1000 + Number(microseconds) / 1000);
   }
 }

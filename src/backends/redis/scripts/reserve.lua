@@ -2,8 +2,14 @@
 --
 -- ARGV[2]  a nonce for the receipts and how many jobs are wanted in all, then for each ask: most jobs, most bytes,
 --          ttr or 0, and 1 for a round
--- Answer   { how many jobs each ask got, the jobs, ms until something is due or -1 }
+-- Answer   { how many jobs each ask got, the jobs, and if the last ask is not full, ms until something is due or -1 },
+--          or nothing if the call is late
 --#include finish
+
+-- After a stall the jobs would reach nobody. A gateway that is still waiting asks again.
+if now >= deadline then
+  return finish()
+end
 
 local MAX_JOBS, MAX_BYTES = 1000, 16 * 2 ^ 20
 
@@ -99,7 +105,7 @@ local function nextDueMs()
   if paused then
     return queue.pausedUntil == NEVER and -1 or queue.pausedUntil - now
   end
-  if cutShort or backlog then
+  if cutShort or backlog or front[place] then
     return 0
   end
   -- Only blocked lines are left. If keyConcurrency was raised, loading them is enough to have them filed again.
@@ -115,10 +121,11 @@ local function nextDueMs()
 end
 
 readAhead(front)
-local counts = {}
+local counts, isFull = {}, true
 while at <= #ARGV[2] do
   local maxJobs, maxBytes, ttrMs, round, after = decode(">I4dI6B", ARGV[2], at)
   cutShort = cutShort or takenBytes >= MAX_BYTES
-  at, counts[#counts + 1] = after, cutShort and 0 or serve(maxJobs, maxBytes, ttrMs, round == 1)
+  local count = cutShort and 0 or serve(maxJobs, min(maxBytes, MAX_BYTES), ttrMs, round == 1)
+  at, counts[#counts + 1], isFull = after, count, count == maxJobs
 end
-return finish({ counts, showJobs(lots), counts[#counts] == 0 and nextDueMs() or -1 })
+return finish({ counts, showJobs(lots), isFull and -1 or nextDueMs() })

@@ -1,6 +1,6 @@
 -- How every script about one queue ends.
 --
--- Returns  { jobs timed out, jobs buried, jobs dropped, the script's own answer }
+-- Returns  { the time, jobs timed out, jobs buried, jobs dropped, the script's own answer }
 --#include due
 
 -- Positions in `refusals` of answers.ts.
@@ -20,5 +20,5 @@ local function finish(answer)
   for sequence in pairs(effects.changed) do
     redis.call("PUBLISH", base .. digits(sequence), "")
   end
-  return { effects.timedOut, effects.buried, effects.dropped, answer }
+  return { now, effects.timedOut, effects.buried, effects.dropped, answer }
 end

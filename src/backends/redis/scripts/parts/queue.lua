@@ -2,7 +2,7 @@
 --
 -- KEYS[1]  the queue's state; its other keys are this name, "|" and a suffix
 -- KEYS[2]  a key that never exists, so that a slot on the move answers TRYAGAIN before anything is written
--- ARGV[1]  the rules
+-- ARGV[1]  the rules, and the time after which an answer may find the gateway gone
 
 local encode, decode, sub, floor, min, max = struct.pack, struct.unpack, string.sub, math.floor, math.min, math.max
 
@@ -16,8 +16,9 @@ local base = KEYS[1] .. "|"
 local clock = redis.call("TIME")
 local now = clock[1] * 1000 + floor(clock[2] / 1000)
 
-local rules = {}
-rules.ttrMs, rules.maxAttempts, rules.maxLength, rules.maxPerKey, rules.keyConcurrency = decode(">ddddd", ARGV[1])
+local rules, deadline = {}, 0
+rules.ttrMs, rules.maxAttempts, rules.maxLength, rules.maxPerKey, rules.keyConcurrency, deadline =
+  decode(">dddddd", ARGV[1])
 
 local queue = {
   -- Starting at the microsecond keeps ids apart when a queue is emptied and used again within one millisecond.
