@@ -2,7 +2,7 @@ import { type Db, table, under } from "./layout.ts";
 
 const TENTH_MS = 100;
 
-/** How many of a queue's ready jobs became ready in each tenth of a second, for the length of one call. */
+/** How many of a queue's ready jobs became ready in each tenth of a second. */
 export class Ages {
   readonly #changes = new Map<number, number>();
 

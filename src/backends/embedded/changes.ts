@@ -54,7 +54,7 @@ export function release(queue: Ledger, job: JobRecord, delayMs: number | undefin
 }
 
 export function timeOut(queue: Ledger, job: JobRecord): void {
-  queue.effects.timedOut++;
+  queue.news.effects.timedOut++;
   if (isOutOfAttempts(queue, job)) {
     bury(queue, job, "out of attempts: its reservation ran out", job.time);
     return;
@@ -69,7 +69,7 @@ export function bury(queue: Ledger, job: JobRecord, reason: string, time = queue
   freeSlot(queue, job);
   job.reason = reason;
   queue.enter(job, "buried", time);
-  queue.effects.buried++;
+  queue.news.effects.buried++;
 }
 
 export function touch(queue: Ledger, job: JobRecord, ttrMs: number | undefined, progress: number | undefined): void {
@@ -110,7 +110,7 @@ export function remove(queue: Ledger, job: JobRecord, outcome: Outcome, result?:
   if (outcome === "dropped") {
     header.dropped = queue.dropped + 1;
     header.droppedUntil = queue.now + DAY_MS;
-    queue.effects.dropped++;
+    queue.news.effects.dropped++;
   }
 }
 
@@ -118,7 +118,7 @@ function freeSlot(queue: Ledger, job: JobRecord): void {
   if (job.slot === NO_SLOT) return;
   job.slot = NO_SLOT;
   queue.lines.countSlot(job.key, -1);
-  queue.wakes = true;
+  queue.news.wakes = true;
 }
 
 function isOutOfAttempts(queue: Ledger, job: JobRecord): boolean {

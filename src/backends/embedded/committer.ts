@@ -14,6 +14,16 @@ const lackOfRoom = new Map<unknown, string>([
   [EIO, "a write was cut short, as on a full or failing disk"],
 ]);
 
+/** Whoever keeps changes in memory between the calls of a transaction. */
+export interface Keeper {
+  /** The transaction is about to be committed. */
+  flush(): void;
+  /** The transaction has failed. */
+  discard(): void;
+  /** A commit has ended whose callers were not kept waiting for it. */
+  resumed(): void;
+}
+
 interface Call {
   work(): unknown;
   grows: boolean;
@@ -23,7 +33,7 @@ interface Call {
 
 /**
  * Runs all waiting calls in one transaction, which lmdb writes and syncs on a thread of its own, and only then answers
- * them. A call keeps nothing in memory, so a transaction that fails has changed nothing, and may be run again.
+ * them. Nothing stays in memory after a transaction, so one that fails has changed nothing, and may be run again.
  */
 export class Committer {
   readonly #waiting: Call[] = [];
@@ -35,8 +45,7 @@ export class Committer {
     private readonly db: Db,
     private readonly health: Health,
     private readonly timeoutMs: number,
-    /** Called once a commit has ended whose callers were not kept waiting for it. */
-    private readonly resumed: () => void,
+    private readonly keeper: Keeper,
   ) {}
 
   /** `grows` marks a call that adds jobs: on a full disk it is refused, and the others go on. */
@@ -73,10 +82,12 @@ export class Committer {
           calls.push(call);
           results.push(call.work());
         }
+        this.keeper.flush();
       });
       this.health.setUp();
       for (const [index, call] of calls.entries()) call.resolve(results[index]);
     } catch (error) {
+      this.keeper.discard();
       // If the transaction never began, its calls are still waiting, and would be tried for ever.
       await this.#fail(calls.length > 0 ? calls : this.#waiting.splice(0), error as Error);
     } finally {
@@ -114,7 +125,7 @@ export class Committer {
 
   #resume(): void {
     this.#stalled = false;
-    this.resumed();
+    this.keeper.resumed();
   }
 
   #giveUp(running: Call[]): void {

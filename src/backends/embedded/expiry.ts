@@ -1,4 +1,3 @@
-import type { Committer } from "./committer.ts";
 import { type Db, SLICE, storeTable, under } from "./layout.ts";
 import type { Tuple } from "./tuple.ts";
 
@@ -14,7 +13,7 @@ export class Expiry {
 
   constructor(
     private readonly db: Db,
-    private readonly committer: Committer,
+    private readonly commit: (work: () => boolean) => Promise<boolean>,
   ) {
     void this.#removeDue();
   }
@@ -50,7 +49,7 @@ export class Expiry {
   async #removeDue(): Promise<void> {
     this.#soonest = Infinity;
     try {
-      while (await this.committer.run(() => this.#removeSlice()));
+      while (await this.commit(() => this.#removeSlice()));
     } catch {
       // The committer has told the backend's health, and nobody waits for this.
       this.#expect(Date.now() + 10 * LAG_MS);

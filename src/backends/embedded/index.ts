@@ -19,7 +19,7 @@ export const open: OpenBackend = async ({ url, health, timeoutMs }) => {
   return {
     limits: { minBodyBytes: 0, maxBodyBytes: 2 ** 30 },
     queue: (name, rules, report) => openQueue(store, name, rules, report),
-    list: ({ cursor, limit }) => store.committer.run(() => listQueues(store, cursor, limit)),
+    list: ({ cursor, limit }) => store.runAcrossQueues(() => listQueues(store, cursor, limit)),
     async status() {
       const [file, disk] = await Promise.all([stat(dataFile(dir)), statfs(dir)]);
       return {

@@ -13,7 +13,7 @@ export function keepOutcome(queue: Ledger, job: JobRecord, result: Payload | und
   if (result) parts.push(result.body, result.contentType);
   keep(queue, [queue.name, table.outcomes, job.seq], parts);
   if (typeof job.body === "number") queue.store.expiry.schedule([queue.name, table.bodies, job.seq], job.time);
-  queue.followedSeqs.push(job.seq);
+  queue.news.followedSeqs.push(job.seq);
 }
 
 export function readOutcome(queue: Ledger, seq: number): Job | undefined {
@@ -38,7 +38,7 @@ export function forgetSlice(queue: Ledger): boolean {
     store.expiry.removeNow(key, time);
     if (key[1] !== table.outcomes) continue;
     store.expiry.removeNow(key.with(1, table.bodies), time);
-    queue.followedSeqs.push(key[2] as number);
+    queue.news.followedSeqs.push(key[2] as number);
   }
   return keys.length === SLICE;
 }

@@ -32,13 +32,19 @@ export type Db = RootDatabase<Tuple, any>;
 
 export const dataFile = (dir: string): string => join(dir, "jobs.mdb");
 
+function decode(bytes: Uint8Array): Tuple {
+  // lmdb may hand over a value of 16 MiB or more as a plain view of its map.
+  const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return new TupleReader(buffer).tuple(bytes.length);
+}
+
 export function openDb(dir: string, options: RootDatabaseOptions = {}): Db {
   return open(dataFile(dir), {
     keyEncoder: {
       writeKey: (key: Tuple, target: Buffer, start: number) => new TupleWriter(target, start).tuple(key).at,
       readKey: (source: Buffer, start: number, end: number) => new TupleReader(source, start).tuple(end),
     },
-    encoder: { encode: encodeTuple, decode: (bytes: Buffer) => new TupleReader(bytes).tuple(bytes.length) },
+    encoder: { encode: encodeTuple, decode },
     // With this off, a commit has been synced by the time that it resolves, and one that fails has changed nothing.
     overlappingSync: false,
     // The committer does the batching. lmdb's own makes a promise that nobody can handle when a commit fails.

@@ -9,9 +9,18 @@ import { type JobRecord, NO_PROGRESS } from "./record.ts";
 import { SortedSet } from "./sorted-set.ts";
 import type { Store } from "./store.ts";
 
-/** One queue as one call sees it. It keeps the jobs, their indexes and their counts in step, and knows no rules. */
+/** What to tell once a call is committed. */
+export class News {
+  readonly effects: Record<Effect, number> = { timedOut: 0, buried: 0, dropped: 0 };
+  readonly followedSeqs: number[] = [];
+  wakes = false;
+}
+
+/**
+ * One queue, for a run of calls within one transaction. It keeps the jobs, their indexes and their counts in step, and
+ * knows no rules.
+ */
 export class Ledger {
-  readonly now = Date.now();
   readonly db: Db;
   readonly header: Header;
   readonly jobs: Jobs;
@@ -20,10 +29,9 @@ export class Ledger {
   /** The jobs of each other state by their `time`, and under `ttl` the waiting ones by their `expiresAt`. */
   readonly timed: Record<Exclude<State, "ready"> | "ttl", SortedSet>;
 
-  // What to tell once the call is committed.
-  readonly effects: Record<Effect, number> = { timedOut: 0, buried: 0, dropped: 0 };
-  readonly followedSeqs: number[] = [];
-  wakes = false;
+  // Of the current call.
+  now = Date.now();
+  news = new News();
 
   readonly #storedHeader: Header;
 
@@ -45,6 +53,11 @@ export class Ledger {
       buried: new SortedSet(db, [name, table.buried]),
       ttl: new SortedSet(db, [name, table.ttl]),
     };
+  }
+
+  beginCall(): void {
+    this.now = Date.now();
+    this.news = new News();
   }
 
   get paused(): boolean {
@@ -87,8 +100,8 @@ export class Ledger {
       header.dueAt = Math.min(header.dueAt, job.expiresAt);
     }
     this.jobs.write(job.seq, job);
-    if (state !== "buried") this.wakes = true;
-    if (job.keepMs > 0) this.followedSeqs.push(job.seq);
+    if (state !== "buried") this.news.wakes = true;
+    if (job.keepMs > 0) this.news.followedSeqs.push(job.seq);
   }
 
   show(job: JobRecord): Job {

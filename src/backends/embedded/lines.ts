@@ -19,6 +19,7 @@ export interface Line {
   turn: number;
   /** As last written. A line without ready jobs has none. */
   place: Place | undefined;
+  changed: boolean;
 }
 
 type PackedLine = [ready: number, readyWithSlot: number, slots: number, rank: number, seq: number, ...place: Place];
@@ -33,10 +34,10 @@ const READ_AHEAD = 16;
 
 const compare = (a: Place, b: Place): number => a[0] - b[0] || a[1] - b[1] || a[2] - b[2];
 
-/** A queue's ready jobs, for the length of one call: a line for each key, and the index of the lines. */
+/** A queue's ready jobs: a line for each key, and the index of the lines. */
 export class Lines {
   readonly #loaded = new Map<string, Line>();
-  readonly #changed = new Set<Line>();
+  readonly #changed: Line[] = [];
   #lastServed: Line | undefined;
   /** The front of the index, less whatever has since been served or overtaken. */
   #front: { key: string; place: Place }[] = [];
@@ -55,7 +56,7 @@ export class Lines {
     const [ready, readyWithSlot, slots, score, seq] = packed;
     const place = ready > 0 ? (packed.slice(5) as Place) : undefined;
     const jobs = new SortedSet(this.db, [this.queue, table.lines, key, JOBS]).startsWith(place && { score, seq });
-    line = { key, jobs, ready, readyWithSlot, slots, turn: place?.[2] ?? 0, place };
+    line = { key, jobs, ready, readyWithSlot, slots, turn: place?.[2] ?? 0, place, changed: false };
     this.#loaded.set(key, line);
     return line;
   }
@@ -66,7 +67,7 @@ export class Lines {
     if (job.slot !== NO_SLOT) line.readyWithSlot++;
     if (line.ready++ > 0) return;
     this.#countLine(line, 1);
-    this.sendToBack(job.key);
+    line.turn = ++this.header.backTurn;
   }
 
   delete(job: JobRecord): void {
@@ -83,7 +84,8 @@ export class Lines {
   }
 
   sendToBack(key: string): void {
-    this.#change(key).turn = ++this.header.backTurn;
+    // A line that is alone is there already, and keeping its turn spares the index a change.
+    if (this.header.lines > 1) this.#change(key).turn = ++this.header.backTurn;
   }
 
   sendToFront(key: string): void {
@@ -98,8 +100,7 @@ export class Lines {
   /** The first `limit` lines that aren't blocked. */
   servable(limit: number): Line[] {
     if (this.header.lines === 0) return [];
-    // A queue without keys is one line, which needs no index to be found again.
-    const only = this.header.lines === 1 ? this.#lastServed : undefined;
+    const only = this.#only();
     if (only && this.canServe(only)) return [only];
     this.flush();
     if (this.#front.length < limit) {
@@ -113,7 +114,7 @@ export class Lines {
     // Every move of a line goes through the front, so it is kept short.
     this.#front.splice(READ_AHEAD);
     // One of them may have been placed under a higher keyConcurrency than today's.
-    for (const line of lines) if (!this.canServe(line)) this.#changed.add(line);
+    for (const line of lines) if (!this.canServe(line)) this.#change(line.key);
     this.#lastServed = lines[0];
     return lines;
   }
@@ -128,12 +129,19 @@ export class Lines {
 
   flush(): void {
     for (const line of this.#changed) this.#save(line);
-    this.#changed.clear();
+    this.#changed.length = 0;
+  }
+
+  /** A line that is alone needs no index to be found. */
+  #only(): Line | undefined {
+    if (this.header.lines > 1) return undefined;
+    return this.header.keys === 0 ? this.of("") : this.#lastServed;
   }
 
   #change(key: string): Line {
     const line = this.of(key);
-    this.#changed.add(line);
+    if (!line.changed) this.#changed.push(line);
+    line.changed = true;
     return line;
   }
 
@@ -146,6 +154,7 @@ export class Lines {
     const { db, queue } = this;
     const head = line.ready > 0 ? line.jobs.first() : undefined;
     line.jobs.flush();
+    line.changed = false;
     const place: Place | undefined = head && [this.canServe(line) ? 0 : 1, head.score % WITHOUT_SLOT, line.turn];
     if (!place || !line.place || compare(place, line.place) !== 0) this.#move(line, place);
     const key = [queue, table.lines, line.key, COUNTS];

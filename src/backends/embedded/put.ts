@@ -7,7 +7,6 @@ import type { Ledger } from "./ledger.ts";
 import { spell } from "./numeral.ts";
 import { newRecord } from "./record.ts";
 import { type Original, Repeats, scoped } from "./repeats.ts";
-import { hasRoomFor } from "./room.ts";
 import { find } from "./time.ts";
 
 interface Verdict {
@@ -19,10 +18,10 @@ interface Verdict {
 const OVERHEAD_BYTES = 1024;
 
 export function putGroups(queue: Ledger, groups: NewJob[][]): Result<Result<Stored[]>[]> {
-  const { db, dir, health } = queue.store;
+  const { room, health } = queue.store;
   let bytes = 0;
   for (const jobs of groups) for (const job of jobs) bytes += job.body.length + job.meta.length + OVERHEAD_BYTES;
-  if (!hasRoomFor(db, dir, bytes)) return health.full("its disk has almost no room");
+  if (!room.take(bytes)) return health.full("its disk has almost no room");
 
   const repeats = new Repeats(queue);
   const results = groups.map((jobs) => {

@@ -1,7 +1,7 @@
 import { Problem, type Result } from "../../problem.ts";
 import type { Effect, Queue, Report, Rules, Stop } from "../backend.ts";
 import { cancelById, getById, kickById, reserveById } from "./by-id.ts";
-import { Ledger } from "./ledger.ts";
+import type { Ledger } from "./ledger.ts";
 import { counts, peek } from "./look.ts";
 import { spell } from "./numeral.ts";
 import { putGroups } from "./put.ts";
@@ -11,6 +11,7 @@ import type { Store } from "./store.ts";
 import { sweep } from "./sweep.ts";
 import { advance } from "./time.ts";
 
+const EFFECTS: Effect[] = ["timedOut", "buried", "dropped"];
 const BEHIND = Symbol("more is due than one slice");
 
 export function openQueue(store: Store, name: string, rules: Rules, report: Report): Queue {
@@ -18,15 +19,14 @@ export function openQueue(store: Store, name: string, rules: Rules, report: Repo
   const followed = (id: string) => `job ${name} ${id}`;
 
   async function call<T>(operation: (queue: Ledger, caughtUp: boolean) => Result<T>, grows = false): Promise<T> {
-    const { queue, result } = await store.committer.run(() => {
-      const queue = new Ledger(store, name, rules);
-      const result = operation(queue, advance(queue));
-      queue.close();
-      return { queue, result };
+    const { news, result } = await store.committer.run(() => {
+      const queue = store.ledgerOf(name, rules);
+      queue.beginCall();
+      return { result: operation(queue, advance(queue)), news: queue.news };
     }, grows);
-    for (const [effect, jobs] of Object.entries(queue.effects)) if (jobs > 0) report(effect as Effect, jobs);
-    for (const seq of queue.followedSeqs) store.news.emit(followed(spell(seq)));
-    if (queue.wakes) store.news.emit(watched);
+    for (const effect of EFFECTS) if (news.effects[effect] > 0) report(effect, news.effects[effect]);
+    for (const seq of news.followedSeqs) store.events.emit(followed(spell(seq)));
+    if (news.wakes) store.events.emit(watched);
     if (result instanceof Problem) throw result;
     return result;
   }
@@ -42,10 +42,10 @@ export function openQueue(store: Store, name: string, rules: Rules, report: Repo
   /** The first call covers whatever happened before the listening began. */
   function listen(event: string, listener: () => void): Stop {
     const first = setImmediate(listener);
-    store.news.on(event, listener);
+    store.events.on(event, listener);
     return () => {
       clearImmediate(first);
-      store.news.off(event, listener);
+      store.events.off(event, listener);
     };
   }
 
@@ -65,7 +65,7 @@ export function openQueue(store: Store, name: string, rules: Rules, report: Repo
     pause: (forMs) =>
       call((queue) => {
         queue.header.pausedUntil = forMs && queue.now + forMs;
-        queue.wakes = true;
+        queue.news.wakes = true;
       }),
     watch: (wake) => listen(watched, wake),
     follow: (id, changed) => listen(followed(id), changed),

@@ -23,7 +23,7 @@ export function serveAsks(queue: Ledger, asks: Ask[]): Taken {
   }
   if (!exhausted) return { jobs };
   // This answer tells all that a wake would.
-  queue.wakes = false;
+  queue.news.wakes = false;
   return { jobs, nextDueMs: patience.left > 0 ? nextDueMs(queue) : 0 };
 }
 

@@ -21,12 +21,12 @@ const firstOf = ({ score, base, bits }: Chunk): Entry => ({ score, seq: base + l
 const baseOf = (seq: number): number => Math.floor(seq / CHUNK_SIZE) * CHUNK_SIZE;
 
 /**
- * Jobs sorted by (score, sequence), for the length of one call. Jobs that are put or reserved together are neighbours,
+ * Jobs sorted by (score, sequence). Jobs that are put or reserved together are neighbours,
  * so storing them in chunks, and holding back the chunk in use, makes one write of many.
  */
 export class SortedSet {
   #chunk: Chunk | undefined;
-  /** `null` while it isn't known. */
+  /** `undefined` if the set is empty, and `null` while that isn't known. */
   #first: Entry | undefined | null = null;
 
   constructor(
@@ -91,7 +91,8 @@ export class SortedSet {
   #load(score: number, base: number): Chunk {
     if (this.#chunk?.score === score && this.#chunk.base === base) return this.#chunk;
     this.flush();
-    const bits = ((this.db.get([...this.prefix, score, base])?.[0] ?? 0) as number) | 0;
+    const stored = this.#first === undefined ? undefined : this.db.get([...this.prefix, score, base]);
+    const bits = ((stored?.[0] ?? 0) as number) | 0;
     this.#chunk = { score, base, bits, storedBits: bits };
     return this.#chunk;
   }

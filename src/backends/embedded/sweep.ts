@@ -40,6 +40,6 @@ function lastBurialOf(queue: Ledger): number {
 
 function forget(queue: Ledger): Swept {
   Object.assign(queue.header, { pausedUntil: 0, dropped: 0, droppedUntil: 0 });
-  queue.wakes = true;
+  queue.news.wakes = true;
   return forgetSlice(queue) ? { count: 0, next: FRONT } : { count: 0 };
 }

@@ -1,0 +1,47 @@
+import fc from "fast-check";
+import { expect } from "vitest";
+import { numberOf, spell } from "../../src/backends/embedded/numeral.ts";
+import { newJob } from "../support/driver.ts";
+import { openStore, reserveAll, settleAs, test } from "./fixtures.ts";
+
+test("jobs keep their bytes while their neighbours change, whatever their size", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  const sizes = [0, 1, 512, 513, 70_000];
+  const jobs = Array.from({ length: 2000 }, (_, index) =>
+    newJob(Buffer.alloc(sizes[index % (index < 50 ? 5 : 4)], index), {
+      // Each priority has a job in every sheet, so one call meets more sheets than it may hold.
+      priority: index % 16,
+      meta: index < 40 ? JSON.stringify({ text: "é".repeat(2000) }) : "",
+    }),
+  );
+  const [stored] = await queue.put([jobs]);
+  const held = await reserveAll(queue);
+  await queue.settle(settleAs("release", held, { reason: "why" }));
+
+  const digest = (id, { body, meta }) => [id, `${meta} ${body.toString("hex")}`];
+  const again = await reserveAll(queue);
+  expect(new Map(again.map((job) => digest(job.id, job)))).toEqual(
+    new Map(jobs.map((job, index) => digest(stored[index].id, job))),
+  );
+});
+
+test("a body and a result beyond 16 MiB come back whole", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  const [body, result] = ["body", "result"].map((text) => Buffer.alloc(17 * 2 ** 20, text));
+  const [[{ id }]] = await queue.put([[newJob(body, { keepMs: 60_000 })]]);
+  await queue.settle(settleAs("delete", await reserveAll(queue), { result: { body: result, contentType: "a/b" } }));
+
+  const kept = await queue.byId.get(id);
+  expect([kept.body.equals(body), kept.result.body.equals(result), kept.result.contentType]).toEqual([
+    true,
+    true,
+    "a/b",
+  ]);
+});
+
+test("each number has one spelling, and other text is none", () => {
+  const roundTrip = fc.property(fc.maxSafeNat(), (number) => numberOf(spell(number)) === number);
+  fc.assert(roundTrip, { seed: 1 });
+  const others = ["", "1", "0000000000A", "0000000000u", "0000000000é", "zzzzzzzzzzz", `0${spell(1)}`];
+  expect(others.map(numberOf)).toEqual(others.map(() => 0));
+});
