@@ -119,7 +119,8 @@ export interface Rules {
 export type Effect = "timedOut" | "buried" | "dropped";
 export type Report = (effect: Effect, jobs: number) => void;
 
-export type State = "ready" | "delayed" | "reserved" | "buried";
+export const states = ["ready", "delayed", "reserved", "buried"] as const;
+export type State = (typeof states)[number];
 export type Outcome = "completed" | "cancelled" | "dropped";
 
 /** 0 and "" mean "none". */

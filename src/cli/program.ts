@@ -113,7 +113,8 @@ function variablesOf(job: ReservedJob): Record<string, string | undefined> {
     JOB_RECEIPT: job.receipt,
     JOB_ATTEMPTS: job.attempts?.toString(),
     JOB_PRIORITY: job.priority?.toString(),
-    JOB_KEY: job.key,
+    // A key may hold a NUL, and a variable may not.
+    JOB_KEY: job.key?.replaceAll("\0", "\uFFFD"),
     JOB_CONTENT_TYPE: job.contentType,
     JOB_CREATED_AT: job.createdAt,
     ...Object.fromEntries(meta),

@@ -1,10 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Job } from "../backends/backend.ts";
 import { Problem } from "../problem.ts";
-import { AFTER_FAILURE_MS } from "./line.ts";
 import { findJob } from "./operations.ts";
+import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";
 
-const MAX_TIMER_MS = 3_600_000;
 const MAX_PER_KEY = 100;
 /** The pause before looking again at what should have happened already, as when clocks differ. */
 const OVERDUE_MS = 100;
@@ -53,6 +53,7 @@ export class Followers {
     const watch = async (): Promise<Job> => {
       let job = first;
       let failed = false;
+      if (this.#draining) await sleep(WHILE_DRAINING_MS);
       while (!hasEnded(job) && !this.#draining) {
         await bell.next(failed ? AFTER_FAILURE_MS : untilNextChangeMs(job));
         if (!this.#open.has(stop)) break;

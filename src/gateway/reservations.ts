@@ -3,13 +3,12 @@ import type { Ask } from "../backends/backend.ts";
 import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../fields.ts";
 import { Problem } from "../problem.ts";
 import type { Delivery } from "./delivery.ts";
-import { AFTER_FAILURE_MS, Line } from "./line.ts";
+import { AFTER_FAILURE_MS, WHILE_DRAINING_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";
 import { Waiter } from "./waiter.ts";
+import { Waitlist } from "./waitlist.ts";
 
 const MAX_ROTATIONS = 10_000;
-/** Keeps a worker that polls again at once from spinning against a gateway that is stopping. */
-const DRAINING_PAUSE_MS = 200;
 
 /** Durations are seconds. */
 export interface ReserveOptions {
@@ -32,7 +31,7 @@ interface Look {
 
 /** Reserving, from one queue or several, now or by waiting. */
 export class Reservations {
-  readonly #lines = new Map<string, Line>();
+  readonly #waitlists = new Map<string, Waitlist>();
   readonly #waiters = new Set<Waiter>();
   /** For each list of queues that is served in turns, the position whose turn is next. */
   readonly #rotations = new Map<string, number>();
@@ -42,11 +41,11 @@ export class Reservations {
 
   /** How many long polls are open on one queue, or in all. */
   waiting(queue?: string): number {
-    return queue === undefined ? this.#waiters.size : (this.#lines.get(queue)?.waiters.size ?? 0);
+    return queue === undefined ? this.#waiters.size : (this.#waitlists.get(queue)?.waiters.size ?? 0);
   }
 
   wake(queue: string): void {
-    this.#lines.get(queue)?.wake();
+    this.#waitlists.get(queue)?.wake();
   }
 
   async reserve(listed: Queue[], options: ReserveOptions, whenGone: WhenGone): Promise<Delivery[]> {
@@ -61,7 +60,7 @@ export class Reservations {
     if (deliveries.length === 0) {
       if (wait > 0 && !this.#draining) deliveries = await this.#wait(queues, ask, endsAt, look.dueAts, whenGone);
       else if (look.failure) throw look.failure;
-      else if (wait > 0) await sleep(Math.min(toMs(wait), DRAINING_PAUSE_MS));
+      else if (wait > 0) await sleep(Math.min(toMs(wait), WHILE_DRAINING_MS));
     }
     // The next turn is that of the queue after the one served, so an empty queue doesn't favour its neighbour.
     if (rotation && deliveries[0]) this.#rotations.set(rotation, listed.indexOf(deliveries[0].queue) + 1);
@@ -112,8 +111,8 @@ export class Reservations {
 
   /** A newcomer doesn't overtake earlier waiters. Of several queues it skips only the dry, to keep its preference. */
   #mustQueueUp(queue: Queue, choices: number): boolean {
-    const line = this.#lines.get(queue.name);
-    return line !== undefined && (choices === 1 || line.dry);
+    const waitlist = this.#waitlists.get(queue.name);
+    return waitlist !== undefined && (choices === 1 || waitlist.dry);
   }
 
   #wait(queues: Queue[], ask: Ask, endsAt: number, dueAts: number[], whenGone: WhenGone): Promise<Delivery[]> {
@@ -124,27 +123,27 @@ export class Reservations {
       );
     }
     return new Promise((resolve, reject) => {
-      const lines = queues.map((queue) => this.#lineOf(queue));
-      const places = new Map(lines.map((line, at) => [line, queues[at]!]));
+      const waitlists = queues.map((queue) => this.#waitlistOf(queue));
+      const places = new Map(waitlists.map((waitlist, at) => [waitlist, queues[at]!]));
       const waiter = new Waiter(places, ask, Math.max(0, Math.ceil(endsAt - performance.now())), (outcome) => {
         this.#waiters.delete(waiter);
         if (outcome instanceof Error) reject(outcome);
         else resolve(outcome);
       });
       this.#waiters.add(waiter);
-      for (const [at, line] of lines.entries()) {
+      for (const [at, waitlist] of waitlists.entries()) {
         const dueAt = dueAts[at];
-        if (dueAt !== undefined) line.lookAgainIn(Math.max(0, Math.ceil(dueAt - performance.now())));
-        // It was skipped for a line that has gone since, and its timer with it.
-        else if (line.waiters.size === 1) line.wake();
+        if (dueAt !== undefined) waitlist.lookAgainIn(Math.max(0, Math.ceil(dueAt - performance.now())));
+        // It was skipped for a waitlist that has gone since, and its timer with it.
+        else if (waitlist.waiters.size === 1) waitlist.wake();
       }
       whenGone(() => waiter.end());
     });
   }
 
-  #lineOf(queue: Queue): Line {
-    const line = this.#lines.get(queue.name) ?? new Line(queue, () => this.#lines.delete(queue.name));
-    this.#lines.set(queue.name, line);
-    return line;
+  #waitlistOf(queue: Queue): Waitlist {
+    const waitlist = this.#waitlists.get(queue.name) ?? new Waitlist(queue, () => this.#waitlists.delete(queue.name));
+    this.#waitlists.set(queue.name, waitlist);
+    return waitlist;
   }
 }

@@ -1,29 +1,30 @@
 import type { Ask } from "../backends/backend.ts";
 import { Problem } from "../problem.ts";
 import type { Delivery } from "./delivery.ts";
-import { AFTER_FAILURE_MS, type Line } from "./line.ts";
+import { AFTER_FAILURE_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";
+import type { Waitlist } from "./waitlist.ts";
 
-/** One long poll, standing in the line of each of its queues. */
+/** One long poll, standing on the waitlist of each of its queues. */
 export class Waiter {
-  /** A reserve is on its way for it, so no other line may serve it. */
+  /** A reserve is on its way for it, so no other waitlist may serve it. */
   claimed = false;
   #over = false;
   readonly #timer: NodeJS.Timeout;
 
   constructor(
-    private readonly places: Map<Line, Queue>,
+    private readonly places: Map<Waitlist, Queue>,
     private readonly ask: Ask,
     waitMs: number,
     private readonly answer: (outcome: Delivery[] | Error) => void,
   ) {
     this.#timer = setTimeout(() => this.end(), waitMs);
-    for (const line of places.keys()) line.join(this);
+    for (const waitlist of places.keys()) waitlist.join(this);
   }
 
-  /** Reserves from one line's queue, and tells whether that gave any job. */
-  async tryAt(line: Line): Promise<boolean> {
-    const queue = this.places.get(line)!;
+  /** Reserves from one waitlist's queue, and tells whether that gave any job. */
+  async tryAt(waitlist: Waitlist): Promise<boolean> {
+    const queue = this.places.get(waitlist)!;
     this.claimed = true;
     try {
       const { jobs, nextDueMs } = await queue.take(this.ask);
@@ -31,9 +32,9 @@ export class Waiter {
         this.#finish([{ queue, jobs }]);
         return true;
       }
-      line.lookAgainIn(nextDueMs);
+      waitlist.lookAgainIn(nextDueMs);
     } catch (error) {
-      line.lookAgainIn(AFTER_FAILURE_MS);
+      waitlist.lookAgainIn(AFTER_FAILURE_MS);
       if (!(error instanceof Problem)) {
         this.#finish(error as Error);
         return false;
@@ -41,7 +42,7 @@ export class Waiter {
     }
     this.claimed = false;
     if (this.#over) this.end();
-    // Its other lines may have been woken meanwhile, and had to pass it over.
+    // Its other waitlists may have been woken meanwhile, and had to pass it over.
     else for (const other of this.places.keys()) other.serve();
     return false;
   }
@@ -58,7 +59,7 @@ export class Waiter {
     // Claimed for good, so that nothing serves or ends it again.
     this.claimed = true;
     clearTimeout(this.#timer);
-    for (const line of this.places.keys()) line.leave(this);
+    for (const waitlist of this.places.keys()) waitlist.leave(this);
     this.answer(outcome);
   }
 }

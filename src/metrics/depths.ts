@@ -1,10 +1,8 @@
-import type { Counts } from "../backends/backend.ts";
+import { type Counts, states } from "../backends/backend.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import { listQueues } from "../gateway/listing.ts";
 import type { Recorder } from "./recorder.ts";
 import type { Sheet } from "./sheet.ts";
-
-const states = ["ready", "delayed", "reserved", "buried"] as const;
 
 /** Reads the counts of the visible queues from their backends. Those of a backend that is down are left out. */
 export async function addDepths(

@@ -11,10 +11,10 @@ import { deduplication } from "./subjects/deduplication.ts";
 import { events } from "./subjects/events.ts";
 import { expiry } from "./subjects/expiry.ts";
 import { features } from "./subjects/features.ts";
-import { fieldReports } from "./subjects/field-reports.ts";
 import { invalid } from "./subjects/invalid.ts";
 import { keyPolicies } from "./subjects/key-policies.ts";
 import { keys } from "./subjects/keys.ts";
+import { knownFaults } from "./subjects/known-faults.ts";
 import { looking } from "./subjects/looking.ts";
 import { operating } from "./subjects/operating.ts";
 import { putting } from "./subjects/putting.ts";
@@ -46,7 +46,7 @@ const subjects = {
   events,
   looking,
   operating,
-  fieldReports,
+  knownFaults,
 };
 
 /** The subjects that are wholly about one feature. */

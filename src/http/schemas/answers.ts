@@ -1,9 +1,10 @@
 import Type from "typebox";
-import { features } from "../../backends/kinds.ts";
+import { states } from "../../backends/backend.ts";
+import { features, kinds } from "../../backends/kinds.ts";
 import { oneOf, QueueName, scope } from "../../fields.ts";
 import { type Code, codes } from "../../problem.ts";
 import { Meta } from "./bodies.ts";
-import { ContentType, Encoding, Id, Key, Receipt, states } from "./parameters.ts";
+import { ContentType, Encoding, Id, Key, Receipt } from "./parameters.ts";
 
 const { Optional } = Type;
 
@@ -111,7 +112,10 @@ export const Deleted = Type.Object({
 export const Backend = Type.Object(
   {
     name: Type.String({ examples: ["main"] }),
-    kind: oneOf(["embedded", "redis", "beanstalk", "kestrel"], "What stands behind it."),
+    kind: oneOf(
+      kinds.map(({ name }) => name),
+      "What stands behind it.",
+    ),
     up: flag("It answers."),
     durable: flag("A stored job is known to outlive a restart of the server."),
     features: Type.Array(oneOf(features, "Something that not every backend can do.")),

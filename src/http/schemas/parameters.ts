@@ -1,4 +1,5 @@
 import Type from "typebox";
+import { states } from "../../backends/backend.ts";
 import { closed, count, formed, oneOf, positiveSeconds, priority, QueueName, seconds, text } from "../../fields.ts";
 
 const { Optional, Partial } = Type;
@@ -22,7 +23,6 @@ export const ContentType = formed(/^[\x20-\x7e\xa0-\xff]{1,255}$/, "1 to 255 pri
   examples: ["text/plain"],
 });
 
-export const states = ["ready", "delayed", "reserved", "buried"] as const;
 const wait = Optional(seconds("Long-poll up to this many seconds. Default 0.", 300));
 const ttr = Optional(positiveSeconds("The reservation's length in seconds. Default: the job's own."));
 const onlyKey = Optional(text(200, "Only the jobs of this key.", "tenant-7"));

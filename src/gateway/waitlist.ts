@@ -1,13 +1,12 @@
 import type { Stop } from "../backends/backend.ts";
+import { MAX_TIMER_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";
 import type { Waiter } from "./waiter.ts";
 
 const MIN_WINDOW = 2;
-const MAX_TIMER_MS = 3_600_000;
-export const AFTER_FAILURE_MS = 500;
 
 /** The waiters of one queue, first come, first served. They share one watch on the backend and one timer. */
-export class Line {
+export class Waitlist {
   readonly waiters = new Set<Waiter>();
   /** Something has happened since a reserve last found the queue empty. */
   #hopeful = false;

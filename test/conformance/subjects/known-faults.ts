@@ -13,8 +13,8 @@ import {
 } from "../checks.ts";
 import { reserveFrom } from "./several-queues.ts";
 
-/** Faults that users of other queues reported. Those that stop a server are in ../field-reports.test.ts. */
-export function fieldReports({ test, has }) {
+/** Faults that users of other queues reported. Those that stop a server are in ../known-faults.test.ts. */
+export function knownFaults({ test, has }) {
   test("aws/aws-sdk-js#2350: a dropped long poll takes no job with it", async ({ api, pinned }) => {
     const leaving = new AbortController();
     const poll = pinned.reserve({ wait: FOREVER }, { signal: leaving.signal });
