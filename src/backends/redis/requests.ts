@@ -78,9 +78,11 @@ export function packPut(groups: NewJob[][]): { args: Buffer[]; largeBodies: Buff
 }
 
 export function packAsks(asks: Ask[]): Buffer {
-  const packed = Buffer.allocUnsafe(12 + 19 * asks.length);
+  const packed = Buffer.allocUnsafe(18 + 19 * asks.length);
   const wanted = asks.reduce((sum, ask) => sum + ask.max, 0);
-  let at = packed.writeUIntBE(wanted, packed.writeUIntBE(nonce(), 0, 6), 6);
+  const wantedOfLine = asks.reduce((sum, ask) => sum + (ask.round ? 1 : ask.max), 0);
+  let at = 0;
+  for (const value of [nonce(), wanted, wantedOfLine]) at = packed.writeUIntBE(value, at, 6);
   for (const ask of asks) {
     at = packed.writeUInt32BE(ask.max, at);
     at = packed.writeDoubleBE(ask.maxBytes, at);

@@ -1,7 +1,7 @@
 -- Serves asks for jobs, in order.
 --
--- ARGV[2]  a nonce for the receipts and how many jobs are wanted in all, then for each ask: most jobs, most bytes,
---          ttr or 0, and 1 for a round
+-- ARGV[2]  a nonce for the receipts, how many jobs are wanted in all and how many from any one line; then for each
+--          ask: most jobs, most bytes, ttr or 0, and 1 for a round
 -- Answer   { how many jobs each ask got, the jobs, and if the last ask is not full, ms until something is due or -1 },
 --          or nothing if the call is late
 --#include finish
@@ -13,7 +13,7 @@ end
 
 local MAX_JOBS, MAX_BYTES = 1000, 16 * 2 ^ 20
 
-local nonce, wanted, at = decode(">I6I6", ARGV[2])
+local nonce, wanted, wantedOfLine, at = decode(">I6I6I6", ARGV[2])
 wanted = min(wanted, MAX_JOBS)
 
 local paused = queue.pausedUntil > now
@@ -45,9 +45,11 @@ end
 
 -- Reads the jobs that this call is likely to take from these lines.
 local function readAhead(someLines)
-  local sequences, count, share = {}, 0, max(1, (wanted - takenJobs) / (#front - place + 1))
+  local sequences, count = {}, 0
+  local share = max(1, min(wantedOfLine, (wanted - takenJobs) / (#front - place + 1)))
   for _, line in ipairs(someLines) do
-    for sequence = line.first, min(line.last, line.first + share - 1) do
+    local most = rules.keyConcurrency > 0 and line.key ~= "" and min(share, rules.keyConcurrency) or share
+    for sequence = line.first, min(line.last, line.first + most - 1) do
       count = count + 1
       sequences[count] = sequence
     end
