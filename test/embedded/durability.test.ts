@@ -119,6 +119,25 @@ test("a commit past its deadline is outcome_unknown, and watchers hear of it onc
   expect(await queue.counts()).toMatchObject({ ready: 1, reserved: 0 });
 });
 
+test("a reserve that is committed past its deadline gives its jobs back", async ({ dir }) => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const { queue } = await openStore(dir);
+  await queue.put([["a", "b", "c"].map((key) => newJob(key, { key }))]);
+  const slow = {
+    ...ask({ max: 2 }),
+    // The deadline passes in the middle of the transaction.
+    get ttrMs() {
+      vi.runOnlyPendingTimers();
+      return undefined;
+    },
+  };
+
+  await expect(queue.reserve([slow])).rejects.toMatchObject({ code: "outcome_unknown" });
+  await expect.poll(() => queue.counts()).toMatchObject({ ready: 3, reserved: 0 });
+  expect((await reserveAll(queue)).map(({ key, attempts }) => key + attempts)).toEqual(["a1", "b1", "c1"]);
+});
+
 test("an emptied store repeats no id after a restart, even with the clock set back", async ({ dir }) => {
   const ids = new Set();
   for (const setBackMs of [0, 3_600_000, 3_600_000]) {

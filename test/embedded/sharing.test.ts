@@ -3,7 +3,8 @@ import { afterEach, beforeEach, expect, vi } from "vitest";
 import { ask, newJob, rules } from "../support/driver.ts";
 import { openStore, settleAs, test } from "./fixtures.ts";
 
-const key = fc.constantFrom("", "", "a", "b", "c", "d");
+// More keys than the front of the index holds, and a few of them busy.
+const key = fc.oneof(fc.constantFrom("", "a", "b"), fc.nat(40).map(String));
 const options = fc.record({ key, priority: fc.nat(1), delayMs: fc.constantFrom(0, 0, 0, 1000) });
 const call = fc.oneof(
   fc.record({ put: fc.array(options, { minLength: 1, maxLength: 20, size: "max" }) }),

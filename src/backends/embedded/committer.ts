@@ -24,9 +24,15 @@ export interface Keeper {
   resumed(): void;
 }
 
-interface Call {
+export interface Traits<T> {
+  /** The call adds jobs: on a full disk it is refused, and the others go on. */
+  grows?: boolean;
+  /** Runs in the next transaction, if the call was committed after its caller had been told that no answer came. */
+  undo?(result: T): void;
+}
+
+interface Call extends Traits<unknown> {
   work(): unknown;
-  grows: boolean;
   resolve(result: unknown): void;
   reject(error: unknown): void;
 }
@@ -48,12 +54,11 @@ export class Committer {
     private readonly keeper: Keeper,
   ) {}
 
-  /** `grows` marks a call that adds jobs: on a full disk it is refused, and the others go on. */
-  run<T>(work: () => T, grows = false): Promise<T> {
+  run<T>(work: () => T, { grows, undo }: Traits<T> = {}): Promise<T> {
     if (this.#closed) return Promise.reject(this.health.unavailable("it is closed"));
     if (this.#stalled) return Promise.reject(this.health.unavailable());
     return new Promise<T>((resolve, reject) => {
-      this.#waiting.push({ work, grows, resolve, reject });
+      this.#waiting.push({ work, grows, undo, resolve, reject });
       this.#draining ??= this.#drain();
     });
   }
@@ -72,7 +77,11 @@ export class Committer {
   async #commit(): Promise<void> {
     const calls: Call[] = [];
     const results: unknown[] = [];
-    const deadline = setTimeout(() => this.#giveUp(calls), this.timeoutMs);
+    const abandoned: Call[] = [];
+    const deadline = setTimeout(() => {
+      abandoned.push(...calls.splice(0));
+      this.#giveUp(abandoned);
+    }, this.timeoutMs);
     try {
       // Only a child transaction is rolled back when its callback throws.
       await this.db.childTransaction(() => {
@@ -86,6 +95,9 @@ export class Committer {
       });
       this.health.setUp();
       for (const [index, call] of calls.entries()) call.resolve(results[index]);
+      for (const [index, { undo }] of abandoned.entries()) {
+        if (undo) this.#waiting.push({ work: () => undo(results[index]), resolve() {}, reject() {} });
+      }
     } catch (error) {
       this.keeper.discard();
       // If the transaction never began, its calls are still waiting, and would be tried for ever.
@@ -132,7 +144,7 @@ export class Committer {
     const reason = `its disk took over ${this.timeoutMs / 1000} s`;
     this.#stalled = true;
     this.health.setDown(reason);
-    for (const call of running.splice(0)) call.reject(this.health.outcomeUnknown(reason));
+    for (const call of running) call.reject(this.health.outcomeUnknown(reason));
     for (const call of this.#waiting.splice(0)) call.reject(this.health.unavailable());
   }
 }

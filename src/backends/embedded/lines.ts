@@ -5,6 +5,8 @@ import { SortedSet } from "./sorted-set.ts";
 
 /** Where a line stands in the index. */
 export type Place = [blocked: number, priority: number, turn: number];
+const SERVABLE = 0;
+const BLOCKED = 1;
 
 /** Added to the priority of a job without a slot, which puts it behind all that hold one. */
 const WITHOUT_SLOT = 2 ** 32;
@@ -17,9 +19,9 @@ export interface Line {
   readyWithSlot: number;
   slots: number;
   turn: number;
-  /** As last written. A line without ready jobs has none. */
+  /** As of the last `flush` or `servable`. A line without ready jobs has none. */
   place: Place | undefined;
-  changed: boolean;
+  storedPlace: Place | undefined;
 }
 
 type PackedLine = [ready: number, readyWithSlot: number, slots: number, rank: number, seq: number, ...place: Place];
@@ -29,25 +31,29 @@ const EMPTY_LINE = [0, 0, 0];
 const COUNTS = 0;
 const JOBS = 1;
 
-/** How many places one search of the index reads. */
-const READ_AHEAD = 16;
+/** How many places of the index are read at once, and kept in order in memory. */
+const FRONT_SIZE = 16;
 
 const compare = (a: Place, b: Place): number => a[0] - b[0] || a[1] - b[1] || a[2] - b[2];
 
 /** A queue's ready jobs: a line for each key, and the index of the lines. */
 export class Lines {
   readonly #loaded = new Map<string, Line>();
-  readonly #changed: Line[] = [];
+  readonly #unplaced: Line[] = [];
+  readonly #unsaved = new Set<Line>();
   #lastServed: Line | undefined;
-  /** The front of the index, less whatever has since been served or overtaken. */
+  /** The first lines that aren't blocked. While it lasts, they take turns without a change to the stored index. */
   #front: { key: string; place: Place }[] = [];
+  #frontIsWhole: boolean;
 
   constructor(
     private readonly db: Db,
     private readonly queue: string,
     private readonly header: Header,
     private readonly keyConcurrency: number,
-  ) {}
+  ) {
+    this.#frontIsWhole = header.lines === 0;
+  }
 
   of(key: string): Line {
     let line = this.#loaded.get(key);
@@ -56,7 +62,7 @@ export class Lines {
     const [ready, readyWithSlot, slots, score, seq] = packed;
     const place = ready > 0 ? (packed.slice(5) as Place) : undefined;
     const jobs = new SortedSet(this.db, [this.queue, table.lines, key, JOBS]).startsWith(place && { score, seq });
-    line = { key, jobs, ready, readyWithSlot, slots, turn: place?.[2] ?? 0, place, changed: false };
+    line = { key, jobs, ready, readyWithSlot, slots, turn: place?.[2] ?? 0, place, storedPlace: place };
     this.#loaded.set(key, line);
     return line;
   }
@@ -102,17 +108,10 @@ export class Lines {
     if (this.header.lines === 0) return [];
     const only = this.#only();
     if (only && this.canServe(only)) return [only];
-    this.flush();
-    if (this.#front.length < limit) {
-      const range = { ...under([this.queue, table.index, 0]), limit: Math.max(limit, READ_AHEAD) };
-      this.#front = Array.from(this.db.getRange(range), ({ key, value }) => ({
-        key: value[0] as string,
-        place: key.slice(2),
-      }));
-    }
+    this.#placeChanged();
+    if (this.#front.length < limit && !this.#frontIsWhole) this.#readFront(Math.max(limit, FRONT_SIZE));
     const lines = this.#front.slice(0, limit).map(({ key }) => this.of(key));
-    // Every move of a line goes through the front, so it is kept short.
-    this.#front.splice(READ_AHEAD);
+    this.#trimFront();
     // One of them may have been placed under a higher keyConcurrency than today's.
     for (const line of lines) if (!this.canServe(line)) this.#change(line.key);
     this.#lastServed = lines[0];
@@ -128,8 +127,9 @@ export class Lines {
   }
 
   flush(): void {
-    for (const line of this.#changed) this.#save(line);
-    this.#changed.length = 0;
+    this.#placeChanged();
+    for (const line of this.#unsaved) this.#save(line);
+    this.#unsaved.clear();
   }
 
   /** A line that is alone needs no index to be found. */
@@ -140,8 +140,7 @@ export class Lines {
 
   #change(key: string): Line {
     const line = this.of(key);
-    if (!line.changed) this.#changed.push(line);
-    line.changed = true;
+    if (this.#unplaced.at(-1) !== line) this.#unplaced.push(line);
     return line;
   }
 
@@ -150,23 +149,54 @@ export class Lines {
     if (line.key !== "") this.header.keys += by;
   }
 
-  #save(line: Line): void {
-    const { db, queue } = this;
-    const head = line.ready > 0 ? line.jobs.first() : undefined;
-    line.jobs.flush();
-    line.changed = false;
-    const place: Place | undefined = head && [this.canServe(line) ? 0 : 1, head.score % WITHOUT_SLOT, line.turn];
-    if (!place || !line.place || compare(place, line.place) !== 0) this.#move(line, place);
-    const key = [queue, table.lines, line.key, COUNTS];
-    const counts = [line.ready, line.readyWithSlot, line.slots];
-    if (line.ready + line.slots === 0) db.remove(key);
-    else db.put(key, head ? [...counts, head.score, head.seq, ...place!] : counts);
+  #placeChanged(): void {
+    for (const line of this.#unplaced) {
+      const head = line.ready > 0 ? line.jobs.first() : undefined;
+      line.place = head && [this.canServe(line) ? SERVABLE : BLOCKED, head.score % WITHOUT_SLOT, line.turn];
+      this.#moveInFront(line);
+      this.#unsaved.add(line);
+    }
+    this.#unplaced.length = 0;
   }
 
-  #move(line: Line, place: Place | undefined): void {
-    if (line.place) this.db.remove([this.queue, table.index, ...line.place]);
-    if (place) this.db.put([this.queue, table.index, ...place], [line.key]);
-    line.place = place;
-    this.#front = this.#front.filter((other) => other.key !== line.key && !(place && compare(place, other.place) < 0));
+  #moveInFront({ key, place }: Line): void {
+    const front = this.#front;
+    const from = front.findIndex((other) => other.key === key);
+    if (from >= 0) front.splice(from, 1);
+    if (place?.[0] !== SERVABLE) return;
+    const to = front.findLastIndex((other) => compare(other.place, place) < 0) + 1;
+    // Behind the last that is known, it may be behind unknown ones too.
+    if (to < front.length || this.#frontIsWhole) front.splice(to, 0, { key, place });
+    this.#trimFront();
+  }
+
+  #readFront(limit: number): void {
+    this.flush();
+    const range = this.db.getRange({ ...under([this.queue, table.index, SERVABLE]), limit });
+    this.#front = Array.from(range, ({ key, value }) => ({ key: value[0] as string, place: key.slice(2) }));
+    this.#frontIsWhole = this.#front.length < limit;
+  }
+
+  /** Every move of a line goes through the front, so it is kept short. */
+  #trimFront(): void {
+    if (this.#front.length <= FRONT_SIZE) return;
+    this.#front.length = FRONT_SIZE;
+    this.#frontIsWhole = false;
+  }
+
+  #save(line: Line): void {
+    const { db, queue } = this;
+    const { place, storedPlace } = line;
+    line.jobs.flush();
+    if (!place || !storedPlace || compare(place, storedPlace) !== 0) {
+      if (storedPlace) db.remove([queue, table.index, ...storedPlace]);
+      if (place) db.put([queue, table.index, ...place], [line.key]);
+      line.storedPlace = place;
+    }
+    const key = [queue, table.lines, line.key, COUNTS];
+    const counts = [line.ready, line.readyWithSlot, line.slots];
+    const head = place && line.jobs.first();
+    if (line.ready + line.slots === 0) db.remove(key);
+    else db.put(key, head ? [...counts, head.score, head.seq, ...place] : counts);
   }
 }

@@ -1,15 +1,23 @@
 import { Problem, type Result } from "../../problem.ts";
-import type { Effect, Queue, Report, Rules, Stop } from "../backend.ts";
+import type { Effect, Queue, Report, Rules, Stop, Taken } from "../backend.ts";
 import { cancelById, getById, kickById, reserveById } from "./by-id.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Traits } from "./committer.ts";
+import type { Ledger, News } from "./ledger.ts";
 import { counts, peek } from "./look.ts";
 import { spell } from "./numeral.ts";
 import { putGroups } from "./put.ts";
 import { serveAsks } from "./reserve.ts";
-import { settle } from "./settle.ts";
+import { giveBack, settle } from "./settle.ts";
 import type { Store } from "./store.ts";
 import { sweep } from "./sweep.ts";
 import { advance } from "./time.ts";
+
+type Operation<T> = (queue: Ledger, caughtUp: boolean) => Result<T>;
+
+interface Performed<T> {
+  result: Result<T>;
+  news: News;
+}
 
 const EFFECTS: Effect[] = ["timedOut", "buried", "dropped"];
 const BEHIND = Symbol("more is due than one slice");
@@ -18,12 +26,14 @@ export function openQueue(store: Store, name: string, rules: Rules, report: Repo
   const watched = `queue ${name}`;
   const followed = (id: string) => `job ${name} ${id}`;
 
-  async function call<T>(operation: (queue: Ledger, caughtUp: boolean) => Result<T>, grows = false): Promise<T> {
-    const { news, result } = await store.committer.run(() => {
-      const queue = store.ledgerOf(name, rules);
-      queue.beginCall();
-      return { result: operation(queue, advance(queue)), news: queue.news };
-    }, grows);
+  function perform<T>(operation: Operation<T>): Performed<T> {
+    const queue = store.ledgerOf(name, rules);
+    queue.beginCall();
+    return { result: operation(queue, advance(queue)), news: queue.news };
+  }
+
+  async function call<T>(operation: Operation<T>, traits?: Traits<Performed<T>>): Promise<T> {
+    const { news, result } = await store.committer.run(() => perform(operation), traits);
     for (const effect of EFFECTS) if (news.effects[effect] > 0) report(effect, news.effects[effect]);
     for (const seq of news.followedSeqs) store.events.emit(followed(spell(seq)));
     if (news.wakes) store.events.emit(watched);
@@ -50,8 +60,11 @@ export function openQueue(store: Store, name: string, rules: Rules, report: Repo
   }
 
   return {
-    put: (groups) => call((queue) => putGroups(queue, groups), true),
-    reserve: (asks) => call((queue) => serveAsks(queue, asks)),
+    put: (groups) => call((queue) => putGroups(queue, groups), { grows: true }),
+    reserve: (asks) =>
+      call((queue) => serveAsks(queue, asks), {
+        undo: ({ result }) => perform((queue) => giveBack(queue, result as Taken)),
+      }),
     settle: (items) => call((queue) => items.map((item) => settle(queue, item))),
     counts: () => callCaughtUp(counts),
     peek: (query) => callCaughtUp((queue) => peek(queue, query)),

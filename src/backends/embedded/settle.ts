@@ -1,5 +1,5 @@
 import type { Result } from "../../problem.ts";
-import type { Settle } from "../backend.ts";
+import type { Settle, Taken } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { bury, release, remove, touch, unreserve } from "./changes.ts";
 import type { Ledger } from "./ledger.ts";
@@ -34,4 +34,9 @@ export function settle(queue: Ledger, item: Settle): Result<undefined> {
   }
   dropIfExpired(queue, job);
   return undefined;
+}
+
+/** Returns jobs that reached nobody to their old places. */
+export function giveBack(queue: Ledger, { jobs }: Taken): void {
+  for (const { id, receipt } of jobs.flat().reverse()) settle(queue, { id, receipt, action: "unreserve" });
 }
