@@ -142,7 +142,6 @@ test("prefixes and databases keep queues of one name apart", async () => {
     expect(await other.take()).toEqual([]);
     expect(await other.backend.list({ limit: 10 })).toEqual([]);
   }
-  await expect(openQueue(server.url, { prefix: "{a}" })).rejects.toThrow("hash tag");
   const { put: putBeyond } = await openQueue(`${server.url}/99`);
   await expect(putBeyond()).rejects.toMatchObject(problem("backend_unavailable", "DB index"));
 });

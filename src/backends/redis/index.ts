@@ -13,8 +13,6 @@ import { parseUrl } from "./url.ts";
 
 export const open: OpenBackend = async (options): Promise<Backend> => {
   const { health, prefix = defaultPrefix } = options;
-  if (/[{}]/.test(prefix)) throw new ConfigError("The Redis prefix may not hold { or }, which mark a key's hash tag.");
-
   const target = parseUrl(options.url);
   const subscriptions = new Subscriptions((slot) => topology.ownerOf(slot));
   const serverOptions: ServerOptions = {

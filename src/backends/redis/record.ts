@@ -50,7 +50,7 @@ export function writeNewHead(buffer: Buffer, job: NewJob, at: number): number {
   buffer[start + fixed.isLarge] = Number(isLarge(job.body.length));
   buffer[start + fixed.hasOptions] = Number(hasOptions(job));
   if (!hasOptions(job)) return optionsAt;
-  buffer.writeUInt32BE(Math.min(job.maxAttempts, 2 ** 32 - 1), optionsAt + options.maxAttempts);
+  buffer.writeUInt32BE(job.maxAttempts, optionsAt + options.maxAttempts);
   buffer.writeUIntBE(job.ttlMs, optionsAt + options.ttlMs, 6);
   buffer.writeUIntBE(job.keepMs, optionsAt + options.keepMs, 6);
   return writeText(buffer, job.unique, writeText(buffer, job.key, optionsAt + options.key));
