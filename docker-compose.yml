@@ -19,7 +19,18 @@ services:
 
   redis:
     image: redis:7
-    command: ["redis-server", "--dir", "/data", "--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction"]
+    command:
+      [
+        "redis-server",
+        "--dir",
+        "/data",
+        "--appendonly",
+        "yes",
+        "--appendfsync",
+        "always",
+        "--maxmemory-policy",
+        "noeviction",
+      ]
     volumes: ["redis:/data"]
     networks: [backends]
     restart: unless-stopped
