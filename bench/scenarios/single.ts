@@ -9,12 +9,16 @@ import { titles } from "../stage.ts";
 export const single: Scenario = {
   title: "Put, reserve and acknowledge, one 256-byte job a request, 64 connections",
   async *run(stage, settings) {
-    const rates = await interleave(settings, {
-      ...(await stage.onEach(settings.backends, cycles)),
-      bullmq: await bullmqCycles(stage),
-      lmstfy: lmstfyCycles(),
-      empty: cycles(await stage.peer("empty")),
-    });
+    // V8 is still compiling these paths after the usual warm-up.
+    const rates = await interleave(
+      { ...settings, warmUpSeconds: 3 * (settings.warmUpSeconds ?? settings.seconds) },
+      {
+        ...(await stage.onEach(settings.backends, cycles)),
+        bullmq: await bullmqCycles(stage),
+        lmstfy: lmstfyCycles(),
+        empty: cycles(await stage.peer("empty")),
+      },
+    );
     const names = { ...titles, embedded: `embedded (${show(await diskSyncMs())} ms a sync)` };
     for (const kind of settings.backends) {
       const ours = { name: names[kind], unit: "jobs/s", samples: rates[kind] };

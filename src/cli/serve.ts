@@ -29,11 +29,13 @@ export function serveCommand(): Command {
 
 async function serve(flags: Flags): Promise<void> {
   // Loaded here, so that the other commands don't pay for the server.
-  const [{ createGateway }, { gatherSettings }, { default: closeWithGrace }] = await Promise.all([
+  const [{ createGateway }, { gatherSettings }, { default: closeWithGrace }, { tuneEngine }] = await Promise.all([
     import("../index.ts"),
     import("../config/sources.ts"),
     import("close-with-grace"),
+    import("./engine.ts"),
   ]);
+  tuneEngine();
   const gateway = await createGateway(gatherSettings(flags, process.env));
   const { logger } = gateway.app;
   // The gateway's stop has deadlines of its own.

@@ -7,7 +7,7 @@ import type { Mount } from "./mount.ts";
 import type { Policy } from "./policy.ts";
 
 /** Enough to spread a backend's cost for a call thinly. */
-const ENOUGH_JOBS = 16;
+const ENOUGH_JOBS = 64;
 
 export interface Take {
   jobs: Reserved[];
