@@ -8,7 +8,7 @@ export function cycles(server: { url: string }, options: Omit<Cycles, "url"> = {
 
 /** One request at a time takes many seconds to get a gateway's code compiled as it is in a server that has run a while. */
 export async function warmed<Server extends { url: string }>(server: Server): Promise<Server> {
-  await cycles(server)(1);
+  await cycles(server)(5);
   return server;
 }
 

@@ -23,7 +23,7 @@ const multipleOf = (step: number) => (text: string) => {
 const command = new Command("npm run bench --")
   .description("Measures the built gateway beside its peers. An error fails the run; a missed target doesn't.")
   .addArgument(new Argument("[scenario...]").choices(Object.keys(scenarios)).default(byDefault, "all but shapes"))
-  .option("--rounds <n>", "rounds after the warm-up", multipleOf(1), 3)
+  .option("--rounds <n>", "rounds after the warm-up", multipleOf(1), 5)
   .option("--seconds <s>", "the length of a round", multipleOf(1), 2)
   .option("--warm-up-seconds <s>", "the length of the warm-up", multipleOf(1), 2)
   .option("--jobs <n>", "the length of a long queue; keys, polls and streams scale with it", multipleOf(10_000), 1e6)

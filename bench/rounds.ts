@@ -1,3 +1,5 @@
+import { undisturbed } from "./steal.ts";
+
 export interface Rounds {
   rounds: number;
   seconds: number;
@@ -21,10 +23,14 @@ export async function interleave<Name extends string, Sample>(
   const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]])) as Record<Name, Sample[]>;
   for (let round = 0; round <= rounds; round++, names.reverse()) {
     for (const name of names) {
-      const sample = await contenders[name]?.(round === 0 ? warmUpSeconds : seconds).catch((cause) => {
-        throw new Error(`Measuring ${name} failed`, { cause });
-      });
-      if (round > 0 && sample !== undefined) samples[name].push(sample);
+      const measure = contenders[name];
+      if (!measure) continue;
+      const sample = await (round === 0 ? measure(warmUpSeconds) : undisturbed(() => measure(seconds))).catch(
+        (cause) => {
+          throw new Error(`Measuring ${name} failed`, { cause });
+        },
+      );
+      if (round > 0) samples[name].push(sample);
     }
   }
   return samples;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cycles } from "../contenders.ts";
+import { cycles, warmed } from "../contenders.ts";
 import { Queue } from "../load/queue.ts";
 import { sampleFor, timeMs } from "../load/timing.ts";
 import { show } from "../report/numbers.ts";
@@ -54,7 +54,7 @@ export const keys: Scenario = {
       { match: "long", maxPerKey: count },
     ];
     for (const kind of backends.filter((one) => one !== "beanstalk")) {
-      const gateway = await stage.gateway(kind, { queues });
+      const gateway = await warmed(await stage.gateway(kind, { queues }));
       const rates = await interleave(
         { rounds, seconds: seconds / 2 },
         {

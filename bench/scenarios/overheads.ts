@@ -7,7 +7,7 @@ import type { Scenario } from "../scenario.ts";
 
 export const overheads: Scenario = {
   title: "What tokens and metrics cost, in single-job cycles on Redis",
-  async *run(stage, { rounds, seconds, warmUpSeconds }) {
+  async *run(stage, { rounds, seconds }) {
     const token = randomUUID();
     const scope = { allow: ["put", "work"], queues: ["q*"] };
     const guarded = await stage.gateway("redis", { tokens: [{ name: "bench", token, ...scope }] });
@@ -20,7 +20,7 @@ export const overheads: Scenario = {
 
     // The differences are smaller than the noise, which many short rounds average out best.
     const rates = await interleave(
-      { rounds: rounds * 3, seconds: seconds / 2, warmUpSeconds },
+      { rounds: rounds * 3, seconds: seconds / 2, warmUpSeconds: seconds * 4 },
       {
         defaults: cycles(await stage.gateway("redis")),
         configured: cycles(guarded, { token }),

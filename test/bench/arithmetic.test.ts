@@ -1,7 +1,10 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { atLeast, atMost, judge, under } from "../../bench/report/row.ts";
 import { interleave } from "../../bench/rounds.ts";
 import { median, percentile } from "../../bench/statistics.ts";
+
+// On a busy host a round would be taken again.
+vi.mock("../../bench/steal.ts", () => ({ undisturbed: (measure) => measure() }));
 
 test("medians and percentiles go by value, whatever the order of the samples", () => {
   expect(median([100, 9, 20])).toBe(20);
