@@ -3,7 +3,7 @@ import type { Readable } from "node:stream";
 import { exitCodes, Failure } from "./failure.ts";
 
 /** No request is larger, so there is no point in reading on. */
-const maxInputBytes = 16 * 2 ** 20;
+const MAX_INPUT_BYTES = 16 * 2 ** 20;
 
 export interface Line {
   /** From 1, counting blank lines, as an editor does. */
@@ -31,7 +31,7 @@ export async function readWhole(input: Readable): Promise<Buffer> {
   for await (const chunk of chunksOf(input)) {
     chunks.push(chunk);
     bytes += chunk.length;
-    if (bytes > maxInputBytes) {
+    if (bytes > MAX_INPUT_BYTES) {
       throw new Failure("The input is too large for one job. For a job of each line, add --lines.", exitCodes.refused);
     }
   }
@@ -70,7 +70,7 @@ export async function* linesOf(input: Readable, onRead: (bytes: number) => void)
     const texts = (rest + chunk.toString("latin1")).split(/\r\n|\n|\r(?!$)/);
     rest = texts.pop()!;
     yield numbered(texts);
-    if (rest.length > maxInputBytes) throw new Failure(`Line ${count + 1} is too long for a job.`, exitCodes.refused);
+    if (rest.length > MAX_INPUT_BYTES) throw new Failure(`Line ${count + 1} is too long for a job.`, exitCodes.refused);
   }
   yield numbered([rest.replace(/\r$/, "")]);
 }

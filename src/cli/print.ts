@@ -2,7 +2,7 @@ import type { Job } from "../http/types.ts";
 
 type Cell = string | number | undefined;
 
-const previewLength = 60;
+const PREVIEW_LENGTH = 60;
 
 /** Users' text must not move the cursor, recolour the terminal or turn the line round. */
 export function printable(text: string): string {
@@ -43,7 +43,7 @@ export function table<Row>(rows: Row[], columns: Record<string, (row: Row) => Ce
 }
 
 const preview = (text: string) =>
-  text.length > previewLength ? `${text.slice(0, previewLength - 1).toWellFormed()}…` : text;
+  text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH - 1).toWellFormed()}…` : text;
 
 export function jobTable(jobs: (Job & { receipt?: string })[]): string {
   return table(jobs, {

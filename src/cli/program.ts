@@ -7,9 +7,9 @@ import { Bury } from "../client/worker.ts";
 import type { ReservedJob } from "../http/types.ts";
 import { exitCodes, Failure } from "./failure.ts";
 
-const maxResultBytes = 16 * 2 ** 20;
-const reasonBytes = 900;
-const killAfterMs = 10_000;
+const MAX_RESULT_BYTES = 16 * 2 ** 20;
+const REASON_BYTES = 900;
+const KILL_AFTER_MS = 10_000;
 const posix = process.platform !== "win32";
 const whyNotRun: Record<string, string> = {
   ENOENT: "it, or the interpreter on its first line, was not found",
@@ -57,11 +57,11 @@ export class Program {
     child.stdout.on("data", (chunk: Buffer) => {
       this.stdout.write(chunk);
       outputBytes += chunk.length;
-      if (job.keep && outputBytes <= maxResultBytes) output.push(chunk);
+      if (job.keep && outputBytes <= MAX_RESULT_BYTES) output.push(chunk);
     });
     child.stderr.on("data", (chunk: Buffer) => {
       process.stderr.write(chunk);
-      errorTail = Buffer.concat([errorTail, chunk]).subarray(-reasonBytes);
+      errorTail = Buffer.concat([errorTail, chunk]).subarray(-REASON_BYTES);
     });
     // A program is free not to read its input.
     child.stdin.on("error", () => {}).end(bytesOf(job));
@@ -71,7 +71,7 @@ export class Program {
     if (status !== 0)
       throw new Exit(killedBy ? `killed by ${killedBy}` : `exit status ${status}`, errorTail.toString().trim());
     if (!job.keep) return undefined;
-    if (outputBytes > maxResultBytes) throw new Bury(`Its output of ${outputBytes} bytes is too large for a result.`);
+    if (outputBytes > MAX_RESULT_BYTES) throw new Bury(`Its output of ${outputBytes} bytes is too large for a result.`);
     return Buffer.concat(output);
   }
 
@@ -88,7 +88,7 @@ export class Program {
       }
     };
     send("SIGTERM");
-    setTimeout(send, killAfterMs, "SIGKILL").unref();
+    setTimeout(send, KILL_AFTER_MS, "SIGKILL").unref();
   }
 }
 

@@ -1,5 +1,5 @@
-const redrawMs = 100;
-const width = 30;
+const REDRAW_MS = 100;
+const WIDTH = 30;
 
 /** Shows on a terminal only, and only once the work has taken long enough to wonder about. */
 export class ProgressBar {
@@ -9,10 +9,10 @@ export class ProgressBar {
   constructor(private readonly totalBytes: () => number) {}
 
   show(doneBytes: number, label: string): void {
-    if (!process.stderr.isTTY || Date.now() - this.#drawnAt < redrawMs) return;
+    if (!process.stderr.isTTY || Date.now() - this.#drawnAt < REDRAW_MS) return;
     this.#drawnAt = Date.now();
     const share = doneBytes / this.totalBytes();
-    const bar = share <= 1 ? `[${"#".repeat(share * width).padEnd(width, ".")}] ${Math.floor(share * 100)}% ` : "";
+    const bar = share <= 1 ? `[${"#".repeat(share * WIDTH).padEnd(WIDTH, ".")}] ${Math.floor(share * 100)}% ` : "";
     process.stderr.write(`\r${bar}${label}\x1b[K`);
   }
 

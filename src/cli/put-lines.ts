@@ -7,13 +7,13 @@ import { ProgressBar } from "./progress-bar.ts";
 import type { PutFlags } from "./put.ts";
 import { connectPatiently } from "./remote.ts";
 
-const patienceSeconds = 30;
+const PATIENCE_SECONDS = 30;
 const jsonType = /^[^;]*[/+]json\s*(;|$)/i;
 
 /** One batch at a time, so that the jobs keep their order and what is stored is always the start of the input. */
 export async function putLines(queue: string, flags: PutFlags): Promise<void> {
   const { url, retryFor, json, file, lines, fromLine = 1, batchSize = 1000, idempotencyKey, ...defaults } = flags;
-  const client = await connectPatiently(flags, patienceSeconds);
+  const client = await connectPatiently(flags, PATIENCE_SECONDS);
   const input = openInput(file);
   const bar = new ProgressBar(() => (file === undefined ? fstatSync(0) : statSync(file)).size);
   const done = { stored: 0, resumeFromLine: fromLine };

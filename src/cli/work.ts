@@ -7,7 +7,7 @@ import { Exit, Program } from "./program.ts";
 import { connectPatiently, count, number, type RemoteOptions, remoteCommand } from "./remote.ts";
 import { orderOption } from "./reserve.ts";
 
-const patienceSeconds = 10;
+const PATIENCE_SECONDS = 10;
 
 export function workCommand(): Command {
   return remoteCommand("work", "run a program once for each job, with the body on its standard input", [
@@ -42,7 +42,7 @@ async function work(words: string[], flags: RemoteOptions & WorkOptions): Promis
 
   const { url, retryFor, json, ...options } = flags;
   const program = new Program(file, args, json ? process.stderr : process.stdout);
-  const client = await connectPatiently(flags, patienceSeconds);
+  const client = await connectPatiently(flags, PATIENCE_SECONDS);
   const record = ({ queue, id, attempts }: ReservedJob, error?: Error) =>
     console.log(JSON.stringify({ queue, id, attempts, error: error?.message }));
   let failure: Failure | undefined;

@@ -3,7 +3,7 @@ import type { Link } from "./link.ts";
 import { sleep } from "./signals.ts";
 import type { Incoming } from "./transport.ts";
 
-const reconnectMs = 500;
+const RECONNECT_MS = 500;
 
 /** Reconnects when the stream breaks, after which the current state comes again. */
 export async function* follow(link: Link, path: string, signal?: AbortSignal): AsyncGenerator<JobEvent, void> {
@@ -13,7 +13,7 @@ export async function* follow(link: Link, path: string, signal?: AbortSignal): A
       yield event;
       if (event.event === "end") return;
     }
-    await sleep(reconnectMs, signal);
+    await sleep(RECONNECT_MS, signal);
   }
 }
 

@@ -17,7 +17,7 @@ export interface Puts {
   putBatch(queue: string, jobs: NewJob[], options?: BatchOptions): Promise<string[]>;
 }
 
-const maxKeylessQueues = 1000;
+const MAX_KEYLESS_QUEUES = 1000;
 
 const spell = (body: Body, options: JobOptions) => JSON.stringify({ ...encode(body), ...options });
 
@@ -53,7 +53,7 @@ export function putting(link: Link, idempotent = true): Puts {
       } catch (error) {
         // A backend that has idempotency keys has every other option too, so here the key is one of the causes.
         if ((error as JobgateError)?.code !== "unsupported") throw error;
-        if (keyless.size > maxKeylessQueues) keyless.clear();
+        if (keyless.size > MAX_KEYLESS_QUEUES) keyless.clear();
         keyless.add(queue);
       }
     }

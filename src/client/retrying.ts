@@ -14,7 +14,7 @@ export type Retrying = <T>(
 ) => Promise<T>;
 
 /** Half of the gateway's idempotency window, after which a repeat could add a job twice. */
-const maxSeconds = 300;
+const MAX_SECONDS = 300;
 
 // Drawn once, so that processes spread out while the calls of one stay together and share batches.
 const firstBackoffMs = 75 + Math.random() * 50;
@@ -33,7 +33,7 @@ export const retryingFor =
         else if (!isPassing(error)) throw (inDoubt === "resolve" && doubt) || error;
         failedAt ||= Date.now();
         const pauseMs = Math.max(firstBackoffMs << Math.min(tries, 4), (error.retryAfter ?? 0) * 1000);
-        const hopeless = Date.now() + pauseMs > failedAt + Math.min(seconds, maxSeconds) * 1000;
+        const hopeless = Date.now() + pauseMs > failedAt + Math.min(seconds, MAX_SECONDS) * 1000;
         // An earlier doubt outranks a later refusal, which would claim that nothing was done.
         if (hopeless || inDoubt === (doubt ? "fail" : "resolve")) throw doubt ?? error;
         await sleep(pauseMs, signal);

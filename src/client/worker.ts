@@ -36,11 +36,11 @@ export interface Worker extends Promise<void> {
 /** Thrown by a handler for a job that no further attempt can finish. */
 export class Bury extends Error {}
 
-const pollSeconds = 20;
-const pauseMs = 1000;
+const POLL_SECONDS = 20;
+const PAUSE_MS = 1000;
 /** A poll younger than this may have jobs on their way, which abandoning it would strand until their `ttr` ends. */
-const youngPollMs = 500;
-const maxReasonLength = 1000;
+const YOUNG_POLL_MS = 500;
+const MAX_REASON_LENGTH = 1000;
 
 const mayRecover = (error: unknown) => isPassing(error as JobgateError) || isInDoubt(error as JobgateError);
 const isLoss = ({ code }: JobgateError) => code === "stale_receipt" || code === "job_not_found";
@@ -85,7 +85,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   let abandon: ReturnType<typeof setTimeout> | undefined;
   let wake = () => {};
   const change = () => new Promise<void>((resolve) => (wake = resolve));
-  const pause = () => sleep(pauseMs, stopping.signal).catch(() => {});
+  const pause = () => sleep(PAUSE_MS, stopping.signal).catch(() => {});
 
   async function poll(): Promise<void> {
     for (let failing = false; !stopping.signal.aborted; ) {
@@ -101,7 +101,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
           max,
           ttr,
           ...ask,
-          wait: pollSeconds,
+          wait: POLL_SECONDS,
           signal: abandoning.signal,
         });
         failing = false;
@@ -160,7 +160,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   }
 
   function refuse(job: ReservedJob, error: Error): Promise<void> {
-    const reason = (error.message || error.name).slice(0, maxReasonLength).toWellFormed();
+    const reason = (error.message || error.name).slice(0, MAX_REASON_LENGTH).toWellFormed();
     return client[error instanceof Bury ? "bury" : "release"](job, { reason });
   }
 
@@ -174,7 +174,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
           if (!lost) onError(error as Error, job);
           return;
         }
-        await sleep(pauseMs);
+        await sleep(PAUSE_MS);
       }
     }
   }
@@ -205,7 +205,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   function stop(): void {
     stopping.abort();
     wake();
-    abandon ??= setTimeout(() => abandoning.abort(), Math.max(0, polledAt + youngPollMs - Date.now()));
+    abandon ??= setTimeout(() => abandoning.abort(), Math.max(0, polledAt + YOUNG_POLL_MS - Date.now()));
   }
 
   const forget = onAbort(signal, stop);

@@ -40,8 +40,8 @@ export const isLastAttempt = ({ attempts, stats }: Hold, { rules }: Tube): boole
   attempts >= allowanceOf(rules, stats);
 
 /** How long the server is taken to be full after it last said so. */
-const fullMs = 10_000;
-const notedJobs = 50_000;
+const FULL_MS = 10_000;
+const NOTED_JOBS = 50_000;
 
 const ignore = () => {};
 
@@ -54,9 +54,9 @@ const ignore = () => {};
 export class Holds {
   readonly table = new HoldTable<Hold>((hold) => this.#attend(hold));
   /** How many of a job's reserves reached no worker. */
-  readonly #undelivered = new Notes<number>(notedJobs);
+  readonly #undelivered = new Notes<number>(NOTED_JOBS);
   /** The reserve that a job's worker ended itself. The server's counters can't tell that from running out. */
-  readonly #surrendered = new Notes<number>(notedJobs);
+  readonly #surrendered = new Notes<number>(NOTED_JOBS);
   #fullUntil = 0;
 
   constructor(private readonly gatewayId: string) {}
@@ -67,7 +67,7 @@ export class Holds {
   }
 
   noteFull(): void {
-    this.#fullUntil = performance.now() + fullMs;
+    this.#fullUntil = performance.now() + FULL_MS;
   }
 
   add(connection: Client, id: string, stats: JobStats, renewedAt: number): Hold {

@@ -7,7 +7,7 @@ import { isJobId, tubeName } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import { type JobStats, jobStatsOf, parseList, parseStats } from "./stats.ts";
 
-const tubesPerRound = 250;
+const TUBES_PER_ROUND = 250;
 
 /** Ids are per server, so a job counts only if it is in this tube. */
 export async function find(control: Client, tube: Tube, id: string): Promise<JobStats> {
@@ -80,8 +80,8 @@ export async function list({ control }: Server, { limit, cursor = "" }: Page): P
     .filter((tube) => tube > cursor && tubeName.pattern.test(tube) && !isBellTube(tube))
     .sort();
   const names: string[] = [];
-  for (let start = 0; start < tubes.length && names.length < limit; start += tubesPerRound) {
-    const round = tubes.slice(start, start + tubesPerRound);
+  for (let start = 0; start < tubes.length && names.length < limit; start += TUBES_PER_ROUND) {
+    const round = tubes.slice(start, start + TUBES_PER_ROUND);
     const stats = await Promise.all(round.map((tube) => control.tubeStats(tube)));
     names.push(...round.filter((_, index) => isInUse(countsOf(stats[index]))));
   }

@@ -5,8 +5,8 @@ import type { Server } from "./server.ts";
 import { type Catch, identify, take } from "./take.ts";
 
 /** A block ends after this long, so that a server that has silently gone is noticed. */
-const blockSeconds = 30;
-const retryMs = 100;
+const BLOCK_SECONDS = 30;
+const RETRY_MS = 100;
 
 export const isBellTube = (tube: string): boolean => /^jobgate-bell-[0-9a-f]{16}$/.test(tube);
 
@@ -65,7 +65,7 @@ export class Lookout {
         await this.server.pool.withWaiter(this.#bellTube, (client) => (this.#turn = this.#look(client)));
       } catch {
         // The backend's health tells callers of an outage. A watch outlasts it.
-        await sleep(retryMs, undefined, { ref: false });
+        await sleep(RETRY_MS, undefined, { ref: false });
       }
     }
     this.#running = undefined;
@@ -83,7 +83,7 @@ export class Lookout {
     const block: Block = { client };
     this.#block = block;
     const [reply] = await client
-      .reserve([...this.#tubes, this.#bellTube], 1, blockSeconds)
+      .reserve([...this.#tubes, this.#bellTube], 1, BLOCK_SECONDS)
       .finally(() => (this.#block = undefined));
     const bellId = await block.bell;
     if (bellId) await client.ask(`delete ${bellId}`);

@@ -5,8 +5,8 @@ import type { Client } from "./client.ts";
 import type { Hold } from "./holds.ts";
 
 /** The server walks through all of a connection's jobs whenever one of them is settled. */
-const jobsPerTaker = 250;
-const idleMs = 60_000;
+const JOBS_PER_TAKER = 250;
+const IDLE_MS = 60_000;
 
 /**
  * The connections that reserve. A taker never blocks, and holds any number of jobs. A waiter blocks, which would hold
@@ -35,7 +35,7 @@ export class Pool {
     this.#maxTakers = Math.ceil(max / 4);
     this.#maxWaiters = max - this.#maxTakers - 1;
     this.lookouts = Math.min(Math.ceil(this.#maxWaiters / 4), 8);
-    this.#trimmer = setInterval(() => this.#trim(), idleMs).unref();
+    this.#trimmer = setInterval(() => this.#trim(), IDLE_MS).unref();
   }
 
   get size(): number {
@@ -52,7 +52,7 @@ export class Pool {
     let lightest: Client | undefined;
     for (const client of this.#takers) {
       if (!lightest || this.held.countOn(client) < this.held.countOn(lightest)) lightest = client;
-      if (this.held.countOn(lightest) < jobsPerTaker) return this.#use(lightest);
+      if (this.held.countOn(lightest) < JOBS_PER_TAKER) return this.#use(lightest);
     }
     if (lightest && this.#takers.size >= this.#maxTakers) return this.#use(lightest);
     this.#nextTaker ??= this.#open(this.#takers).finally(() => (this.#nextTaker = undefined));

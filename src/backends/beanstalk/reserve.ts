@@ -4,10 +4,10 @@ import type { Server } from "./server.ts";
 import { type Catch, take } from "./take.ts";
 import type { Watches } from "./watches.ts";
 
-const minRound = 16;
-const maxRound = 500;
-const maxRoundBytes = 32 * 2 ** 20;
-const maxBurialsPerCall = 1000;
+const MIN_ROUND = 16;
+const MAX_ROUND = 500;
+const MAX_ROUND_BYTES = 32 * 2 ** 20;
+const MAX_BURIALS_PER_CALL = 1000;
 
 /**
  * Reserves from one tube. A reserve is one command for one job, so they are sent in rounds: large enough to save round
@@ -43,16 +43,16 @@ export class Reserver {
       share.filter(({ id, receipt }) => holds.table.get(id)?.receipt === receipt),
     );
     if (failure && jobs.every((share) => share.length === 0)) throw failure;
-    return shares.burials >= maxBurialsPerCall ? { jobs, nextDueMs: 0 } : { jobs };
+    return shares.burials >= MAX_BURIALS_PER_CALL ? { jobs, nextDueMs: 0 } : { jobs };
   }
 
   async #fill(shares: Shares): Promise<void> {
     const { pool, holds, health, maxJobBytes } = this.server;
     if (!health.up) throw health.unavailable();
-    const limit = Math.min(Math.max(Math.floor(maxRoundBytes / maxJobBytes), minRound), maxRound);
-    let round = Math.max(this.#lastYield * 2, minRound);
+    const limit = Math.min(Math.max(Math.floor(MAX_ROUND_BYTES / maxJobBytes), MIN_ROUND), MAX_ROUND);
+    let round = Math.max(this.#lastYield * 2, MIN_ROUND);
     this.#lastYield = 0;
-    while (shares.burials < maxBurialsPerCall) {
+    while (shares.burials < MAX_BURIALS_PER_CALL) {
       const count = Math.min(shares.room(this.#lastLargestBytes), round, limit);
       if (count === 0) return;
       const caught = await take(holds, await pool.taker(), this.tube.name, count);

@@ -4,7 +4,7 @@ import type { Tube } from "./holds.ts";
 import { countsOf, leased } from "./look.ts";
 import type { Server } from "./server.ts";
 
-const sliceJobs = 500;
+const SLICE_JOBS = 500;
 
 /** The cursor is how many jobs are left of those that were there at the start, so that new ones can't keep it going. */
 export async function sweep(server: Server, tube: Tube, what: Sweep): Promise<Swept> {
@@ -16,7 +16,7 @@ export async function sweep(server: Server, tube: Tube, what: Sweep): Promise<Sw
   const left = Math.min(present, what.action === "kick" ? what.max : Infinity);
   if (!(left > 0)) return { count: 0 };
 
-  const max = Math.min(left, sliceJobs);
+  const max = Math.min(left, SLICE_JOBS);
   const { count, more } =
     what.state === "reserved"
       ? await deleteLeased(server, tube, max)

@@ -4,7 +4,7 @@ import type { Reply } from "./protocol.ts";
 import { jobStatsOf } from "./stats.ts";
 
 /** Half of the shortest time that the server gives a job. */
-const surelyHeldMs = 500;
+const SURELY_HELD_MS = 500;
 
 export interface Catch {
   hold: Hold;
@@ -48,7 +48,7 @@ export async function identify(holds: Holds, client: Client, reserved: Reply[], 
 /** Gives nothing if a job may have changed hands: too much time has passed, or it has been timed out before. */
 async function trust(holds: Holds, client: Client, reserved: Reply[], sentAt: number): Promise<Catch[] | undefined> {
   const stats = (await client.send(reserved.map(({ value: id }) => `stats-job ${id}`))).map(jobStatsOf);
-  if (!client.isOpen || performance.now() - sentAt > surelyHeldMs) return undefined;
+  if (!client.isOpen || performance.now() - sentAt > SURELY_HELD_MS) return undefined;
   if (!stats.every((job) => job?.state === "reserved" && job.timeouts === 0)) return undefined;
   return reserved.map(({ value: id, body }, index) => ({ hold: holds.add(client, id, stats[index]!, sentAt), body }));
 }

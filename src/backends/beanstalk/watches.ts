@@ -7,8 +7,8 @@ import type { Server } from "./server.ts";
 import type { Catch } from "./take.ts";
 
 /** A job that the gateway hasn't come for by then goes back, for others to have. */
-const parkMs = 1000;
-const closeMs = 1000;
+const PARK_MS = 1000;
+const CLOSE_MS = 1000;
 
 interface Watch {
   wakes: Set<() => void>;
@@ -75,7 +75,7 @@ export class Watches {
     for (const [tube, watch] of this.#watches) this.#stop(tube, watch);
     const finished = Promise.all(this.#posts.map(({ lookout }) => lookout.finished()));
     const patience = new AbortController();
-    await Promise.race([finished, sleep(closeMs, undefined, { signal: patience.signal })]);
+    await Promise.race([finished, sleep(CLOSE_MS, undefined, { signal: patience.signal })]);
     patience.abort();
   }
 
@@ -118,7 +118,7 @@ export class Watches {
     if (!watch || watch.parked) return void this.server.holds.giveBack(job.hold);
     // The watch may be a newer one than found the job, and have another lookout.
     watch.post.lookout.remove(tube);
-    watch.parked = { job, timer: setTimeout(() => this.unpark(tube), parkMs) };
+    watch.parked = { job, timer: setTimeout(() => this.unpark(tube), PARK_MS) };
     for (const wake of [...watch.wakes]) wake();
   }
 }

@@ -12,7 +12,7 @@ import type { Item, Server } from "./server.ts";
 import type { Watches } from "./watches.ts";
 
 const idPrefix = "r-";
-const rememberedDeletes = 10_000;
+const REMEMBERED_DELETES = 10_000;
 
 interface Hold {
   id: string;
@@ -31,7 +31,7 @@ interface Hold {
 export class Holds {
   readonly table = new HoldTable<Hold>((held) => this.#timeOut(held));
   #sequence = 0;
-  readonly #deleted = new Notes<true>(rememberedDeletes);
+  readonly #deleted = new Notes<true>(REMEMBERED_DELETES);
 
   constructor(
     private readonly cluster: Cluster,

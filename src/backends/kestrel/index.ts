@@ -10,8 +10,8 @@ import { Server } from "./server.ts";
 import { Watches } from "./watches.ts";
 
 /** Enough for the largest reserve. */
-const defaultConnections = 1024;
-const defaultEmptyQueueDelayMs = 100;
+const DEFAULT_CONNECTIONS = 1024;
+const DEFAULT_EMPTY_QUEUE_DELAY_MS = 100;
 
 export const open: OpenBackend = async (options) => {
   const backend = new KestrelBackend(options);
@@ -26,7 +26,7 @@ class KestrelBackend implements Backend {
   #started = false;
 
   constructor(options: BackendOptions) {
-    const { connections = defaultConnections, emptyQueueDelayMs = defaultEmptyQueueDelayMs } = options;
+    const { connections = DEFAULT_CONNECTIONS, emptyQueueDelayMs = DEFAULT_EMPTY_QUEUE_DELAY_MS } = options;
     if (connections < 2) {
       throw new ConfigError("connections must be at least 2 on Kestrel: one for puts, and one for each job in work.");
     }

@@ -3,15 +3,15 @@ import { commands, request } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
 /** Long enough to idle cheaply. Short enough for darner, where a block on a deleted queue misses later puts. */
-const blockMs = 3000;
-const hastyMs = 500;
+const BLOCK_MS = 3000;
+const HASTY_MS = 500;
 /** darner also answers early when another reader beats it to an item, so once proves nothing. */
-const hastyAnswers = 3;
-const pollForMs = 60_000;
+const HASTY_ANSWERS = 3;
+const POLL_FOR_MS = 60_000;
 /** For this long after a failed read, a look starts with a pause. */
-const waryMs = 1000;
+const WARY_MS = 1000;
 /** After this many a reserve looks: on siberite an empty item hides the rest from a peek until a read removes it. */
-const trustedPolls = 50;
+const TRUSTED_POLLS = 50;
 
 export interface Watchers {
   has(queue: string): boolean;
@@ -45,10 +45,10 @@ export class Lookout {
     if (this.#looking.has(queue)) return;
     this.#looking.add(queue);
     // An item that can be seen but not read would otherwise wake its watchers without rest.
-    if (performance.now() - this.server.readFailedAt < waryMs || this.server.isLate) await this.#rest();
+    if (performance.now() - this.server.readFailedAt < WARY_MS || this.server.isLate) await this.#rest();
     let found = false;
     for (let peeks = 1; !found && this.watchers.has(queue) && this.#canRead; peeks++) {
-      found = (await this.#peek(queue)) || (this.polls && peeks >= trustedPolls);
+      found = (await this.#peek(queue)) || (this.polls && peeks >= TRUSTED_POLLS);
     }
     this.#looking.delete(queue);
     if (found) this.watchers.wake(queue);
@@ -84,12 +84,12 @@ export class Lookout {
 
   #block(queue: string): Promise<boolean> {
     return this.server.pool.lend(async (connection) => {
-      for (let tries = 0; tries < hastyAnswers; tries++) {
+      for (let tries = 0; tries < HASTY_ANSWERS; tries++) {
         const askedAt = performance.now();
-        const { body } = await request(connection, commands.peekWithin(queue, blockMs), blockMs);
-        if (body || performance.now() - askedAt > hastyMs) return body !== undefined;
+        const { body } = await request(connection, commands.peekWithin(queue, BLOCK_MS), BLOCK_MS);
+        if (body || performance.now() - askedAt > HASTY_MS) return body !== undefined;
       }
-      this.#pollUntil = performance.now() + pollForMs;
+      this.#pollUntil = performance.now() + POLL_FOR_MS;
       return false;
     });
   }

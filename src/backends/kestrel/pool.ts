@@ -1,6 +1,6 @@
 import type { KestrelConnection } from "./protocol.ts";
 
-const idleLifeMs = 30_000;
+const IDLE_LIFE_MS = 30_000;
 
 export interface PoolEvents {
   /** A connection ended, so the server has taken back any item that it held. */
@@ -75,7 +75,7 @@ export class Pool {
     }
   }
 
-  closeIdle(olderThanMs = idleLifeMs): void {
+  closeIdle(olderThanMs = IDLE_LIFE_MS): void {
     const cutoff = performance.now() - olderThanMs;
     while (this.#idle[0] && this.#idle[0].since <= cutoff) this.#idle.shift()!.connection.close();
   }

@@ -4,7 +4,7 @@ import type { Cluster } from "./cluster.ts";
 import { commands, isError } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
-const sliceItems = 100;
+const SLICE_ITEMS = 100;
 
 /**
  * Reads and confirms ready items. `flush` would be quicker, but after it darner and siberite lose any job that a
@@ -12,7 +12,7 @@ const sliceItems = 100;
  */
 export async function purgeReady(cluster: Cluster, queue: string, cursor: string | undefined): Promise<Swept> {
   const left = cursor?.split("-").map(Number) ?? (await readyByServer(cluster, queue));
-  const wanted = left.map((items) => Math.min(items, sliceItems));
+  const wanted = left.map((items) => Math.min(items, SLICE_ITEMS));
   const counts = await Promise.all(cluster.servers.map((server, at) => discard(server, queue, wanted[at]!))).catch(
     (error) => Promise.reject(cluster.health.outcomeUnknown(asWireError(error).message)),
   );

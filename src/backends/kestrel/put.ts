@@ -8,7 +8,7 @@ import type { Server } from "./server.ts";
 import type { Watches } from "./watches.ts";
 
 /** A server that refuses a put, such as a read-only Kestrel, also hangs up on the puts behind it. */
-const shunMs = 30_000;
+const SHUN_MS = 30_000;
 const notStored = "the queue is at its limit on the server, or the job is over its maxItemSize";
 
 /** Spreads one queue's puts over the servers. A group goes to one server, so that it stays in order. */
@@ -45,7 +45,7 @@ export class Putter {
 
   #candidates(): Server[] {
     const now = performance.now();
-    const rank = (server: Server) => Number(now - server.putRefusedAt < shunMs);
+    const rank = (server: Server) => Number(now - server.putRefusedAt < SHUN_MS);
     const servers = this.cluster.from(this.#turn).sort((one, other) => rank(one) - rank(other));
     if (servers[0]) this.#turn = this.cluster.turnAfter(servers[0]);
     return servers;

@@ -4,7 +4,7 @@ import { asWireError, type WireError } from "../wire/connection.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Item, Server } from "./server.ts";
 
-const maxStride = 64;
+const MAX_STRIDE = 64;
 
 /** A clock that runs only while the gateway waits, so that a slow server cuts a batch short and a busy gateway doesn't. */
 const waitedMs = () => performance.eventLoopUtilization().idle;
@@ -56,7 +56,7 @@ export class Reserver {
   async #oneEach(draw: Draw, asks: number): Promise<Item[][]> {
     const reads = await Promise.all(Array.from({ length: asks }, () => this.#read(draw)));
     const items = reads.filter((item) => item !== undefined);
-    this.#stride = items.length < asks ? 1 : Math.min(Math.max(this.#stride, asks * 2), maxStride);
+    this.#stride = items.length < asks ? 1 : Math.min(Math.max(this.#stride, asks * 2), MAX_STRIDE);
     return items.map((item) => [item]);
   }
 

@@ -7,9 +7,9 @@ import { Pool, type PoolEvents } from "./pool.ts";
 import { commands, type KestrelConnection, MemcacheReader, request } from "./protocol.ts";
 import { readStats, type ServerStats } from "./stats.ts";
 
-const heartbeatMs = 1000;
+const HEARTBEAT_MS = 1000;
 /** Small, because there may be a thousand of them. */
-const pooledReadBufferBytes = 16_384;
+const POOLED_READ_BUFFER_BYTES = 16_384;
 
 export interface ServerEvents extends PoolEvents {
   /** The server came up or went down. */
@@ -32,7 +32,7 @@ export class Server {
   putRefusedAt = -Infinity;
   readFailedAt = -Infinity;
   readonly #link: Link<KestrelConnection>;
-  readonly #heartbeat = setInterval(() => this.#beat(), heartbeatMs).unref();
+  readonly #heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS).unref();
   #pingedAt: number | undefined;
   #lastStats: Promise<unknown> = Promise.resolve();
   #nextStats: Promise<ServerStats> | undefined;
@@ -40,7 +40,7 @@ export class Server {
   constructor(address: Address, options: BackendOptions & { connections: number }, events: ServerEvents) {
     const { connectTimeoutMs, timeoutMs } = options;
     const shared = { ...address, connectTimeoutMs, timeoutMs };
-    const pooled = { ...withinCall(shared), readBufferBytes: pooledReadBufferBytes };
+    const pooled = { ...withinCall(shared), readBufferBytes: POOLED_READ_BUFFER_BYTES };
     this.label = address.label;
     this.pool = new Pool(options.connections - 1, () => Connection.open(pooled, new MemcacheReader()), events);
     this.#link = new Link(() => greet(shared), {
@@ -59,7 +59,7 @@ export class Server {
 
   /** Late with a heartbeat. A frozen server is passed over well before a call's deadline says so. */
   get isLate(): boolean {
-    return this.#pingedAt !== undefined && performance.now() - this.#pingedAt >= heartbeatMs;
+    return this.#pingedAt !== undefined && performance.now() - this.#pingedAt >= HEARTBEAT_MS;
   }
 
   get isPrompt(): boolean {

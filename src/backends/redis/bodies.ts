@@ -9,7 +9,7 @@ import type { Server } from "./server.ts";
 // by plain commands, and the scripts only rename and delete its key.
 
 /** How long a body stays if its gateway is lost between sending it and sending its put. */
-const uploadMs = 60_000;
+const UPLOAD_MS = 60_000;
 
 /** Sends the bodies ahead of the script that takes them over, which refuses to run if one is missing. */
 export async function withUploads<T>(
@@ -19,7 +19,7 @@ export async function withUploads<T>(
   run: (uploadKeys: string[]) => Promise<T>,
 ): Promise<T> {
   const keys = bodies.map(() => `${queueKey}|upload|${randomUUID()}`);
-  const uploads = keys.map((key, index) => server.commands.send("set", [key, bodies[index]!, "PX", uploadMs]));
+  const uploads = keys.map((key, index) => server.commands.send("set", [key, bodies[index]!, "PX", UPLOAD_MS]));
   try {
     return (await Promise.all([run(keys), ...uploads]))[0];
   } catch (error) {

@@ -3,9 +3,9 @@ import { Command } from "ioredis";
 export type Argument = string | number | Buffer;
 
 /** Below this, copying a buffer costs less than handing it to the socket by itself. */
-const copiedBytes = 16_384;
+const COPIED_BYTES = 16_384;
 /** The most that the protocol adds to an argument. */
-const frameBytes = 16;
+const FRAME_BYTES = 16;
 const crlf = 0x0d0a;
 
 /** Copies each small argument once and a large one not at all. ioredis's own makes several copies of each. */
@@ -17,8 +17,11 @@ export class LeanCommand extends Command {
 
   override toWritable(socket: object): Buffer {
     const args = [this.name, ...(this.args as Argument[])].map((arg) => (typeof arg === "number" ? `${arg}` : arg));
-    const isCopied = (arg: string | Buffer) => typeof arg === "string" || arg.length < copiedBytes;
-    const room = args.reduce((sum, arg) => sum + frameBytes + (isCopied(arg) ? Buffer.byteLength(arg) : 0), frameBytes);
+    const isCopied = (arg: string | Buffer) => typeof arg === "string" || arg.length < COPIED_BYTES;
+    const room = args.reduce(
+      (sum, arg) => sum + FRAME_BYTES + (isCopied(arg) ? Buffer.byteLength(arg) : 0),
+      FRAME_BYTES,
+    );
     const frames = Buffer.allocUnsafe(room);
     let sent = 0;
     let at = writeHeader(frames, "*", args.length, 0);

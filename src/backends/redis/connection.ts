@@ -19,7 +19,7 @@ export interface ConnectionOptions {
   message?(channel: string): void;
 }
 
-const reconnectMs = 200;
+const RECONNECT_MS = 200;
 
 /** One socket to Redis, renewed when it fails. Nothing is queued while it is down, and nothing is sent twice. */
 export class Connection {
@@ -131,7 +131,7 @@ export class Connection {
 
   #ended(): void {
     if (this.up) this.#setDown(this.#fault ?? this.error);
-    if (!this.#closed) this.#retry = setTimeout(() => this.#connect(), reconnectMs);
+    if (!this.#closed) this.#retry = setTimeout(() => this.#connect(), RECONNECT_MS);
   }
 
   #setDown(error: Error): void {

@@ -93,8 +93,8 @@ export function packAsks(asks: Ask[]): Buffer {
 }
 
 const actions = { delete: 0, complete: 1, release: 2, bury: 3, touch: 4, unreserve: 5 };
-const itemBytes = 27;
-const detailBytes = 28;
+const ITEM_BYTES = 27;
+const DETAIL_BYTES = 28;
 
 function packResult({ contentType, body }: Payload): Buffer {
   return Buffer.concat([Buffer.of(contentType.length), Buffer.from(contentType, "latin1"), body]);
@@ -129,9 +129,9 @@ function durationOf({ item, receipt }: Claim, rules: Rules): number {
 
 export function packSettle(items: Settle[], rules: Rules): Buffer[] {
   const lots = lotsOf(items.map(claimOf), isSettledAlike);
-  let length = itemBytes * lots.length;
+  let length = ITEM_BYTES * lots.length;
   for (const item of items) {
-    if (item.action !== "delete") length += detailBytes + Buffer.byteLength(("reason" in item && item.reason) || "");
+    if (item.action !== "delete") length += DETAIL_BYTES + Buffer.byteLength(("reason" in item && item.reason) || "");
   }
   const packed = Buffer.allocUnsafe(length);
   const args: Buffer[] = [packed];

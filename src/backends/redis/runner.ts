@@ -11,7 +11,7 @@ const slotMoving = /^(MOVED|ASK|TRYAGAIN) /;
 const full = /^OOM |^MISCONF .*No space left/;
 const refused = /^(READONLY|LOADING|MASTERDOWN|CLUSTERDOWN|NOREPLICAS|MISCONF|BUSY|NOAUTH|NOPERM) /;
 
-const slotRetryMs = 20;
+const SLOT_RETRY_MS = 20;
 
 export interface Ran<T> {
   reply: T;
@@ -41,7 +41,7 @@ export class Runner {
         retryUntil ??= Date.now() + this.options.timeoutMs / 2;
         if (Date.now() > retryUntil) throw this.options.health.unavailable("this queue is moving to another node");
         if (error.message.startsWith("MOVED")) this.topology.redirected(server);
-        await sleep(slotRetryMs);
+        await sleep(SLOT_RETRY_MS);
       }
     }
   }

@@ -3,7 +3,7 @@ import type { Connection } from "./connection.ts";
 import type { Server } from "./server.ts";
 
 /** A busy queue's waiters come and go all the time, so a subscription outlasts its last listener by this much. */
-const lingerMs = 1000;
+const LINGER_MS = 1000;
 
 interface Channel {
   name: string;
@@ -35,7 +35,7 @@ export class Subscriptions {
       channel.linger = setTimeout(() => {
         this.#channels.delete(name);
         this.#unsubscribe(channel);
-      }, lingerMs).unref();
+      }, LINGER_MS).unref();
     };
   }
 

@@ -26,7 +26,7 @@ export function onePrimary(options: ServerOptions): Topology {
 
 type SlotsReply = [first: number, last: number, ...nodes: [host: Buffer | null, port: number][]][];
 
-const surveyMs = 500;
+const SURVEY_MS = 500;
 
 /**
  * ioredis's own Cluster client queues and repeats commands, and doesn't say which node took one. That would hide
@@ -36,7 +36,7 @@ export class Cluster implements Topology {
   readonly started: Promise<void>;
   readonly #servers = new Map<string, Server>();
   // A frozen primary closes no socket: only the other nodes can say that it has been replaced.
-  readonly #timer = setInterval(() => this.#surveyNext(), surveyMs);
+  readonly #timer = setInterval(() => this.#surveyNext(), SURVEY_MS);
   #ranges: { first: number; last: number; owner: Server }[] = [];
   #asked = 0;
   #answered = 0;

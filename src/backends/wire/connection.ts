@@ -5,7 +5,7 @@ import { Alarm } from "./alarm.ts";
 import { Frames, type ReplyReader } from "./frames.ts";
 
 /** Room for several of the largest batches, and a bound on what a slow server can make the gateway hold. */
-const maxUnansweredBytes = 64 * 2 ** 20;
+const MAX_UNANSWERED_BYTES = 64 * 2 ** 20;
 
 export interface ConnectionOptions {
   host: string;
@@ -120,7 +120,7 @@ export class Connection<Reply> {
    */
   call(parts: Part[], expected = 1, blockMs = 0): Promise<Reply[]> {
     if (this.#endReason !== undefined) return Promise.reject(new WireError(this.#endReason));
-    if (this.#unansweredBytes > maxUnansweredBytes) {
+    if (this.#unansweredBytes > MAX_UNANSWERED_BYTES) {
       return Promise.reject(new WireError("it is too far behind with the commands that it has"));
     }
     return new Promise((resolve, reject) => {

@@ -1,8 +1,8 @@
 const LF = 10;
 const CR = 13;
-const maxLineBytes = 4096;
+const MAX_LINE_BYTES = 4096;
 /** The largest job that beanstalkd can be set to take. */
-const maxBlockBytes = 2 ** 30;
+const MAX_BLOCK_BYTES = 2 ** 30;
 
 /** What a text protocol makes of its frames: a line and, after some lines, a block of bytes. Either may throw. */
 export interface ReplyReader<Reply> {
@@ -34,14 +34,14 @@ export class Frames<Reply> {
     let end = start;
     while (end < bytes.length && bytes[end] !== LF) end++;
     this.#line += bytes.toString("latin1", start, end);
-    if (this.#line.length > maxLineBytes) throw new Error("a line of its reply is too long");
+    if (this.#line.length > MAX_LINE_BYTES) throw new Error("a line of its reply is too long");
     if (end === bytes.length) return end;
     if (!this.#line.endsWith("\r")) throw new Error("a line of its reply doesn't end in CRLF");
     this.#line = this.#line.slice(0, -1);
 
     const length = this.reader.blockBytes(this.#line);
     if (length === undefined) this.#endFrame(undefined);
-    else if (Number.isInteger(length) && length >= 0 && length <= maxBlockBytes) {
+    else if (Number.isInteger(length) && length >= 0 && length <= MAX_BLOCK_BYTES) {
       this.#block = Buffer.allocUnsafe(length + 2);
     } else throw new Error("its reply announces an impossible length");
     return end + 1;

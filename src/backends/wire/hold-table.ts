@@ -3,7 +3,7 @@ import { Alarm } from "./alarm.ts";
 import { Deadlines, type Timed } from "./deadlines.ts";
 
 /** More than this, falling due at once, wait for the next turn of the event loop. */
-const dueSlice = 1000;
+const DUE_SLICE = 1000;
 
 export interface Held {
   /** Unique on its backend. */
@@ -122,7 +122,7 @@ export class HoldTable<H extends Held> {
 
   #callDue(): void {
     const now = performance.now();
-    for (let called = 0; called < dueSlice; called++) {
+    for (let called = 0; called < DUE_SLICE; called++) {
       const entry = this.#deadlines.soonest;
       if (!entry || entry.dueAt > now) break;
       this.setDue(entry.held, Infinity);

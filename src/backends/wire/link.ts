@@ -1,5 +1,5 @@
-const firstRetryMs = 25;
-const maxRetryMs = 500;
+const FIRST_RETRY_MS = 25;
+const MAX_RETRY_MS = 500;
 
 interface Endable {
   readonly ended: Promise<string>;
@@ -15,7 +15,7 @@ interface Observer {
 /** Keeps one connection to a server, making a new one whenever it ends. It sends nothing while the server is up. */
 export class Link<C extends Endable> {
   #current: C | undefined;
-  #retryMs = firstRetryMs;
+  #retryMs = FIRST_RETRY_MS;
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
@@ -40,7 +40,7 @@ export class Link<C extends Endable> {
     }
     if (this.#closed) return connection.close();
     this.#current = connection;
-    this.#retryMs = firstRetryMs;
+    this.#retryMs = FIRST_RETRY_MS;
     connection.ended.then((reason) => this.#retry(reason));
     this.observer.setUp();
   }
@@ -56,6 +56,6 @@ export class Link<C extends Endable> {
     if (this.#closed) return;
     this.observer.setDown(reason);
     this.#timer = setTimeout(() => this.start(), this.#retryMs);
-    this.#retryMs = Math.min(this.#retryMs * 2, maxRetryMs);
+    this.#retryMs = Math.min(this.#retryMs * 2, MAX_RETRY_MS);
   }
 }
