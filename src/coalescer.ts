@@ -26,7 +26,7 @@ export class Coalescer<Call, Answer> {
 
   add(call: Call, jobs = 1, bytes = 0): Promise<Answer> {
     const load = this.#loadWithRoom(jobs, bytes);
-    if (load.jobs < this.enoughJobs && load.jobs + jobs >= this.enoughJobs) queueMicrotask(this.#flush);
+    if (load.jobs < this.enoughJobs && load.jobs + jobs >= this.enoughJobs) queueMicrotask(this.flush);
     load.calls.push(call);
     load.jobs += jobs;
     load.bytes += bytes;
@@ -39,11 +39,12 @@ export class Coalescer<Call, Answer> {
     const load = { calls: [], callers: [], jobs: 0, bytes: 0 };
     // Called without a `this`, as a browser demands of its own functions.
     const { defer } = this;
-    if (this.#loads.push(load) === 1) defer(this.#flush);
+    if (this.#loads.push(load) === 1) defer(this.flush);
     return load;
   }
 
-  readonly #flush = (): void => {
+  /** Sends what has gathered, without waiting for the turn to end. */
+  readonly flush = (): void => {
     const loads = this.#loads;
     this.#loads = [];
     for (const load of loads) void this.#deliver(load);

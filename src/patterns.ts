@@ -3,10 +3,12 @@
  * whether the first covers all that the second does. It takes no regular expression, which could backtrack.
  */
 export function matches(pattern: string, name: string): boolean {
-  if (pattern === "*") return true;
+  const star = pattern.indexOf("*");
+  if (star < 0) return pattern === name;
+  // The usual pattern, which a token check meets in every request.
+  if (star === pattern.length - 1) return name.startsWith(pattern.slice(0, star));
   const [head = "", ...middle] = pattern.split("*");
-  const tail = middle.pop();
-  if (tail === undefined) return pattern === name;
+  const tail = middle.pop()!;
   if (!name.startsWith(head) || !name.endsWith(tail)) return false;
   let at = head.length;
   for (const part of middle) {

@@ -81,6 +81,7 @@ export class Queue {
       const sent = this.driver.put(groups);
       // A waiter's reserve then follows the put on its way, instead of waiting for its answer.
       this.putSent(this.name);
+      this.#asks.flush();
       return sent;
     });
     let stored = 0;
