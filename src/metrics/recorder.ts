@@ -6,7 +6,7 @@ const WAIT_SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 1800, 3600, 21_
 const REQUEST_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 30, 300];
 const MAX_LABELLED_QUEUES = 1000;
 /** The label of all further queues together. No queue has this name, and only a token for all queues reaches it. */
-const THE_REST = "*";
+export const THE_REST = "*";
 
 export type Tally = Record<JobEvent, number>;
 

@@ -1,6 +1,6 @@
 import type { Gateway } from "../gateway/gateway.ts";
 import { addDepths } from "./depths.ts";
-import type { Recorder, Tally } from "./recorder.ts";
+import { type Recorder, type Tally, THE_REST } from "./recorder.ts";
 import { Sheet } from "./sheet.ts";
 
 export interface View {
@@ -33,7 +33,7 @@ function addQueues(sheet: Sheet, gateway: Gateway, tallies: [string, Tally][]): 
   const waiters = sheet.gauge("jobgate_queue_waiters", "Long polls that are open on the queue.", "queue");
   for (const [queue, { timedOut, ...tally }] of tallies) {
     for (const [event, count] of Object.entries({ ...tally, timed_out: timedOut })) jobs.inc({ queue, event }, count);
-    if (queue !== "*") waiters.set({ queue }, gateway.reservations.waiting(queue));
+    if (queue !== THE_REST) waiters.set({ queue }, gateway.reservations.waiting(queue));
   }
 }
 

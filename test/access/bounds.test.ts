@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
+import { during } from "../support/during.ts";
 import { startProxy } from "../support/proxy.ts";
 import { redisCall, startRedis, until } from "../support/servers.ts";
-import { dial, during, head, root, serve, verdict } from "./setup.ts";
+import { dial, head, root, serve, verdict } from "./setup.ts";
 
 const PUT = "POST /v1/queues/q/jobs";
 const LARGE = 100_000;

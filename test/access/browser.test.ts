@@ -5,8 +5,9 @@ import { createServer } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { launchChromium } from "../support/chromium.ts";
+import { during } from "../support/during.ts";
 import { freePort, startServer, until } from "../support/servers.ts";
-import { during, root, secretOf, serve, serveLogged } from "./setup.ts";
+import { root, secretOf, serve, serveLogged } from "./setup.ts";
 
 const EXAMPLE = "examples/browser";
 

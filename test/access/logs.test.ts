@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { connectApi } from "../support/api.ts";
+import { during } from "../support/during.ts";
 import { spawnGateway } from "../support/gateway.ts";
 import { redisCall, startRedis, until } from "../support/servers.ts";
-import { dial, during, head, root, secretOf, serveLogged, verdict } from "./setup.ts";
+import { dial, head, root, secretOf, serveLogged, verdict } from "./setup.ts";
 
 test("at the most verbose level, no token, receipt, password or body is logged, even when things fail", async () => {
   const redis = await during(startRedis());

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { during } from "../support/during.ts";
 import { startBeanstalkd, startRedis } from "../support/servers.ts";
-import { during, root, serve, verdict } from "./setup.ts";
+import { root, serve, verdict } from "./setup.ts";
 
 let redis;
 let gateways = 0;

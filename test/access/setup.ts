@@ -4,6 +4,7 @@ import { pino } from "pino";
 import { expect, onTestFinished } from "vitest";
 import { createGateway } from "../../src/index.ts";
 import { connectApi } from "../support/api.ts";
+import { during } from "../support/during.ts";
 import { startGateway } from "../support/gateway.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
 
@@ -13,13 +14,6 @@ export const secretOf = (name) => `the-secret-of-${name}-0123456789`;
 export const token = (name, allow, more = {}) => ({ name, token: secretOf(name), allow, ...more });
 
 export const root = token("root", ["admin"]);
-
-/** Closes what has been started when the test ends. */
-export async function during(starting) {
-  const started = await starting;
-  onTestFinished(() => started.close());
-  return started;
-}
 
 /** A gateway for the length of a test. `as(secret)` is a caller, and `admin` is one with the token `root`. */
 export async function serve(settings = {}, options = {}) {

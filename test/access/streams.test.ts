@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { during } from "../support/during.ts";
 import { startProxy } from "../support/proxy.ts";
 import { startRedis, until } from "../support/servers.ts";
-import { dial, during, head, serve } from "./setup.ts";
+import { dial, head, serve } from "./setup.ts";
 
 test("a quiet stream gets a comment every 15 seconds, for the proxies on its way", async () => {
   const { port, anyone } = await serve();

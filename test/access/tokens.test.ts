@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { connectApi } from "../support/api.ts";
+import { during } from "../support/during.ts";
 import { spawnGateway } from "../support/gateway.ts";
-import { during, root, secretOf, serve, token, verdict } from "./setup.ts";
+import { root, secretOf, serve, token, verdict } from "./setup.ts";
 
 const shop = token("shop", ["put", "work", "read"], { queues: ["orders.*", "mail"] });
 const tokens = [root, shop];

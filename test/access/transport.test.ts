@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { Agent, request } from "undici";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ConfigError } from "../../src/index.ts";
+import { during } from "../support/during.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
-import { build, dial, during, head, root, serve, serveLogged, verdict } from "./setup.ts";
+import { build, dial, head, root, serve, serveLogged, verdict } from "./setup.ts";
 
 describe("TLS", () => {
   let dir;

@@ -3,8 +3,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openDriver } from "../support/driver.ts";
+import { during } from "../support/during.ts";
 import { freePort, redisCall, removeDir, scratchDir, startRedis } from "../support/servers.ts";
-import { bodiesOf, during, openQueue, problem, watching } from "./subject.ts";
+import { bodiesOf, openQueue, problem, watching } from "./subject.ts";
 
 const documentedRule = /^ACL SETUSER jobgate (.*?[^\\])$/ms
   .exec(readFileSync(new URL("../../docs/redis.md", import.meta.url), "utf8"))[1]

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { queuePlace } from "../../src/backends/redis/keys.ts";
+import { during } from "../support/during.ts";
 import { freePort, redisCall, startRedis, startRedisCluster, until } from "../support/servers.ts";
-import { bodiesOf, during, openQueue, problem, queueOf, watching } from "./subject.ts";
+import { bodiesOf, openQueue, problem, queueOf, watching } from "./subject.ts";
 
 const { slot } = queuePlace("jobgate:", "jobs");
 const idOf = (node) => redisCall(node.port, "CLUSTER", "MYID");

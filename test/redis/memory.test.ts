@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { ConfigError } from "../../src/problem.ts";
 import { newJob, openDriver } from "../support/driver.ts";
+import { during } from "../support/during.ts";
 import { redisCall, startRedis, until } from "../support/servers.ts";
-import { during, openOnRedis, problem } from "./subject.ts";
+import { openOnRedis, problem } from "./subject.ts";
 
 test.each([1000, 100_000])("a full server refuses puts of %i bytes, and workers still drain it", async (size) => {
   const { server, queue, put, take, settle } = await openOnRedis();

@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { during } from "../support/during.ts";
 import { startProxy } from "../support/proxy.ts";
 import { redisCall, startRedis, until } from "../support/servers.ts";
-import { bodiesOf, during, openOnRedis, openQueue, problem, watching } from "./subject.ts";
+import { bodiesOf, openOnRedis, openQueue, problem, watching } from "./subject.ts";
 
 async function openThroughProxy(options) {
   const server = await during(startRedis());

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { during } from "../support/during.ts";
 import { startRedisSentinel } from "../support/sentinel.ts";
 import { until } from "../support/servers.ts";
-import { bodiesOf, during, openQueue, problem, watching } from "./subject.ts";
+import { bodiesOf, openQueue, problem, watching } from "./subject.ts";
 
 test.each(["SIGKILL", "SIGSTOP"])("jobs, receipts and watchers follow a failover after %s", async (signal) => {
   const { url, primary } = await during(startRedisSentinel());

@@ -1,13 +1,7 @@
 import { expect, onTestFinished } from "vitest";
 import { ask, newJob, openDriver, rules } from "../support/driver.ts";
+import { during } from "../support/during.ts";
 import { startRedis, until } from "../support/servers.ts";
-
-/** Closes the server, proxy or cluster when the test ends. */
-export async function during(starting) {
-  const started = await starting;
-  onTestFinished(() => started.close());
-  return started;
-}
 
 /** A driver with one queue, and shorthand for a job's cycle on it. */
 export async function openQueue(url, options = {}, policy = {}, name = "jobs") {

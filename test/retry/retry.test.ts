@@ -1,19 +1,14 @@
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { connectApi } from "../support/api.ts";
+import { during } from "../support/during.ts";
 import { startGateway } from "../support/gateway.ts";
 import { startKestrel } from "../support/kestrel.ts";
 import { startProxy } from "../support/proxy.ts";
 import { startBeanstalkd, startRedis } from "../support/servers.ts";
 
-async function own(starting) {
-  const started = await starting;
-  onTestFinished(() => started.close());
-  return started;
-}
-
 async function gatewayOn(backend, limits = {}) {
-  const gateway = await own(startGateway({ backends: { main: backend }, limits: { drain: 0, ...limits } }));
-  const api = await own(connectApi(gateway.url));
+  const gateway = await during(startGateway({ backends: { main: backend }, limits: { drain: 0, ...limits } }));
+  const api = await during(connectApi(gateway.url));
   const queue = api.queue("q");
   return {
     gateway,
@@ -43,7 +38,7 @@ describe.for([
 ])("$title", ({ start }) => {
   /** A gateway that has seen its server go. */
   async function duringOutage(retry, limits?) {
-    const server = await own(start());
+    const server = await during(start());
     const gateway = await gatewayOn({ url: server.url, retry }, limits);
     await server.stop();
     await gateway.becomes(503);
@@ -63,8 +58,8 @@ describe.for([
 
   /** A gateway behind a proxy, and `direct`, the same queue through a gateway with none. */
   async function behindProxy(retry) {
-    const server = await own(start());
-    const proxy = await own(startProxy(server.port));
+    const server = await during(start());
+    const proxy = await during(startProxy(server.port));
     const gateway = await gatewayOn({ url: server.url.replace(/\d+$/, proxy.port), retry, timeout: 30 });
     // The first use of a queue may take more than one exchange.
     await gateway.queue.put("first");
@@ -145,7 +140,7 @@ describe.for([
 
   test("a refusal by a live backend is not retried", async () => {
     const { calls, retry } = recorded(patiently);
-    const { api, queue } = await gatewayOn({ url: (await own(start())).url, retry });
+    const { api, queue } = await gatewayOn({ url: (await during(start())).url, retry });
     await queue.put("job");
     const [job] = await queue.reserve();
     await queue.ack(job);

@@ -10,11 +10,10 @@ import { sendBytes } from "../job-headers.ts";
 import { whenGone } from "../presence.ts";
 import type { App } from "../route.ts";
 import * as answers from "../schemas/answers.ts";
-import { JobParams, ResultQuery } from "../schemas/parameters.ts";
+import { JOB_PATH, JobParams, ResultQuery } from "../schemas/parameters.ts";
 import { bytes, json, nothing, problems, stream } from "../schemas/responses.ts";
 import { showJobTo } from "../views.ts";
 
-const JOB = "/v1/queues/:queue/jobs/:id";
 const config = { needs: "read", keepsToKey: true } as const;
 
 const resultSchema = {
@@ -47,7 +46,7 @@ const eventsSchema = {
 };
 
 export function followingRoutes(app: App, gateway: Gateway): void {
-  app.get(`${JOB}/result`, { schema: resultSchema, config }, async ({ params, query, grant }, reply) => {
+  app.get(`${JOB_PATH}/result`, { schema: resultSchema, config }, async ({ params, query, grant }, reply) => {
     const queue = gateway.queue(params.queue);
     let job = await findFollowable(queue, params.id, grant.key);
     if (query.wait && !hasEnded(job)) {
@@ -60,7 +59,7 @@ export function followingRoutes(app: App, gateway: Gateway): void {
     return answerResult(reply, queue.name, job);
   });
 
-  app.get(`${JOB}/events`, { schema: eventsSchema, config, exposeHeadRoute: false }, async (request, reply) => {
+  app.get(`${JOB_PATH}/events`, { schema: eventsSchema, config, exposeHeadRoute: false }, async (request, reply) => {
     if (request.headers["last-event-id"] === LAST_EVENT_ID) return reply.code(204).send();
     const { params, grant } = request;
     const queue = gateway.queue(params.queue);

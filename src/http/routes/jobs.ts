@@ -3,11 +3,10 @@ import { getJob, kickJob, peek } from "../../gateway/operations.ts";
 import { sendBytes } from "../job-headers.ts";
 import type { App } from "../route.ts";
 import { Job, JobPage } from "../schemas/answers.ts";
-import { JobParams, PeekQuery, QueueParams } from "../schemas/parameters.ts";
+import { JOB_PATH, JobParams, PeekQuery, QueueParams } from "../schemas/parameters.ts";
 import { bytes, json, nothing, problems } from "../schemas/responses.ts";
 import { showJob, showJobTo } from "../views.ts";
 
-const JOB = "/v1/queues/:queue/jobs/:id";
 const readsOwnJob = { needs: "read", keepsToKey: true } as const;
 
 const peekSchema = {
@@ -54,15 +53,15 @@ export function jobRoutes(app: App, gateway: Gateway): void {
     return { jobs: items.map((job) => showJob(params.queue, job)), next };
   });
 
-  app.get(JOB, { schema: getSchema, config: readsOwnJob }, async ({ params, grant }) =>
+  app.get(JOB_PATH, { schema: getSchema, config: readsOwnJob }, async ({ params, grant }) =>
     showJobTo(grant, params.queue, await getJob(gateway.queue(params.queue), params.id, grant.key)),
   );
 
-  app.get(`${JOB}/body`, { schema: bodySchema, config: readsOwnJob }, async ({ params, grant }, reply) =>
+  app.get(`${JOB_PATH}/body`, { schema: bodySchema, config: readsOwnJob }, async ({ params, grant }, reply) =>
     sendBytes(reply, await getJob(gateway.queue(params.queue), params.id, grant.key)),
   );
 
-  app.post(`${JOB}/kick`, { schema: kickSchema, config: { needs: "admin" } }, async ({ params }, reply) => {
+  app.post(`${JOB_PATH}/kick`, { schema: kickSchema, config: { needs: "admin" } }, async ({ params }, reply) => {
     await kickJob(gateway.queue(params.queue), params.id);
     return reply.code(204).send();
   });

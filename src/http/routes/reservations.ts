@@ -8,7 +8,14 @@ import { invalid } from "../problems.ts";
 import type { App } from "../route.ts";
 import { Reservations } from "../schemas/answers.ts";
 import { Bytes } from "../schemas/bodies.ts";
-import { JobParams, QueueParams, ReserveByIdQuery, ReserveManyQuery, ReserveQuery } from "../schemas/parameters.ts";
+import {
+  JOB_PATH,
+  JobParams,
+  QueueParams,
+  ReserveByIdQuery,
+  ReserveManyQuery,
+  ReserveQuery,
+} from "../schemas/parameters.ts";
 import { nothing, problems } from "../schemas/responses.ts";
 import type { ReserveQuery as Query, ReservedJob } from "../types.ts";
 import { showReserved } from "../views.ts";
@@ -73,7 +80,7 @@ export function reservationRoutes(app: App, gateway: Gateway): void {
   });
 
   const byIdRoute = { schema: byIdSchema, config: { needs: "admin" } } as const;
-  app.post("/v1/queues/:queue/jobs/:id/reservations", byIdRoute, async ({ params, query }, reply) => {
+  app.post(`${JOB_PATH}/reservations`, byIdRoute, async ({ params, query }, reply) => {
     deliver(reply, [await reserveJob(gateway.queue(params.queue), params.id, query.ttr)]);
   });
 }

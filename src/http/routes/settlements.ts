@@ -7,10 +7,16 @@ import type { Peers } from "../peers.ts";
 import { invalid } from "../problems.ts";
 import type { App, Need } from "../route.ts";
 import { Bytes } from "../schemas/bodies.ts";
-import { BuryQuery, CompleteQuery, DeleteQuery, JobParams, ReleaseQuery, TouchQuery } from "../schemas/parameters.ts";
+import {
+  BuryQuery,
+  CompleteQuery,
+  DeleteQuery,
+  JOB_PATH,
+  JobParams,
+  ReleaseQuery,
+  TouchQuery,
+} from "../schemas/parameters.ts";
 import { nothing, problems } from "../schemas/responses.ts";
-
-const JOB = "/v1/queues/:queue/jobs/:id";
 
 const settling = {
   tags: ["Working"],
@@ -74,24 +80,28 @@ export function settlementRoutes(app: App, gateway: Gateway, peers: Peers): void
     reply.code(204).send();
   }
 
-  app.delete(JOB, { schema: deleteSchema, config: { needs: needToDelete, keepsToKey: true } }, (request, reply) => {
-    const { queue, id } = request.params;
-    const { receipt, force } = request.query;
-    if (receipt !== undefined) {
-      if (force !== undefined) throw invalid("force is for cancelling without a receipt. Send one or the other.");
-      return settle(queue, { id, receipt }, reply);
-    }
-    return cancelJob(gateway.queue(queue), id, force === true, request.grant.key).then(() => reply.code(204).send());
-  });
+  app.delete(
+    JOB_PATH,
+    { schema: deleteSchema, config: { needs: needToDelete, keepsToKey: true } },
+    (request, reply) => {
+      const { queue, id } = request.params;
+      const { receipt, force } = request.query;
+      if (receipt !== undefined) {
+        if (force !== undefined) throw invalid("force is for cancelling without a receipt. Send one or the other.");
+        return settle(queue, { id, receipt }, reply);
+      }
+      return cancelJob(gateway.queue(queue), id, force === true, request.grant.key).then(() => reply.code(204).send());
+    },
+  );
 
-  app.post(`${JOB}/complete`, { schema: completeSchema, config: { needs: "work" } }, (request, reply) => {
+  app.post(`${JOB_PATH}/complete`, { schema: completeSchema, config: { needs: "work" } }, (request, reply) => {
     const result = { body: bytesOf(request), contentType: contentTypeOf(request) };
     return settle(request.params.queue, { id: request.params.id, receipt: request.query.receipt, result }, reply);
   });
 
   for (const action of ["release", "bury", "touch"] as const) {
     const schema = { ...settling, ...byAction[action], operationId: action };
-    app.post(`${JOB}/${action}`, { schema, config: { needs: "work" } }, ({ params, query }, reply) =>
+    app.post(`${JOB_PATH}/${action}`, { schema, config: { needs: "work" } }, ({ params, query }, reply) =>
       settle(params.queue, { action, id: params.id, ...query }, reply),
     );
   }

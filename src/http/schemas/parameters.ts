@@ -28,6 +28,7 @@ const ttr = Optional(positiveSeconds("The reservation's length in seconds. Defau
 const onlyKey = Optional(text(200, "Only the jobs of this key.", "tenant-7"));
 
 export const QueueParams = Type.Object({ queue: QueueName });
+export const JOB_PATH = "/v1/queues/:queue/jobs/:id";
 export const JobParams = Type.Object({ queue: QueueName, id: Id });
 export const NoQuery = closed({});
 
