@@ -2,6 +2,7 @@ import type { Ask, Queue as Driver, NewJob, Reserved, Settle, Stored } from "../
 import { type Feature, lacking } from "../backends/kinds.ts";
 import { Coalescer } from "../coalescer.ts";
 import { Problem, type Result } from "../problem.ts";
+import { shareOut } from "../share-out.ts";
 import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
 import type { Policy } from "./policy.ts";
@@ -18,13 +19,9 @@ export interface Take {
 /** One queue on one backend, through which the puts, reserves and settlements of a turn travel together. */
 export class Queue {
   readonly driver: Driver;
-  readonly #puts = new Coalescer<NewJob[], Stored[]>((groups) => this.#sendPuts(groups), setImmediate, ENOUGH_JOBS);
+  readonly #puts = coalescing((groups: NewJob[][]) => this.#sendPuts(groups));
   readonly #asks = new Coalescer<Ask, Take>((asks) => this.#sendAsks(asks), setImmediate, ENOUGH_JOBS);
-  readonly #settles = new Coalescer<Settle[], Result<undefined>[]>(
-    (groups) => this.#sendSettles(groups),
-    setImmediate,
-    ENOUGH_JOBS,
-  );
+  readonly #settles = coalescing((items: Settle[]) => this.#sendSettles(items));
   /** A reserve's size is known only afterwards, so the last job's body stands for the next. */
   #usualBodyBytes = 0;
 
@@ -46,12 +43,31 @@ export class Queue {
 
   /** Stores the jobs all or nothing, where the backend can. */
   put(jobs: NewJob[]): Promise<Stored[]> {
-    let bytes = 0;
-    for (const job of jobs) bytes += job.body.length;
-    return this.mount.pending(
-      jobs.length,
-      this.mount.write(() => this.#puts.add(jobs, jobs.length, bytes)),
-    );
+    const attempt = async (): Promise<Stored[]> => {
+      const [result] = await this.#puts.add([jobs], jobs.length, bytesIn(jobs));
+      if (result instanceof Problem) throw result;
+      return result!;
+    };
+    return this.mount.pending(jobs.length, this.mount.write(attempt));
+  }
+
+  /** Each job is stored or refused by itself. Only those that were never sent are tried again. */
+  async putEach(jobs: NewJob[]): Promise<Result<Stored>[]> {
+    const results = new Array<Result<Stored>>(jobs.length);
+    let open = jobs.map((_, index) => index);
+    const attempt = async (): Promise<void> => {
+      const groups = open.map((index) => [jobs[index]!]);
+      const answers = await this.#puts.add(groups, groups.length, bytesIn(jobs));
+      for (const [at, answer] of answers.entries())
+        results[open[at]!] = answer instanceof Problem ? answer : answer[0]!;
+      open = open.filter((index) => (results[index] as Problem).code === "backend_unavailable");
+      if (open.length > 0) throw results[open[0]!];
+    };
+    await this.mount.pending(jobs.length, this.mount.write(attempt)).catch((error) => {
+      if (!(error instanceof Problem)) throw error;
+      for (const index of open) results[index] = error;
+    });
+    return results;
   }
 
   /** Never waits, and is not retried: a long poll rides out an outage by itself. */
@@ -111,8 +127,7 @@ export class Queue {
     });
   }
 
-  async #sendSettles(groups: Settle[][]): Promise<Result<undefined>[][]> {
-    const items = ([] as Settle[]).concat(...groups);
+  async #sendSettles(items: Settle[]): Promise<Result<undefined>[]> {
     const results = await this.driver.settle(items);
     let acknowledged = 0;
     for (const [index, { action }] of items.entries()) {
@@ -121,10 +136,17 @@ export class Queue {
       else if (action === "release") this.meter.count("released", 1);
     }
     this.meter.count("acknowledged", acknowledged);
-    let end = 0;
-    return groups.map(({ length }) => {
-      end += length;
-      return results.slice(end - length, end);
-    });
+    return results;
   }
 }
+
+/** For callers who each bring a list: the lists of a turn are sent as one, and each caller gets its own results. */
+function coalescing<Item, Answer>(send: (items: Item[]) => Promise<Answer[]>): Coalescer<Item[], Answer[]> {
+  const sendAll = async (lists: Item[][]): Promise<Answer[][]> => {
+    const shares = lists.map(({ length }) => length);
+    return shareOut(await send(([] as Item[]).concat(...lists)), shares);
+  };
+  return new Coalescer(sendAll, setImmediate, ENOUGH_JOBS);
+}
+
+const bytesIn = (jobs: NewJob[]): number => jobs.reduce((sum, job) => sum + job.body.length, 0);

@@ -111,6 +111,20 @@ describe.for([
     expect(await queue.counts()).toMatchObject({ ready: 1 });
   });
 
+  test("jobs that stand alone in a batch ride out an outage, or each get its 503", async () => {
+    const { calls, retry } = recorded(() => (calls.length === 1 ? undefined : patiently()));
+    const { server, api, queue } = await duringOutage(retry);
+    const json = { jobs: [{ body: "a" }, { body: 1 }, { body: "c" }] };
+    const send = () => api.post(`${queue.path}/batches?atomic=false`, { json });
+    const statusesOf = ({ json }) => json.results.map(({ status }) => status);
+    expect(statusesOf(await send())).toEqual([503, 400, 503]);
+    const answer = send();
+    await expect.poll(() => calls.length).toBeGreaterThan(2);
+    await server.start();
+    expect(statusesOf(await answer)).toEqual([201, 400, 201]);
+    expect(await queue.counts()).toMatchObject({ ready: 2 });
+  });
+
   test("a put that may have arrived is never repeated", async () => {
     const { calls, retry } = recorded(patiently);
     const { proxy, put, direct, queue } = await behindProxy(retry);

@@ -2,7 +2,8 @@ import type { NewJob, Stored } from "../../backends/backend.ts";
 import { MAX_BATCH_BYTES } from "../../fields.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { jobMaker } from "../../gateway/new-job.ts";
-import type { Problem } from "../../problem.ts";
+import type { Queue } from "../../gateway/queue.ts";
+import { Problem, type Result } from "../../problem.ts";
 import { naming, splitBatch } from "../batches.ts";
 import { bytesOf, contentTypeOf } from "../bodies.ts";
 import { idempotencyKeyOf, metaOf } from "../job-headers.ts";
@@ -106,10 +107,7 @@ export function putRoutes(app: App, gateway: Gateway): void {
     }
 
     const positions = Array.from({ length: batch.size }, (_, index) => index);
-    if (!atomic) {
-      const putAlone = async (index: number): Promise<ItemResult> => resultOfPut(await queue.put([jobAt(index)]));
-      return { results: await Promise.all(positions.map((index) => putAlone(index).catch(resultOf))) };
-    }
+    if (!atomic) return { results: await putEach(queue, positions, jobAt) };
     const putAll = async (): Promise<Stored[]> => (batch.size === 0 ? [] : queue.put(positions.map(jobAt)));
     const stored = await putAll().catch((error: Problem) => {
       const item = error.particulars?.item;
@@ -120,7 +118,23 @@ export function putRoutes(app: App, gateway: Gateway): void {
   });
 }
 
-function resultOfPut([stored]: Stored[]): ItemResult {
-  const { id, duplicate } = stored!;
+async function putEach(queue: Queue, positions: number[], jobAt: (index: number) => NewJob): Promise<ItemResult[]> {
+  const jobs: NewJob[] = [];
+  const refused = positions.map((index): ItemResult | undefined => {
+    try {
+      jobs.push(jobAt(index));
+      return undefined;
+    } catch (error) {
+      return resultOf(error);
+    }
+  });
+  const results = jobs.length === 0 ? [] : await queue.putEach(jobs);
+  let next = 0;
+  return refused.map((refusal) => refusal ?? resultOfPut(results[next++]!));
+}
+
+function resultOfPut(result: Result<Stored>): ItemResult {
+  if (result instanceof Problem) return resultOf(result);
+  const { id, duplicate } = result;
   return duplicate ? { status: 200, id, duplicate } : { status: 201, id };
 }
