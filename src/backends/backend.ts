@@ -147,8 +147,8 @@ export interface Idempotency {
   key: string;
   /** 0 to 999. Each position is deduplicated by itself, and a new one restarts the window of all. */
   position: number;
-  /** Stands for the body: a repeat with another digest is a conflict. */
-  digest: string;
+  /** 48 bits that stand for the body: a repeat with another digest is a conflict. */
+  digest: number;
   windowMs: number;
 }
 

@@ -94,11 +94,11 @@ function spellMeta(queue: Queue, meta: Record<string, string>): string {
 
 function idempotencyOf(queue: Queue, key: string, position: number, body: Buffer): NewJob["idempotency"] {
   queue.need("idempotency", "An idempotency key");
-  // 72 bits tell two bodies apart, and a record is kept for every such put.
+  // 48 bits tell two bodies apart, and a record is kept for every such put.
   return {
     key,
     position,
-    digest: hash("sha256", body, "base64url").slice(0, 12),
+    digest: Number.parseInt(hash("sha256", body).slice(0, 12), 16),
     windowMs: queue.policy.idempotencyWindowMs,
   };
 }

@@ -7,7 +7,7 @@ import { until } from "../support/servers.ts";
 import { openStore, reserveAll, runProgram, settleAs, test, withDb } from "./fixtures.ts";
 
 test("a restart keeps every state, receipt, pause, outcome and record of a put", async ({ dir }) => {
-  const idempotency = { key: "once", position: 0, digest: "d", windowMs: 600_000 };
+  const idempotency = { key: "once", position: 0, digest: 1, windowMs: 600_000 };
   const result = { body: Buffer.from("result"), contentType: "text/plain" };
   const before = await openStore(dir);
   const [stored] = await before.queue.put([

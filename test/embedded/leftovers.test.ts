@@ -32,7 +32,7 @@ async function leaveOutcomes(queue) {
   const jobs = many((index) =>
     newJob(body(index), {
       keepMs: 60_000,
-      idempotency: { key: `i${index}`, position: 0, digest: "d", windowMs: 600_000 },
+      idempotency: { key: `i${index}`, position: 0, digest: 1, windowMs: 600_000 },
     }),
   );
   await queue.put([[...jobs, newJob("old", { key: "k" }), newJob("new", { key: "k" })]]);

@@ -40,6 +40,19 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
     maxPerKey: given("maxPerKey", 45, oneOf(1, 2, 3)),
     keyConcurrency: given("keyConcurrency", 60, oneOf(1, 1, 2)),
   });
+  const idempotency = fc.record({
+    key: oneOf("i", "b:i"),
+    position: oneOf(0, 0, 1, 2, 996),
+    digest: oneOf(0, 0, 0, 2 ** 48 - 1),
+    windowMs: duration,
+  });
+  /** Plain jobs under one idempotency key, as a client sends them. Each position has a body of its own. */
+  const batch = fc.tuple(idempotency, fc.integer({ min: 2, max: 4 })).map(([first, length]) =>
+    Array.from({ length }, (_, at) => {
+      const position = first.position + at;
+      return { idempotency: { ...first, position, digest: Math.abs(first.digest - position) } };
+    }),
+  );
   const job = sparse({
     key: given("key", 80, key),
     priority,
@@ -49,16 +62,7 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
     keepMs: given("keep", 35, duration),
     maxAttempts: given("maxAttempts", 15, oneOf(1, 2)),
     unique: given("unique", 25, oneOf("u", "u", "b:u")),
-    idempotency: given(
-      "idempotency",
-      20,
-      fc.record({
-        key: oneOf("i", "b:i"),
-        position: oneOf(0, 0, 999),
-        digest: oneOf("x", "x", "x", "y"),
-        windowMs: duration,
-      }),
-    ),
+    idempotency: given("idempotency", 20, idempotency),
     meta: given("meta", 10, oneOf('{"trace":"é"}')),
     contentType: [10, oneOf("text/plain")],
   });
@@ -83,6 +87,7 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
 
   const steps = weighted(
     [22, step("put", { groups: few(few(job, 3), 2) })],
+    only("idempotency", 5, step("put", { groups: few(batch, 2) })),
     [22, step("reserve", { asks: few(ask, 2) })],
     [26, step("settle", { items: few(item, 3) })],
     [4, step("counts")],

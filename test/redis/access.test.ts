@@ -26,7 +26,7 @@ test("the documented ACL rule allows all that the backend does", async () => {
   await put("second", {
     ...options,
     priority: 5,
-    idempotency: { key: "i", position: 0, digest: "d", windowMs: 60_000 },
+    idempotency: { key: "i", position: 0, digest: 1, windowMs: 60_000 },
   });
   expect((await queue.peek({ state: "ready", limit: 5, maxBytes: 2 ** 20 })).items).toHaveLength(2);
   await put("third", options);

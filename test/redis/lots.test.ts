@@ -74,6 +74,22 @@ test("callers who are sent as one each get their own jobs, and the last one lear
   expect(nextDueMs).toBeLessThanOrEqual(60_000);
 });
 
+test("of a batch under one idempotency key, each job is by itself a repeat, a conflict or new", async () => {
+  const { queue, take } = await openOnRedis();
+  const jobAt = (position, digest = position) =>
+    newJob(`${position}`, { idempotency: { key: "batch", position, digest, windowMs: 60_000 } });
+  const [[, second, third]] = await queue.put([[jobAt(0), jobAt(1), jobAt(2), jobAt(3)]]);
+  expect(await queue.put([[jobAt(1), jobAt(2)], [jobAt(3, 9)], [jobAt(4)]])).toMatchObject([
+    [
+      { id: second.id, duplicate: true },
+      { id: third.id, duplicate: true },
+    ],
+    problem("idempotency_conflict"),
+    [{ duplicate: false }],
+  ]);
+  expect(bodiesOf(await take(9))).toEqual([..."01234"]);
+});
+
 test("callers who are left out of a call that is full of bytes are told to ask again at once", async () => {
   const { queue } = await openWithJobs(Array(5).fill("x".repeat(5 * 2 ** 20)));
   const { jobs, nextDueMs } = await queue.reserve(Array(5).fill(ask()));

@@ -7,7 +7,7 @@ import { bodiesOf, openOnRedis, openQueue, problem, queueOf } from "./subject.ts
 
 const stateKey = queuePlace("jobgate:", "jobs").keys[0];
 const large = "x".repeat(10_000);
-const idempotency = (windowMs) => ({ key: "once", position: 0, digest: "d", windowMs });
+const idempotency = (windowMs) => ({ key: "once", position: 0, digest: 1, windowMs });
 const keysOf = (server) => redisCall(server.port, "KEYS", "*");
 const many = (count, overrides) => Array.from({ length: count }, (_, index) => newJob(`${index}`, overrides(index)));
 

@@ -6,7 +6,7 @@ import type { Tuple } from "./tuple.ts";
 
 export interface Original {
   seq: number;
-  digest: string;
+  digest: number;
 }
 
 /** What was put under one idempotency key, by position. */
@@ -52,7 +52,7 @@ export class Repeats {
     record = { key: [this.queue.name, table.idempotency, jobKey, idempotency.key], originals: new Map() };
     const parts = readLive(this.queue, record.key) ?? [];
     for (let at = 1; at < parts.length; at += 3) {
-      record.originals.set(parts[at] as number, { seq: parts[at + 1] as number, digest: parts[at + 2] as string });
+      record.originals.set(parts[at] as number, { seq: parts[at + 1] as number, digest: parts[at + 2] as number });
     }
     this.#records.set(name, record);
     return record;

@@ -3,10 +3,10 @@ import type { Ask, NewJob, Rules } from "../backend.ts";
 // A lot never spans two callers. So callers whom a script would treat no differently are sent as one, and the answer
 // is shared out among them.
 
-/** Their jobs as one group, if none can be refused or be a duplicate. */
+/** Their jobs as one group, if only the reuse of an idempotency key could have it refused. */
 export function poolGroups(groups: NewJob[][], rules: Rules): NewJob[] | undefined {
   const jobs = ([] as NewJob[]).concat(...groups);
-  return rules.maxLength === 0 && jobs.every((job) => !job.unique && !job.idempotency) ? jobs : undefined;
+  return rules.maxLength === 0 && jobs.every((job) => !job.unique) ? jobs : undefined;
 }
 
 /** One ask for them all, if each is for one job and for the same time. */
@@ -14,13 +14,4 @@ export function poolAsks(asks: Ask[]): Ask | undefined {
   const { ttrMs } = asks[0]!;
   if (!asks.every((ask) => ask.max === 1 && ask.ttrMs === ttrMs)) return undefined;
   return { max: asks.length, maxBytes: Number.POSITIVE_INFINITY, ttrMs, round: false };
-}
-
-/** Gives each caller in turn its share, for as long as the items last. */
-export function shareOut<T>(items: T[], shares: number[]): T[][] {
-  let end = 0;
-  return shares.map((share) => {
-    end += share;
-    return items.slice(end - share, end);
-  });
 }

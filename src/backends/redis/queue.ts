@@ -1,4 +1,5 @@
 import type { Problem, Result } from "../../problem.ts";
+import { shareOut } from "../../share-out.ts";
 import type {
   Ask,
   ById,
@@ -24,7 +25,7 @@ import { loadBodies, withUploads } from "./bodies.ts";
 import type { Argument } from "./command.ts";
 import { readId } from "./ids.ts";
 import type { Place } from "./keys.ts";
-import { poolAsks, poolGroups, shareOut } from "./pooling.ts";
+import { poolAsks, poolGroups } from "./pooling.ts";
 import { readJobs, readReserved, type Shown, states } from "./record.ts";
 import { packAsks, packJob, packPut, packRules, packSettle } from "./requests.ts";
 import type { Ran, Runner } from "./runner.ts";
@@ -50,11 +51,15 @@ export class RedisQueue implements Queue {
 
   async put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
     const pooled = poolGroups(groups, this.rules);
-    const sent = pooled ? [pooled] : groups;
-    const { args, largeBodies } = packPut(sent);
-    const results = readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), sent);
+    const stored = pooled && (await this.#put([pooled], true))[0];
     const shares = groups.map((group) => group.length);
-    return pooled ? shareOut(results[0] as Stored[], shares) : results;
+    // A pool that is refused has stored nothing, so each group can still be judged by itself.
+    return Array.isArray(stored) ? shareOut(stored, shares) : this.#put(groups, false);
+  }
+
+  async #put(groups: NewJob[][], presumedNew: boolean): Promise<Result<Stored[]>[]> {
+    const { args, largeBodies } = packPut(groups, presumedNew);
+    return readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), groups);
   }
 
   async reserve(asks: Ask[]): Promise<Taken> {

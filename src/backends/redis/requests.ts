@@ -8,6 +8,8 @@ import { hasOptions, isLarge, newHeadLength, packContent, writeNewHead, writeTex
 
 interface Lot<T> {
   first: T;
+  /** Where it is among the items. */
+  start: number;
   count: number;
 }
 
@@ -17,7 +19,7 @@ function lotsOf<T>(items: T[], joins: (item: T, lot: Lot<T>) => boolean): Lot<T>
   for (const item of items) {
     const lot = lots.at(-1);
     if (lot && joins(item, lot)) lot.count++;
-    else lots.push({ first: item, count: 1 });
+    else lots.push({ first: item, start: lot ? lot.start + lot.count : 0, count: 1 });
   }
   return lots;
 }
@@ -34,35 +36,44 @@ export function packRules(rules: Rules, deadline: number): Buffer {
   return packed;
 }
 
-const isPlain = (job: NewJob): boolean => !hasOptions(job) && !isLarge(job.body.length) && !job.idempotency;
+const DIGEST_BYTES = 6;
+
+const isPlain = (job: NewJob): boolean => !hasOptions(job) && !isLarge(job.body.length);
 
 function isPutAlike(job: NewJob, { first }: Lot<NewJob>): boolean {
   const sameNumbers = job.priority === first.priority && job.ttrMs === first.ttrMs && job.delayMs === first.delayMs;
   return sameNumbers && isPlain(job) && isPlain(first);
 }
 
-export function packPut(groups: NewJob[][]): { args: Buffer[]; largeBodies: Buffer[] } {
-  const lotsByGroup = groups.map((group) => lotsOf(group, isPutAlike));
+/** Whether one entry of an idempotency record can stand for the lot and this job. */
+function isNextPosition({ idempotency: next }: NewJob, { first: { idempotency }, count }: Lot<NewJob>): boolean {
+  if (!next || !idempotency) return next === idempotency;
+  const isNext = next.position === idempotency.position + count;
+  return isNext && next.key === idempotency.key && next.windowMs === idempotency.windowMs;
+}
+
+/** The script refuses a lot that holds a repeat. So only jobs that are `presumedNew` share one with their keys. */
+export function packPut(groups: NewJob[][], presumedNew: boolean): { args: Buffer[]; largeBodies: Buffer[] } {
+  const joins = (job: NewJob, lot: Lot<NewJob>): boolean =>
+    isPutAlike(job, lot) && isNextPosition(job, lot) && (presumedNew || !job.idempotency);
+  const lotsByGroup = groups.map((group) => lotsOf(group, joins));
   let length = 4 * groups.length;
   for (const lots of lotsByGroup) {
-    for (const { first: job } of lots) {
+    for (const { first: job, count } of lots) {
       length += 18 + newHeadLength(job);
-      if (job.idempotency) length += 4 + Buffer.byteLength(job.idempotency.key + job.idempotency.digest);
+      if (job.idempotency) length += 5 + Buffer.byteLength(job.idempotency.key) + DIGEST_BYTES * count;
     }
   }
   const packed = Buffer.allocUnsafe(length);
   let at = 0;
-  for (const lots of lotsByGroup) {
+  for (const [index, lots] of lotsByGroup.entries()) {
     at = packed.writeUInt32BE(lots.length, at);
-    for (const { first: job, count } of lots) {
+    for (const { first: job, start, count } of lots) {
       at = packed.writeUInt32BE(count, at);
       at = packed.writeUIntBE(job.delayMs, at, 6);
       at = packed.writeUIntBE(job.idempotency?.windowMs ?? 0, at, 6);
       at = writeNewHead(packed, job, packed.writeUInt16BE(newHeadLength(job), at));
-      if (job.idempotency) {
-        at = packed.writeUInt16BE(job.idempotency.position, at);
-        at = writeText(packed, job.idempotency.digest, writeText(packed, job.idempotency.key, at));
-      }
+      if (job.idempotency) at = writeIdempotency(packed, groups[index]!.slice(start, start + count), at);
     }
   }
 
@@ -75,6 +86,14 @@ export function packPut(groups: NewJob[][]): { args: Buffer[]; largeBodies: Buff
     }
   }
   return { args, largeBodies };
+}
+
+function writeIdempotency(packed: Buffer, lot: NewJob[], from: number): number {
+  const { position, key } = lot[0]!.idempotency!;
+  let at = writeText(packed, key, packed.writeUInt16BE(position, from));
+  at = packed.writeUInt16BE(DIGEST_BYTES * lot.length, at);
+  for (const { idempotency } of lot) at = packed.writeUIntBE(idempotency!.digest, at, DIGEST_BYTES);
+  return at;
 }
 
 export function packAsks(asks: Ask[]): Buffer {

@@ -2,10 +2,10 @@
 --
 -- KEYS[3…]  the keys that hold the large bodies, in order
 -- ARGV[2]   for each group its number of lots, then for each lot: count, delay, idempotency window, its head from the
---           priority on and, with a window, its idempotency position, key and digest
+--           priority on and, with a window, its idempotency position, key and digests
 -- ARGV[3…]  each job's content
 -- Answer    one string: for each group 0 and then (is a duplicate, count, first id) for each lot, or a refusal and
---           its item
+--           its item. A lot of several jobs is a conflict if any of its positions is taken, whatever the digest.
 
 -- Only the first write of a script is refused when memory is full, and this one changes nothing. It comes before
 -- the parts, because they begin with a write that is always let through.
@@ -33,10 +33,10 @@ local function readGroup()
     job.count, job.readyAt, job.contentAt = count, now + delayMs, nextContent
     at, group[i], nextContent = after, job, nextContent + count
     if windowMs > 0 then
-      local position, key, digest
-      position, key, digest, at = decode(">I2Bc0Bc0", input, at)
-      local repeats = loadRepeats(scoped(job.options.key, key))
-      job.once = { record = repeats, position = position, digest = digest, windowMs = windowMs }
+      local position, key, digests
+      position, key, digests, at = decode(">I2Bc0I2c0", input, at)
+      local record = loadRepeats(scoped(job.options.key, key))
+      job.once = { record = record, position = position, digests = digests, windowMs = windowMs }
     end
     if job.isLarge then
       job.upload, nextUpload = KEYS[nextUpload], nextUpload + 1
@@ -48,41 +48,49 @@ local function readGroup()
   return group
 end
 
--- A job's own id, or that of the job which it repeats.
-local function idOf(job)
-  return job.repeats or encode(">I6I6", job.createdAt, job.sequence)
-end
-
 local function findUnique(unique)
   local sequence = call("HGET", uniqueKey, unique)
   local job = sequence and currentJob(tonumber(sequence))
-  return job and job.attempts == 0 and idOf(job)
+  return job and job.attempts == 0 and job
 end
 
--- Numbers the group's new jobs and gives each of the others the id that it repeats, or refuses the group.
+-- The lot that has any of this one's positions, among those that are stored and those `seen` in its own group.
+local function findEarlier(once, count, seen)
+  local stored = once.record.lots
+  for position = once.position, once.position + count - 1 do
+    local earlier = seen[position] or stored[position]
+    if earlier then
+      return earlier
+    end
+  end
+end
+
+-- Numbers the group's new jobs and gives each of the others the job that it repeats, or refuses the group.
 local function admit(group)
   local sequence, onceSeen, uniqueSeen = queue.sequence, {}, {}
   for i = 1, #group do
     local job = group[i]
     local once = job.once
     local seen = once and (onceSeen[once.record] or {})
-    local earlier = once and (seen[once.position] or once.record.originals[once.position])
+    local earlier = once and findEarlier(once, job.count, seen)
     if earlier then
-      if sub(earlier, 13) ~= once.digest then
+      job.repeats, job.once = job.count == 1 and originalIn(earlier, once.position, once.digests), nil
+      if not job.repeats then
         return CONFLICT, job.contentAt - group[1].contentAt
       end
-      job.repeats, job.once = sub(earlier, 1, 12), nil
     else
       local unique = uniqueField(job)
       job.repeats = unique and (uniqueSeen[unique] or findUnique(unique))
       if not job.repeats then
         job.sequence, sequence = sequence + 1, sequence + job.count
       end
+      local original = job.repeats or job
       if unique then
-        uniqueSeen[unique] = idOf(job)
+        uniqueSeen[unique] = original
       end
       if once then
-        onceSeen[once.record], seen[once.position] = seen, idOf(job) .. once.digest
+        onceSeen[once.record], once.createdAt, once.sequence = seen, original.createdAt, original.sequence
+        cover(seen, once)
       end
     end
   end
@@ -130,9 +138,10 @@ for _, group in ipairs(groups) do
       put(job)
     end
     if job.once then
-      addRepeat(job.once, idOf(job))
+      addRepeats(job.once)
     end
-    answer[#answer + 1] = encode(">BI4c0", job.repeats and 1 or 0, job.count, idOf(job))
+    local original = job.repeats or job
+    answer[#answer + 1] = encode(">BI4I6I6", job.repeats and 1 or 0, job.count, original.createdAt, original.sequence)
   end
 end
 saveRepeats()

@@ -1,29 +1,47 @@
--- Idempotency records. One holds all that was put under its key: for each position, the job's id and a digest.
+-- Idempotency records. One holds all that was put under its key, lot by lot: the first position, the first job's id
+-- and each job's digest.
 --#include kept
 
-local ORIGINAL = ">I2c12Bc0"
+local LOT = ">I2I6I6I2c0"
+local DIGEST_BYTES = 6
 
 local keyRecords = {}
 
--- Its `originals` are by position, each an id and then a digest.
+-- Files a lot under each of its positions.
+local function cover(lots, lot)
+  for position = lot.position, lot.position + #lot.digests / DIGEST_BYTES - 1 do
+    lots[position] = lot
+  end
+end
+
 local function loadRepeats(scopedKey)
   local record = keyRecords[scopedKey]
   if not record then
     local stored, at = redis.call("GET", base .. "once|" .. scopedKey) or "", 1
-    record = { originals = {}, parts = { stored } }
+    record = { lots = {}, parts = { stored } }
     while at <= #stored do
-      local position, id, digest, after = decode(ORIGINAL, stored, at)
-      record.originals[position], at = id .. digest, after
+      local lot = {}
+      lot.position, lot.createdAt, lot.sequence, lot.digests, at = decode(LOT, stored, at)
+      cover(record.lots, lot)
     end
     keyRecords[scopedKey] = record
   end
   return record
 end
 
-local function addRepeat(once, id)
-  local record = once.record
-  record.originals[once.position], record.windowMs = id .. once.digest, once.windowMs
-  record.parts[#record.parts + 1] = encode(ORIGINAL, once.position, id, #once.digest, once.digest)
+-- The time of put and the sequence number of the job that a lot has at this position, if it has this digest.
+local function originalIn(lot, position, digest)
+  local offset = position - lot.position
+  if sub(lot.digests, offset * DIGEST_BYTES + 1, (offset + 1) * DIGEST_BYTES) == digest then
+    return { createdAt = lot.createdAt, sequence = lot.sequence + offset }
+  end
+end
+
+local function addRepeats(lot)
+  local record = lot.record
+  cover(record.lots, lot)
+  record.windowMs = lot.windowMs
+  record.parts[#record.parts + 1] = encode(LOT, lot.position, lot.createdAt, lot.sequence, #lot.digests, lot.digests)
 end
 
 local function saveRepeats()
