@@ -20,13 +20,10 @@ export class Coalescer<Call, Answer> {
     private readonly send: (calls: Call[]) => Promise<(Answer | Error)[]>,
     /** Runs its argument when the turn has ended. */
     private readonly defer: (flush: () => void) => unknown,
-    /** A load of this many jobs doesn't wait for the turn to end, so its receiver works while the next one gathers. */
-    private readonly enoughJobs = Number.POSITIVE_INFINITY,
   ) {}
 
-  add(call: Call, jobs = 1, bytes = 0): Promise<Answer> {
+  add(call: Call, jobs: number, bytes: number): Promise<Answer> {
     const load = this.#loadWithRoom(jobs, bytes);
-    if (load.jobs < this.enoughJobs && load.jobs + jobs >= this.enoughJobs) queueMicrotask(this.flush);
     load.calls.push(call);
     load.jobs += jobs;
     load.bytes += bytes;

@@ -1,13 +1,10 @@
 import type { ItemResult } from "../http/types.ts";
 import { JobgateError, type Refusal } from "./error.ts";
 
-/** Items are JSON already: each was spelled by its own call, so that a value without a spelling fails only that. */
-export const batchOf = (items: string[]) => `{"jobs":[${items}]}`;
-
 /** Sends calls that were gathered by chance, so that none is to suffer for another, or for the batch's size. */
-export async function sendGathered(
-  items: string[],
-  send: (items: string[]) => Promise<ItemResult[]>,
+export async function sendGathered<Item>(
+  items: Item[],
+  send: (items: Item[]) => Promise<ItemResult[]>,
 ): Promise<(ItemResult | JobgateError)[]> {
   try {
     return (await send(items)).map((result) => (result.code ? new JobgateError(result as Refusal) : result));

@@ -64,7 +64,7 @@ export class BaseClient {
   /** The job is done. Its `result` is kept if it was put with `keep`. */
   async ack(job: Held, { result, ...options }: Options<{ result?: Body; contentType?: string }> = {}) {
     const { body, ...spelling } = result === undefined ? { body: result } : encode(result);
-    return this.#settle(job, "delete", { result: body, ...spelling, ...options });
+    await this.#settle(job, "delete", { result: body, ...spelling, ...options });
   }
 
   release(job: Held, options?: Options<Api.ReleaseQuery>): Promise<void> {

@@ -1,6 +1,6 @@
 import { Coalescer } from "../coalescer.ts";
 import type { BatchJob, ItemResult, Stored } from "../http/types.ts";
-import { batchOf, sendGathered } from "./batches.ts";
+import { sendGathered } from "./batches.ts";
 import { type Body, encode } from "./bodies.ts";
 import { JobgateError, type Refusal } from "./error.ts";
 import { type Abortable, type Link, path } from "./link.ts";
@@ -19,20 +19,24 @@ export interface Puts {
 
 const MAX_KEYLESS_QUEUES = 1000;
 
-const spell = (body: Body, options: JobOptions) => JSON.stringify({ ...encode(body), ...options });
+/**
+ * The options are spelled by their own call, so that a value without a spelling fails only that and a later change
+ * doesn't reach them. The bodies are left for the batch, where they cost a third as much.
+ */
+const itemOf = (body: Body, options: string): BatchJob => Object.assign(encode(body), JSON.parse(options));
 
 export function putting(link: Link, idempotent = true): Puts {
   /** Only for the turn in which a queue has calls waiting. */
-  const gathering = new Map<string, Coalescer<string, ItemResult>>();
+  const gathering = new Map<string, Coalescer<BatchJob, ItemResult>>();
   /** Queues whose backend has refused an idempotency key. Asking `/v1/backends` would take the right to read. */
   const keyless = new Set<string>();
 
-  const post = <T>(queue: string, items: string[], idempotencyKey?: string, atomic?: false, signal?: AbortSignal) =>
+  const post = <T>(queue: string, jobs: BatchJob[], idempotencyKey?: string, atomic?: false, signal?: AbortSignal) =>
     link.json<T>({
       method: "POST",
       path: path`queues/${queue}/batches`,
       query: { atomic },
-      body: batchOf(items),
+      body: JSON.stringify({ jobs }),
       idempotencyKey,
       signal,
     });
@@ -61,7 +65,7 @@ export function putting(link: Link, idempotent = true): Puts {
   }
 
   /** One request, in which each job succeeds or fails alone. */
-  const sendApart = (queue: string, items: string[]) =>
+  const sendApart = (queue: string, items: BatchJob[]) =>
     once(queue, async (key, doubt) => {
       const { results } = await post<{ results: ItemResult[] }>(queue, items, key, false);
       // These can't be left to their callers, whose next try would have another key.
@@ -70,27 +74,29 @@ export function putting(link: Link, idempotent = true): Puts {
       return results;
     });
 
-  function gather(queue: string, item: string): Promise<ItemResult> {
+  function gather(queue: string, item: BatchJob, length: number): Promise<ItemResult> {
     if (!gathering.has(queue)) {
-      const send = (items: string[]) => {
+      const send = (items: BatchJob[]) => {
         gathering.delete(queue);
         return sendGathered(items, (part) => sendApart(queue, part));
       };
-      gathering.set(queue, new Coalescer<string, ItemResult>(send, link.defer));
+      gathering.set(queue, new Coalescer<BatchJob, ItemResult>(send, link.defer));
     }
-    return gathering.get(queue)!.add(item, 1, item.length);
+    return gathering.get(queue)!.add(item, 1, length);
   }
 
   return {
     async put(queue, body, { signal, ...options } = {}) {
-      const item = spell(body, options);
-      const { id, duplicate } = await link.retrying(() => abortable(gather(queue, item), signal), "fail", signal);
+      const spelled = JSON.stringify(options);
+      const item = itemOf(body, spelled);
+      const attempt = () => abortable(gather(queue, item, item.body.length + spelled.length), signal);
+      const { id, duplicate } = await link.retrying(attempt, "fail", signal);
       // Any other duplicate is this very call's first try.
       return (duplicate && (options.unique ?? options.idempotencyKey) ? { id, duplicate } : { id }) as Stored;
     },
 
     async putBatch(queue, jobs, { signal, idempotencyKey, ...defaults } = {}) {
-      const items = jobs.map(({ body, ...options }) => spell(body, { ...defaults, ...options }));
+      const items = jobs.map(({ body, ...options }) => itemOf(body, JSON.stringify({ ...defaults, ...options })));
       const send = (key = idempotencyKey) => post<{ ids: string[] }>(queue, items, key, undefined, signal);
       const attempt = () => (idempotencyKey ? send() : once(queue, send, signal));
       return (await link.retrying(attempt, idempotencyKey ? "repeat" : "fail", signal)).ids;

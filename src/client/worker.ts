@@ -83,8 +83,10 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   let held = 0;
   let polledAt = 0;
   let abandon: ReturnType<typeof setTimeout> | undefined;
-  let wake = () => {};
-  const change = () => new Promise<void>((resolve) => (wake = resolve));
+  let waiting: (() => void) | undefined;
+  const change = () => new Promise<void>((resolve) => (waiting = resolve));
+  // Resolving a promise a second time is slow in Node, which reports it.
+  const wake = () => (waiting = void waiting?.());
   const pause = () => sleep(PAUSE_MS, stopping.signal).catch(() => {});
 
   async function poll(): Promise<void> {
@@ -130,7 +132,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
     let settle: () => Promise<void>;
     try {
       const result = await handler(job, holding);
-      settle = () => acknowledge(job, job.keep ? (result as Body | undefined) : undefined);
+      settle = () => (job.keep && result !== undefined ? complete(job, result) : client.ack(job));
       freeSlot();
     } catch (thrown) {
       const error = thrown instanceof Error ? thrown : new Error(String(thrown));
@@ -150,9 +152,9 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
     freeSlot();
   }
 
-  function acknowledge(job: ReservedJob, result: Body | undefined): Promise<void> {
+  function complete(job: ReservedJob, result: Body): Promise<void> {
     return client.ack(job, { result }).catch((error) => {
-      if (result === undefined || mayRecover(error) || isLoss(error)) throw error;
+      if (mayRecover(error) || isLoss(error)) throw error;
       // Another attempt would repeat the work, only to be refused again.
       onError(error, job);
       return refuse(job, new Bury(`Its result was refused: ${error.message}`));

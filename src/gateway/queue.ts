@@ -1,14 +1,10 @@
 import type { Ask, Queue as Driver, NewJob, Reserved, Settle, Stored } from "../backends/backend.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
-import { Coalescer } from "../coalescer.ts";
 import { Problem, type Result } from "../problem.ts";
-import { shareOut } from "../share-out.ts";
+import { Gathering, gatheringLists } from "./gathering.ts";
 import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
 import type { Policy } from "./policy.ts";
-
-/** Enough to spread a backend's cost for a call thinly. */
-const ENOUGH_JOBS = 64;
 
 export interface Take {
   jobs: Reserved[];
@@ -19,9 +15,9 @@ export interface Take {
 /** One queue on one backend, through which the puts, reserves and settlements of a turn travel together. */
 export class Queue {
   readonly driver: Driver;
-  readonly #puts = coalescing((groups: NewJob[][]) => this.#sendPuts(groups));
-  readonly #asks = new Coalescer<Ask, Take>((asks) => this.#sendAsks(asks), setImmediate, ENOUGH_JOBS);
-  readonly #settles = coalescing((items: Settle[]) => this.#sendSettles(items));
+  readonly #puts = gatheringLists((groups: NewJob[][]) => this.#sendPuts(groups));
+  readonly #asks = new Gathering((asks: Ask[]) => this.#sendAsks(asks));
+  readonly #settles = gatheringLists((items: Settle[]) => this.#sendSettles(items));
   /** A reserve's size is known only afterwards, so the last job's body stands for the next. */
   #usualBodyBytes = 0;
 
@@ -138,15 +134,6 @@ export class Queue {
     this.meter.count("acknowledged", acknowledged);
     return results;
   }
-}
-
-/** For callers who each bring a list: the lists of a turn are sent as one, and each caller gets its own results. */
-function coalescing<Item, Answer>(send: (items: Item[]) => Promise<Answer[]>): Coalescer<Item[], Answer[]> {
-  const sendAll = async (lists: Item[][]): Promise<Answer[][]> => {
-    const shares = lists.map(({ length }) => length);
-    return shareOut(await send(([] as Item[]).concat(...lists)), shares);
-  };
-  return new Coalescer(sendAll, setImmediate, ENOUGH_JOBS);
 }
 
 const bytesIn = (jobs: NewJob[]): number => jobs.reduce((sum, job) => sum + job.body.length, 0);
