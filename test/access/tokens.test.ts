@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { connectApi } from "../support/api.ts";
 import { during } from "../support/during.ts";
 import { spawnGateway } from "../support/gateway.ts";
-import { root, secretOf, serve, token, verdict } from "./setup.ts";
+import { dial, head, root, secretOf, serve, token, verdict } from "./setup.ts";
 
 const shop = token("shop", ["put", "work", "read"], { queues: ["orders.*", "mail"] });
 const tokens = [root, shop];
@@ -15,6 +15,17 @@ test("a 401 says how to authenticate, and the scheme's case doesn't matter", asy
   expect(refused.json).toMatchObject({ status: 401, detail: expect.stringContaining("Authorization: Bearer") });
   expect(await verdict(sending("Bearer"))).toBe("401 unauthorized");
   expect(await verdict(sending(`bearer  ${root.token}`))).toBe("200");
+});
+
+test("on a connection that a proxy shares, each request is judged by its own token", async () => {
+  const { port } = await serve({ tokens });
+  const asking = (...headers) => head("GET /v1/queues/hidden", ...headers);
+  const as = (secret) => asking(`Authorization: Bearer ${secret}`);
+  const nearly = [`${root.token.slice(0, -1)}x`, `x${root.token.slice(1)}`, root.token.slice(0, -1), `${root.token}x`];
+  const requests = [as(root.token), ...nearly.map(as), asking(), as(root.token), as(shop.token), as(root.token)];
+  const heard = await (await dial(port, requests.join("") + asking("Connection: close"))).closed;
+  const statuses = [...heard.matchAll(/HTTP\/1.1 (\d+)/g)].map((match) => Number(match[1]));
+  expect(statuses).toEqual([200, 401, 401, 401, 401, 401, 200, 403, 200, 401]);
 });
 
 test("JOBGATE_TOKEN alone sets one admin token", async () => {

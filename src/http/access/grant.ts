@@ -28,6 +28,10 @@ export class Grant {
     this.key = scope.key;
   }
 
+  isExpired(): boolean {
+    return this.expiresAt !== undefined && Date.now() >= this.expiresAt;
+  }
+
   /** A minted token stays within its maker even if the maker has been narrowed since. */
   has(right: Right): boolean {
     const { allow } = this.scope;

@@ -5,6 +5,7 @@ import { Problem } from "../../problem.ts";
 import { answerNotFound, invalid } from "../problems.ts";
 import { forbidden, Grant } from "./grant.ts";
 import { checkEmbedding, checkHost, checkOrigin } from "./pages.ts";
+import { Regulars } from "./regulars.ts";
 import type { Tokens } from "./tokens.ts";
 
 const everything = new Grant("", { allow: ["admin"], queues: ["*"] });
@@ -13,6 +14,7 @@ const everything = new Grant("", { allow: ["admin"], queues: ["*"] });
 export function createGuard(config: Config, tokens: Tokens): (request: FastifyRequest) => void {
   const open = config.tokens.length === 0;
   const onLoopback = isLoopback(config.host);
+  const regulars = new Regulars();
 
   /** With no token to ask for, a web page must be kept out by where it is from, and by the name that it used. */
   function checkPage(request: FastifyRequest): void {
@@ -22,10 +24,15 @@ export function createGuard(config: Config, tokens: Tokens): (request: FastifyRe
   }
 
   function identify(request: FastifyRequest, inQuery: unknown): Grant {
-    const header = request.raw.headers.authorization;
-    if (header !== undefined && /^bearer /i.test(header)) {
+    const { headers, socket } = request.raw;
+    const header = headers.authorization ?? "";
+    const known = inQuery === undefined && regulars.grantOf(socket, header);
+    if (known) return known;
+    if (/^bearer /i.test(header)) {
       if (inQuery !== undefined) throw invalid("There is a token in Authorization and one in access_token. Send one.");
-      return tokens.grantOf(header.slice(7).trim());
+      const grant = tokens.grantOf(header.slice(7).trim());
+      regulars.remember(socket, header, grant);
+      return grant;
     }
     if (typeof inQuery !== "string") {
       throw new Problem("unauthorized", "This needs a token. Send the header Authorization: Bearer TOKEN.");

@@ -55,7 +55,7 @@ export class Tokens {
     const configured = this.#configured.get(digest);
     if (configured) return configured;
     const minted = this.#verified.get(digest) ?? this.#verify(token, digest);
-    if (Date.now() >= minted.expiresAt!) throw expired();
+    if (minted.isExpired()) throw expired();
     return minted;
   }
 
