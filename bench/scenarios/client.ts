@@ -73,11 +73,15 @@ export const client: Scenario = {
   async *run(stage, settings) {
     const redis = await stage.server("redis");
     const gateway = await stage.gatewayOn(redis.url);
-    const rates = await interleave(settings, {
-      client: (seconds) => jobgateRate(gateway, seconds),
-      bullmq: (seconds) => bullmqRate(redis, seconds),
-      single: cycles(gateway),
-    });
+    // With some 500 requests a second, V8 takes this long to compile the code that runs once for each.
+    const rates = await interleave(
+      { ...settings, warmUpSeconds: 6 * (settings.warmUpSeconds ?? settings.seconds) },
+      {
+        client: (seconds) => jobgateRate(gateway, seconds),
+        bullmq: (seconds) => bullmqRate(redis, seconds),
+        single: cycles(gateway),
+      },
+    );
     const ours = { name: "put and work", unit: "jobs/s", samples: rates.client };
     yield { ...ours, against: { name: "jobgate, one job a request", samples: rates.single }, target: atLeast(5) };
     yield { ...ours, against: { name: "BullMQ's Queue.add and Worker", samples: rates.bullmq }, target: atLeast(2) };
