@@ -3,10 +3,13 @@ import { setFlagsFromString } from "node:v8";
 
 const keptAlive: object[] = [];
 
-/** Each of these is worth about 5% of a busy gateway's rate. They concern the whole process, so only `serve` sets them. */
+/** These concern the whole process, so only `serve` sets them. docs/performance.md says what each is worth. */
 export function tuneEngine(): void {
   // Little outlives a request, so waking other threads to help collect it costs more than it saves.
   setFlagsFromString("--no-parallel-scavenge");
+  // Buffers count towards the next full collection. On a small heap, large bodies would set one off a dozen times a
+  // second, before a cheap collection could free them.
+  setFlagsFromString("--heap-growing-percent=200");
   // If a full collection finds no pending tick, V8 forgets a tick's shape, and builds every later one the slow way.
   process.nextTick(() => keptAlive.push(executionAsyncResource()));
 }
