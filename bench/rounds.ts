@@ -11,9 +11,11 @@ export interface Rounds {
 export type Contender<Sample = number> = (seconds: number) => Promise<Sample>;
 
 /**
- * Gives each contender's sample of every round, after one round that only warms up. Contenders take turns, and every
- * other round runs backwards, so that neither a drift nor a neighbour's aftermath always falls on the same.
- * An absent contender has no samples.
+ * Gives each contender's sample of every round, after a warm-up. Contenders take turns, and every other round runs
+ * backwards, so that neither a drift nor a neighbour's aftermath always falls on the same. An absent contender has no
+ * samples.
+ *
+ * A long warm-up is in rounds too: V8 compiles much again after a load's first few ends, and after a long rest.
  */
 export async function interleave<Name extends string, Sample>(
   { rounds, seconds, warmUpSeconds = seconds }: Rounds,
@@ -21,16 +23,15 @@ export async function interleave<Name extends string, Sample>(
 ): Promise<Record<Name, Sample[]>> {
   const names = Object.keys(contenders) as Name[];
   const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]])) as Record<Name, Sample[]>;
-  for (let round = 0; round <= rounds; round++, names.reverse()) {
+  for (let round = -Math.ceil(warmUpSeconds / seconds); round < rounds; round++, names.reverse()) {
     for (const name of names) {
       const measure = contenders[name];
-      if (!measure) continue;
-      const sample = await (round === 0 ? measure(warmUpSeconds) : undisturbed(() => measure(seconds))).catch(
-        (cause) => {
-          throw new Error(`Measuring ${name} failed`, { cause });
-        },
-      );
-      if (round > 0) samples[name].push(sample);
+      try {
+        if (round < 0) await measure?.(Math.min(seconds, warmUpSeconds));
+        else if (measure) samples[name].push(await undisturbed(() => measure(seconds)));
+      } catch (cause) {
+        throw new Error(`Measuring ${name} failed`, { cause });
+      }
     }
   }
   return samples;

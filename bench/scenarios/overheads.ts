@@ -34,7 +34,7 @@ export const overheads: Scenario = {
         unmetered: cycles(await stage.gateway("redis", { metrics: false })),
         minted: await mintedCycles(stage),
       };
-      sets.push(await interleave({ rounds: 4, seconds: seconds / 2, warmUpSeconds: 3 * warmUpSeconds }, contenders));
+      sets.push(await interleave({ rounds: 4, seconds: seconds / 2, warmUpSeconds: 4 * warmUpSeconds }, contenders));
       await stage.clear();
     }
     const figure = (name: string, of: keyof (typeof sets)[number]) => ({

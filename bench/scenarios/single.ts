@@ -11,7 +11,7 @@ export const single: Scenario = {
   async *run(stage, settings) {
     // V8 is still compiling these paths after the usual warm-up.
     const rates = await interleave(
-      { ...settings, warmUpSeconds: 3 * (settings.warmUpSeconds ?? settings.seconds) },
+      { ...settings, warmUpSeconds: 4 * (settings.warmUpSeconds ?? settings.seconds) },
       {
         ...(await stage.onEach(settings.backends, cycles)),
         bullmq: await bullmqCycles(stage),

@@ -36,3 +36,11 @@ test("contenders take turns, and the warm-up is left out", async () => {
   );
   expect(samples).toEqual({ a: [6, 7], b: [5, 8], c: [4, 9], absent: [] });
 });
+
+test("a long warm-up is in rounds, and a short one stays short", async () => {
+  const lengths = [];
+  const contender = async (seconds) => lengths.push(seconds);
+  expect(await interleave({ rounds: 1, seconds: 2, warmUpSeconds: 6 }, { contender })).toEqual({ contender: [4] });
+  await interleave({ rounds: 1, seconds: 2, warmUpSeconds: 1 }, { contender });
+  expect(lengths).toEqual([2, 2, 2, 2, 1, 2]);
+});
