@@ -18,14 +18,17 @@ test("a 401 says how to authenticate, and the scheme's case doesn't matter", asy
 });
 
 test("on a connection that a proxy shares, each request is judged by its own token", async () => {
-  const { port } = await serve({ tokens });
+  const { port, mint } = await serve({ tokens });
   const asking = (...headers) => head("GET /v1/queues/hidden", ...headers);
   const as = (secret) => asking(`Authorization: Bearer ${secret}`);
-  const nearly = [`${root.token.slice(0, -1)}x`, `x${root.token.slice(1)}`, root.token.slice(0, -1), `${root.token}x`];
-  const requests = [as(root.token), ...nearly.map(as), asking(), as(root.token), as(shop.token), as(root.token)];
-  const heard = await (await dial(port, requests.join("") + asking("Connection: close"))).closed;
-  const statuses = [...heard.matchAll(/HTTP\/1.1 (\d+)/g)].map((match) => Number(match[1]));
-  expect(statuses).toEqual([200, 401, 401, 401, 401, 401, 200, 403, 200, 401]);
+  for (const good of [root.token, await mint({ allow: ["read"], queues: ["hidden"], allKeys: true })]) {
+    const changedAt = (at) => `${good.slice(0, at)}${good.at(at) === "x" ? "y" : "x"}${good.slice(at + 1)}`;
+    const nearly = [changedAt(0), changedAt(good.length - 2), good.slice(0, -1), `${good}x`];
+    const requests = [as(good), ...nearly.map(as), asking(), as(good), as(shop.token), as(good)];
+    const heard = await (await dial(port, requests.join("") + asking("Connection: close"))).closed;
+    const statuses = [...heard.matchAll(/HTTP\/1.1 (\d+)/g)].map((match) => Number(match[1]));
+    expect(statuses).toEqual([200, 401, 401, 401, 401, 401, 200, 403, 200, 401]);
+  }
 });
 
 test("JOBGATE_TOKEN alone sets one admin token", async () => {
