@@ -7,6 +7,11 @@ export interface Rounds {
   warmUpSeconds?: number;
 }
 
+/** For loads whose code V8 is still compiling after the usual warm-up. */
+export function withLongWarmUp({ rounds, seconds, warmUpSeconds = seconds }: Rounds, times: number): Rounds {
+  return { rounds, seconds, warmUpSeconds: times * warmUpSeconds };
+}
+
 /** Measures for this long. */
 export type Contender<Sample = number> = (seconds: number) => Promise<Sample>;
 

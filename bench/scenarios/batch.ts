@@ -1,6 +1,6 @@
 import { bullmqCycles, cycles, lmstfyCycles } from "../contenders.ts";
 import { atLeast } from "../report/row.ts";
-import { interleave } from "../rounds.ts";
+import { interleave, withLongWarmUp } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
 import { titles } from "../stage.ts";
 
@@ -11,7 +11,7 @@ const lmstfyLargestBatch = 64;
 export const batch: Scenario = {
   title: "Put, reserve and acknowledge, 100 jobs a request, 16 connections",
   async *run(stage, settings) {
-    const rates = await interleave(settings, {
+    const rates = await interleave(withLongWarmUp(settings, 3), {
       ...(await stage.onEach(settings.backends, (gateway) => cycles(gateway, batches))),
       bullmq: await bullmqCycles(stage),
       lmstfy: lmstfyCycles(),

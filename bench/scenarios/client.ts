@@ -5,7 +5,7 @@ import { until } from "../../test/support/servers.ts";
 import { cycles } from "../contenders.ts";
 import { body, freshName } from "../load/jobs.ts";
 import { atLeast } from "../report/row.ts";
-import { interleave } from "../rounds.ts";
+import { interleave, withLongWarmUp } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
 import type { Gateway, Server } from "../stage.ts";
 
@@ -74,14 +74,11 @@ export const client: Scenario = {
     const redis = await stage.server("redis");
     const gateway = await stage.gatewayOn(redis.url);
     // With some 500 requests a second, V8 takes this long to compile the code that runs once for each.
-    const rates = await interleave(
-      { ...settings, warmUpSeconds: 6 * (settings.warmUpSeconds ?? settings.seconds) },
-      {
-        client: (seconds) => jobgateRate(gateway, seconds),
-        bullmq: (seconds) => bullmqRate(redis, seconds),
-        single: cycles(gateway),
-      },
-    );
+    const rates = await interleave(withLongWarmUp(settings, 6), {
+      client: (seconds) => jobgateRate(gateway, seconds),
+      bullmq: (seconds) => bullmqRate(redis, seconds),
+      single: cycles(gateway),
+    });
     const ours = { name: "put and work", unit: "jobs/s", samples: rates.client };
     yield { ...ours, against: { name: "jobgate, one job a request", samples: rates.single }, target: atLeast(5) };
     yield { ...ours, against: { name: "BullMQ's Queue.add and Worker", samples: rates.bullmq }, target: atLeast(2) };

@@ -2,23 +2,19 @@ import { bullmqCycles, cycles, lmstfyCycles } from "../contenders.ts";
 import { diskSyncMs } from "../report/machine.ts";
 import { show } from "../report/numbers.ts";
 import { atLeast } from "../report/row.ts";
-import { interleave } from "../rounds.ts";
+import { interleave, withLongWarmUp } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
 import { titles } from "../stage.ts";
 
 export const single: Scenario = {
   title: "Put, reserve and acknowledge, one 256-byte job a request, 64 connections",
   async *run(stage, settings) {
-    // V8 is still compiling these paths after the usual warm-up.
-    const rates = await interleave(
-      { ...settings, warmUpSeconds: 4 * (settings.warmUpSeconds ?? settings.seconds) },
-      {
-        ...(await stage.onEach(settings.backends, cycles)),
-        bullmq: await bullmqCycles(stage),
-        lmstfy: lmstfyCycles(),
-        empty: cycles(await stage.peer("empty")),
-      },
-    );
+    const rates = await interleave(withLongWarmUp(settings, 4), {
+      ...(await stage.onEach(settings.backends, cycles)),
+      bullmq: await bullmqCycles(stage),
+      lmstfy: lmstfyCycles(),
+      empty: cycles(await stage.peer("empty")),
+    });
     const names = { ...titles, embedded: `embedded (${show(await diskSyncMs())} ms a sync)` };
     for (const kind of settings.backends) {
       const ours = { name: names[kind], unit: "jobs/s", samples: rates[kind] };
