@@ -12,7 +12,6 @@ const refusals = {
     "A native client or another gateway holds this job, so it can't be reached until that reservation ends.",
   ],
   not_kickable: ["wrong_state", "Only a buried or delayed job can be kicked."],
-  queue_full: ["queue_full", "The queue has reached its maxLength."],
   idempotency_conflict: [
     "idempotency_conflict",
     "This idempotency key was used with another body. Give each distinct job a key of its own.",
@@ -26,4 +25,10 @@ export type Refusal = keyof typeof refusals;
 export function refusal(why: Refusal, item?: number): Problem {
   const [code, detail] = refusals[why];
   return new Problem(code, detail, { item });
+}
+
+/** For a group of this many jobs. */
+export function queueFull(maxLength: number, jobs: number): Problem {
+  const advice = jobs > maxLength ? "Split the batch." : "Try again once workers have taken some.";
+  return new Problem("queue_full", `The queue holds at most ${maxLength} waiting jobs (maxLength). ${advice}`);
 }

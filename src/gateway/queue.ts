@@ -54,8 +54,9 @@ export class Queue {
     const attempt = async (): Promise<void> => {
       const groups = open.map((index) => [jobs[index]!]);
       const answers = await this.#puts.add(groups, groups.length, bytesIn(jobs));
-      for (const [at, answer] of answers.entries())
+      for (const [at, answer] of answers.entries()) {
         results[open[at]!] = answer instanceof Problem ? answer : answer[0]!;
+      }
       open = open.filter((index) => (results[index] as Problem).code === "backend_unavailable");
       if (open.length > 0) throw results[open[0]!];
     };
@@ -102,15 +103,7 @@ export class Queue {
       else for (const { duplicate } of result) if (!duplicate) stored++;
     }
     this.meter.count("put", stored);
-    return results.map((result, at) =>
-      result instanceof Problem && result.code === "queue_full" ? this.#full(groups[at]!.length) : result,
-    );
-  }
-
-  #full(jobs: number): Problem {
-    const { maxLength } = this.policy;
-    const advice = jobs > maxLength ? "Split the batch." : "Try again once workers have taken some.";
-    return new Problem("queue_full", `The queue holds at most ${maxLength} waiting jobs (maxLength). ${advice}`);
+    return results;
   }
 
   async #sendAsks(asks: Ask[]): Promise<Take[]> {

@@ -1,4 +1,4 @@
-import { refusal } from "../../src/backends/refusals.ts";
+import { queueFull, refusal } from "../../src/backends/refusals.ts";
 
 const live = ["ready", "delayed", "reserved", "buried"];
 const waiting = ["ready", "delayed"];
@@ -107,7 +107,7 @@ export class Model {
       stored.push({ id: job.id, duplicate: original !== undefined });
     }
     const room = (this.rules.maxLength || Infinity) - this.inState(...waiting).length;
-    if (added.length > 0 && added.length > room) return refusal("queue_full");
+    if (added.length > 0 && added.length > room) return queueFull(this.rules.maxLength, group.length);
 
     this.idempotencyRecords = records;
     for (const job of added) {

@@ -1,6 +1,6 @@
 import { Problem, type Result } from "../../problem.ts";
 import type { NewJob, Stored } from "../backend.ts";
-import { refusal } from "../refusals.ts";
+import { queueFull, refusal } from "../refusals.ts";
 import { trim } from "./changes.ts";
 import { putBytes, table } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
@@ -63,7 +63,7 @@ function judge(queue: Ledger, repeats: Repeats, jobs: NewJob[]): Result<Verdict[
   }
   const { maxLength } = queue.rules;
   const overflows = maxLength > 0 && added > 0 && queue.header.ready + queue.header.delayed + added > maxLength;
-  return overflows ? refusal("queue_full") : verdicts;
+  return overflows ? queueFull(maxLength, jobs.length) : verdicts;
 }
 
 function untriedTwin(queue: Ledger, key: string, unique: string): number | undefined {

@@ -1,33 +1,26 @@
 import type { Problem, Result } from "../../problem.ts";
 import type { NewJob, Payload, Stored } from "../backend.ts";
-import { refusal } from "../refusals.ts";
+import { queueFull, refusal } from "../refusals.ts";
 import { idOf } from "./ids.ts";
 
 // The scripts' answers, other than jobs. Each script's opening comment describes its own.
 
 /** The scripts number these from 1. */
-const refusals = [
-  "job_not_found",
-  "stale_receipt",
-  "job_reserved",
-  "not_kickable",
-  "queue_full",
-  "idempotency_conflict",
-] as const;
+const refusals = ["job_not_found", "stale_receipt", "job_reserved", "not_kickable"] as const;
+/** Only a put is refused so. The number after it is an idempotency conflict. */
+const QUEUE_FULL = 5;
 
-export function readRefusal(code: number, item?: number): Problem | undefined {
-  if (code === 0) return undefined;
-  const why = refusals[code - 1]!;
-  return refusal(why, why === "idempotency_conflict" ? item : undefined);
-}
+export const readRefusal = (code: number): Problem | undefined =>
+  code === 0 ? undefined : refusal(refusals[code - 1]!);
 
-export function readStored(answer: Buffer, groups: NewJob[][]): Result<Stored[]>[] {
+export function readStored(answer: Buffer, groups: NewJob[][], maxLength: number): Result<Stored[]>[] {
   let at = 0;
   return groups.map((group) => {
     const code = answer[at++]!;
     if (code !== 0) {
+      const item = answer.readUInt32BE(at);
       at += 4;
-      return readRefusal(code, answer.readUInt32BE(at - 4))!;
+      return code === QUEUE_FULL ? queueFull(maxLength, group.length) : refusal("idempotency_conflict", item);
     }
     const stored: Stored[] = [];
     for (; stored.length < group.length; at += 17) {

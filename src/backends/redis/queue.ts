@@ -59,7 +59,7 @@ export class RedisQueue implements Queue {
 
   async #put(groups: NewJob[][], presumedNew: boolean): Promise<Result<Stored[]>[]> {
     const { args, largeBodies } = packPut(groups, presumedNew);
-    return readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), groups);
+    return readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), groups, this.rules.maxLength);
   }
 
   async reserve(asks: Ask[]): Promise<Taken> {

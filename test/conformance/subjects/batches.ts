@@ -137,7 +137,8 @@ export function batches({ test, has, backend }) {
   test("a batch that would pass maxLength is refused whole, unless atomic=false", async ({ api }) => {
     const queue = api.queue(queueName("three"));
     await queue.put("first");
-    expectProblem(await send(api, queue, ndjson("1\n2\n3")), "queue_full");
+    expectProblem(await send(api, queue, ndjson("1\n2\n3")), "queue_full", /at most 3 .* Try again/);
+    expectProblem(await send(api, queue, ndjson("1\n2\n3\n4")), "queue_full", /at most 3 .* Split/);
     await expectCounts(queue, { ready: 1 });
     const { json } = await send(api, queue, ndjson("1\n2\n3", { atomic: false }));
     expect(json.results).toMatchObject([{ status: 201 }, { status: 201 }, { status: 429, code: "queue_full" }]);

@@ -3,7 +3,7 @@
 -- Returns  { the time, jobs timed out, jobs buried, jobs dropped, the script's own answer }
 --#include due
 
--- Positions in `refusals` of answers.ts.
+-- answers.ts reads these.
 local NOT_FOUND, STALE_RECEIPT, IS_RESERVED, NOT_KICKABLE, QUEUE_FULL, CONFLICT = 1, 2, 3, 4, 5, 6
 
 local function finish(answer)
