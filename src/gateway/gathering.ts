@@ -6,6 +6,7 @@ const ENOUGH_JOBS = 64;
 
 /** A coalescer that doesn't wait for the turn to end once it has enough, so the backend works while more gathers. */
 export class Gathering<Call, Answer> extends Coalescer<Call, Answer> {
+  /** Since the last sending. */
   #jobs = 0;
 
   constructor(send: (calls: Call[]) => Promise<Answer[]>) {

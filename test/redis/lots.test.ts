@@ -90,6 +90,16 @@ test("of a batch under one idempotency key, each job is by itself a repeat, a co
   expect(bodiesOf(await take(9))).toEqual([..."01234"]);
 });
 
+test("a repeat doesn't let a later call overtake the callers who share its own", async () => {
+  const { queue, take } = await openOnRedis();
+  const batch = [0, 1].map((position) =>
+    newJob("k", { idempotency: { key: "k", position, digest: 1, windowMs: 60_000 } }),
+  );
+  await queue.put([batch]);
+  await Promise.all([queue.put([batch, [newJob("a")]]), queue.put([[newJob("b")]])]);
+  expect(bodiesOf(await take(9))).toEqual([..."kkab"]);
+});
+
 test("callers who are left out of a call that is full of bytes are told to ask again at once", async () => {
   const { queue } = await openWithJobs(Array(5).fill("x".repeat(5 * 2 ** 20)));
   const { jobs, nextDueMs } = await queue.reserve(Array(5).fill(ask()));

@@ -3,7 +3,7 @@ import type { Ask, NewJob, Rules } from "../backend.ts";
 // A lot never spans two callers. So callers whom a script would treat no differently are sent as one, and the answer
 // is shared out among them.
 
-/** Their jobs as one group, if only the reuse of an idempotency key could have it refused. */
+/** Their jobs as one group, if only an idempotency conflict could have it refused. */
 export function poolGroups(groups: NewJob[][], rules: Rules): NewJob[] | undefined {
   const jobs = ([] as NewJob[]).concat(...groups);
   return rules.maxLength === 0 && jobs.every((job) => !job.unique) ? jobs : undefined;

@@ -51,14 +51,14 @@ export class RedisQueue implements Queue {
 
   async put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
     const pooled = poolGroups(groups, this.rules);
-    const stored = pooled && (await this.#put([pooled], true))[0];
+    const stored = pooled && (await this.#put([pooled]))[0];
     const shares = groups.map((group) => group.length);
-    // A pool that is refused has stored nothing, so each group can still be judged by itself.
-    return Array.isArray(stored) ? shareOut(stored, shares) : this.#put(groups, false);
+    // A conflict refuses the whole pool and stores nothing, so each group can still be judged by itself.
+    return Array.isArray(stored) ? shareOut(stored, shares) : this.#put(groups);
   }
 
-  async #put(groups: NewJob[][], presumedNew: boolean): Promise<Result<Stored[]>[]> {
-    const { args, largeBodies } = packPut(groups, presumedNew);
+  async #put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
+    const { args, largeBodies } = packPut(groups);
     return readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), groups, this.rules.maxLength);
   }
 

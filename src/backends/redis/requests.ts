@@ -52,11 +52,10 @@ function isNextPosition({ idempotency: next }: NewJob, { first: { idempotency },
   return isNext && next.key === idempotency.key && next.windowMs === idempotency.windowMs;
 }
 
-/** The script refuses a lot that holds a repeat. So only jobs that are `presumedNew` share one with their keys. */
-export function packPut(groups: NewJob[][], presumedNew: boolean): { args: Buffer[]; largeBodies: Buffer[] } {
-  const joins = (job: NewJob, lot: Lot<NewJob>): boolean =>
-    isPutAlike(job, lot) && isNextPosition(job, lot) && (presumedNew || !job.idempotency);
-  const lotsByGroup = groups.map((group) => lotsOf(group, joins));
+export function packPut(groups: NewJob[][]): { args: Buffer[]; largeBodies: Buffer[] } {
+  const lotsByGroup = groups.map((group) =>
+    lotsOf(group, (job, lot) => isPutAlike(job, lot) && isNextPosition(job, lot)),
+  );
   let length = 4 * groups.length;
   for (const lots of lotsByGroup) {
     for (const { first: job, count } of lots) {

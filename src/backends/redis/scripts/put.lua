@@ -5,7 +5,7 @@
 --           priority on and, with a window, its idempotency position, key and digests
 -- ARGV[3…]  each job's content
 -- Answer    one string: for each group 0 and then (is a duplicate, count, first id) for each lot, or a refusal and
---           its item. A lot of several jobs is a conflict if any of its positions is taken, whatever the digest.
+--           its item
 
 -- Only the first write of a script is refused when memory is full, and this one changes nothing. It comes before
 -- the parts, because they begin with a write that is always let through.
@@ -24,26 +24,36 @@ local input, at, nextContent, nextUpload = ARGV[2], 1, 3, 3
 local stamp = encode(">I6", now)
 local keys = {}
 
+local function add(group, job, count, delayMs, once)
+  job.count, job.readyAt, job.contentAt, job.once = count, now + delayMs, nextContent, once
+  group[#group + 1], nextContent = job, nextContent + count
+end
+
+local function readLot(group)
+  local count, delayMs, windowMs, head
+  count, delayMs, windowMs, head, at = decode(">I4I6I6I2c0", input, at)
+  local job = decodeJob(0, stamp .. head)
+  if job.isLarge then
+    job.upload, nextUpload = KEYS[nextUpload], nextUpload + 1
+  end
+  if job.options.key ~= "" and #keys < MAX_ARGUMENTS then
+    keys[#keys + 1] = job.options.key
+  end
+  if windowMs == 0 then
+    return add(group, job, count, delayMs)
+  end
+  local position, key, digests
+  position, key, digests, at = decode(">I2Bc0I2c0", input, at)
+  for i, once in ipairs(claim(loadRepeats(scoped(job.options.key, key)), position, digests, windowMs)) do
+    add(group, i == 1 and job or decodeJob(0, job.head), jobsIn(once), delayMs, once)
+  end
+end
+
 local function readGroup()
   local group, lots = {}, 0
   lots, at = decode(">I4", input, at)
-  for i = 1, lots do
-    local count, delayMs, windowMs, head, after = decode(">I4I6I6I2c0", input, at)
-    local job = decodeJob(0, stamp .. head)
-    job.count, job.readyAt, job.contentAt = count, now + delayMs, nextContent
-    at, group[i], nextContent = after, job, nextContent + count
-    if windowMs > 0 then
-      local position, key, digests
-      position, key, digests, at = decode(">I2Bc0I2c0", input, at)
-      local record = loadRepeats(scoped(job.options.key, key))
-      job.once = { record = record, position = position, digests = digests, windowMs = windowMs }
-    end
-    if job.isLarge then
-      job.upload, nextUpload = KEYS[nextUpload], nextUpload + 1
-    end
-    if job.options.key ~= "" and #keys < MAX_ARGUMENTS then
-      keys[#keys + 1] = job.options.key
-    end
+  for _ = 1, lots do
+    readLot(group)
   end
   return group
 end
@@ -54,17 +64,6 @@ local function findUnique(unique)
   return job and job.attempts == 0 and job
 end
 
--- The lot that has any of this one's positions, among those that are stored and those `seen` in its own group.
-local function findEarlier(once, count, seen)
-  local stored = once.record.lots
-  for position = once.position, once.position + count - 1 do
-    local earlier = seen[position] or stored[position]
-    if earlier then
-      return earlier
-    end
-  end
-end
-
 -- Numbers the group's new jobs and gives each of the others the job that it repeats, or refuses the group.
 local function admit(group)
   local sequence, onceSeen, uniqueSeen = queue.sequence, {}, {}
@@ -72,9 +71,9 @@ local function admit(group)
     local job = group[i]
     local once = job.once
     local seen = once and (onceSeen[once.record] or {})
-    local earlier = once and findEarlier(once, job.count, seen)
+    local earlier = once and (seen[once.position] or once.record.lots[once.position])
     if earlier then
-      job.repeats, job.once = job.count == 1 and originalIn(earlier, once.position, once.digests), nil
+      job.repeats, job.once = originalIn(earlier, once.position, once.digests), nil
       if not job.repeats then
         return CONFLICT, job.contentAt - group[1].contentAt
       end
