@@ -1,11 +1,15 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { closeSync, existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import type { Readable } from "node:stream";
 import { bytesOf } from "../client/bodies.ts";
 import { Bury } from "../client/worker.ts";
 import type { ReservedJob } from "../http/types.ts";
+import { openBodyFile } from "./body-file.ts";
 import { exitCodes, Failure } from "./failure.ts";
+
+type Child = ChildProcessByStdio<null, Readable, Readable>;
 
 const MAX_RESULT_BYTES = 16 * 2 ** 20;
 const REASON_BYTES = 900;
@@ -28,7 +32,7 @@ function mayExist(file: string): boolean {
 
 /** The user's program, run once for each job. */
 export class Program {
-  readonly #children = new Set<ChildProcess>();
+  readonly #children = new Set<Child>();
   /** Without the fields of a job that started this worker, which would pass for the new job's. */
   readonly #env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("JOB_META_")));
 
@@ -38,12 +42,13 @@ export class Program {
     private readonly stdout: NodeJS.WritableStream,
   ) {
     if (!mayExist(file)) throw cannotRun(file, "it was not found");
+    // So that a directory that can't be written costs no job an attempt.
+    closeSync(openBodyFile(new Uint8Array()));
   }
 
   /** Resolves with its standard output, if the job keeps a result. Rejects with a `Failure` if it can never run. */
   async run(job: ReservedJob, signal: AbortSignal): Promise<Buffer | undefined> {
-    // In a process group of its own, so that Ctrl-C drains instead of killing it, and a cancel reaches its children.
-    const child = spawn(this.file, this.args, { env: { ...this.#env, ...variablesOf(job) }, detached: posix });
+    const child = this.#spawn(job);
     await once(child, "spawn").catch((error) => {
       const why = whyNotRun[error.code];
       throw why ? cannotRun(this.file, why) : error;
@@ -63,8 +68,6 @@ export class Program {
       process.stderr.write(chunk);
       errorTail = Buffer.concat([errorTail, chunk]).subarray(-REASON_BYTES);
     });
-    // A program is free not to read its input.
-    child.stdin.on("error", () => {}).end(bytesOf(job));
 
     const [status, killedBy] = await once(child, "close");
     this.#children.delete(child);
@@ -79,7 +82,18 @@ export class Program {
     for (const child of this.#children) this.#end(child);
   }
 
-  #end(child: ChildProcess): void {
+  #spawn(job: ReservedJob): Child {
+    const input = openBodyFile(bytesOf(job));
+    try {
+      const env = { ...this.#env, ...variablesOf(job) };
+      // In a process group of its own, so that Ctrl-C drains instead of killing it, and a cancel reaches its children.
+      return spawn(this.file, this.args, { env, stdio: [input, "pipe", "pipe"], detached: posix }) as Child;
+    } finally {
+      closeSync(input);
+    }
+  }
+
+  #end(child: Child): void {
     const send = (signal: NodeJS.Signals) => {
       try {
         if (this.#children.has(child)) process.kill(posix ? -child.pid! : child.pid!, signal);

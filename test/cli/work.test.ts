@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { readFile, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -7,7 +7,7 @@ import { Client } from "../../src/client/node.ts";
 import { freshQueue, numbers } from "../client/setup.ts";
 import { startGateway } from "../support/gateway.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
-import { commandLine } from "./jobgate.ts";
+import { commandLine, main } from "./jobgate.ts";
 
 let dir;
 let gateway;
@@ -34,6 +34,28 @@ test("the body is the input, byte for byte, and the output is the result", async
   const { id } = await client.put(queue, bytes, { keep: 60 });
   jobgate.start(`work ${freshQueue()} ${queue} -- cat`);
   expect(bytes.equals((await client.result(queue, id)).bytes)).toBe(true);
+});
+
+test("a program whose worker is killed still reads its whole body, and no file is left", async () => {
+  const [queue, TMPDIR] = [freshQueue(), join(dir, "temporary")];
+  await mkdir(TMPDIR);
+  await client.put(queue, "x".repeat(1_000_000));
+  const script = `${gated}; cat /dev/stdin | wc -c > "$DIR/read"`;
+  const worker = commandLine(gateway.url, { DIR: dir, TMPDIR }).start(["work", queue, "--", "sh", "-c", script]);
+  await expect.poll(() => worker.stdout).toContain("started");
+  worker.child.kill("SIGKILL");
+  await worker.ended;
+  await openGate(queue);
+  await expect.poll(async () => Number(await readFile(join(dir, "read"), "utf8"))).toBe(1_000_000);
+  expect(await readdir(TMPDIR)).toEqual([]);
+});
+
+test("without a temporary directory, work stops before it takes a job", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x");
+  const { status, stderr } = await commandLine(gateway.url, { TMPDIR: main })(`work ${queue} -- cat`);
+  expect([status, stderr]).toEqual([127, expect.stringMatching(/^.*Set TMPDIR.*\n$/)]);
+  expect(await client.job(queue, id)).toMatchObject({ attempts: 0 });
 });
 
 test("fields come as variables, and neither they nor the arguments pass through a shell", async () => {
