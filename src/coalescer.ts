@@ -13,7 +13,7 @@ interface Load<Call, Answer> {
  * goes alone. No timer is involved, so a lone call waits for nothing.
  */
 export class Coalescer<Call, Answer> {
-  #loads: Load<Call, Answer>[] = [];
+  readonly #loads: Load<Call, Answer>[] = [];
 
   constructor(
     /** Answers line up with calls by index. An `Error` among them fails only its own caller. */
@@ -42,9 +42,7 @@ export class Coalescer<Call, Answer> {
 
   /** Sends what has gathered, without waiting for the turn to end. */
   readonly flush = (): void => {
-    const loads = this.#loads;
-    this.#loads = [];
-    for (const load of loads) void this.#deliver(load);
+    for (const load of this.#loads.splice(0)) void this.#deliver(load);
   };
 
   async #deliver({ calls, callers }: Load<Call, Answer>): Promise<void> {

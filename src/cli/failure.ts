@@ -1,3 +1,4 @@
+import { withoutPlace } from "../client/batches.ts";
 import { isInDoubt, isPassing, JobgateError } from "../client/error.ts";
 import { ConfigError } from "../problem.ts";
 
@@ -28,8 +29,7 @@ export function failureOf(error: unknown): Failure {
   if (error instanceof ConfigError) return new Failure(error.message);
   if (!(error instanceof JobgateError)) throw error;
   const { code } = error;
-  // The user sent no batch, so a position in one would only puzzle.
-  const message = error.message.replace(/^jobs\[\d+\](: |\.)/, "").replace(/^queue\[\d+\]/, "queue");
+  const message = withoutPlace(error.message).replace(/^queue\[\d+\]/, "queue");
   if (code === "unauthorized") {
     const why = process.env.JOBGATE_TOKEN ? "The gateway does not accept JOBGATE_TOKEN" : "The gateway needs a token";
     return new Failure(`${why}. Set JOBGATE_TOKEN to a token from its configuration.`, exitCodes.denied);

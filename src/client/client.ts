@@ -23,7 +23,10 @@ async function payloadOf(incoming: Incoming): Promise<Payload | undefined> {
   return incoming.status === 202 ? undefined : { bytes, contentType, text: () => textOf(bytes) };
 }
 
-/** The whole API, over any transport. Durations are seconds. Every failure is a `JobgateError` or a signal's reason. */
+/**
+ * The whole API, over any transport. Durations are seconds. Every failure is a `JobgateError`, a signal's reason, or
+ * the `TypeError` of a value that JSON can't spell.
+ */
 export class BaseClient {
   readonly #link: Link;
   readonly #puts: Puts;
@@ -63,8 +66,7 @@ export class BaseClient {
 
   /** The job is done. Its `result` is kept if it was put with `keep`. */
   async ack(job: Held, { result, ...options }: Options<{ result?: Body; contentType?: string }> = {}) {
-    if (result === undefined) return await this.#settle(job, "delete", options);
-    const { body, ...spelling } = encode(result);
+    const { body, ...spelling } = result === undefined ? { body: result } : encode(result);
     await this.#settle(job, "delete", { result: body, ...spelling, ...options });
   }
 

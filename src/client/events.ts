@@ -17,7 +17,7 @@ export async function* follow(link: Link, path: string, signal?: AbortSignal): A
   }
 }
 
-/** Reads server-sent events as the gateway writes them: one line of data each. Ends when the stream breaks. */
+/** Reads server-sent events as the gateway writes them: a name, then one line of data. Ends when the stream breaks. */
 async function* parse({ chunks }: Incoming): AsyncGenerator<JobEvent, void> {
   const decoder = new TextDecoder();
   let rest = "";
@@ -26,9 +26,9 @@ async function* parse({ chunks }: Incoming): AsyncGenerator<JobEvent, void> {
       const blocks = (rest + decoder.decode(chunk, { stream: true })).split("\n\n");
       rest = blocks.pop()!;
       for (const block of blocks) {
-        // Not `.` and `$`, which also stop at the Unicode line separators that JSON leaves unescaped.
-        const [event, data] = ["event", "data"].map((name) => block.match(`(?:^|\n)${name}: ?([^\n]*)`)?.[1]);
-        if (event && data) yield { event, data: JSON.parse(data) } as JobEvent;
+        // Not `.`, which also stops at the Unicode line separators that JSON leaves unescaped.
+        const match = /event: (\w+)\ndata: ([^\n]+)/.exec(block);
+        if (match) yield { event: match[1], data: JSON.parse(match[2]!) } as JobEvent;
       }
     }
   } catch {

@@ -74,7 +74,7 @@ export function putting(link: Link, idempotent = true): Puts {
       return results;
     });
 
-  function gather(queue: string, item: BatchJob, length: number): Promise<ItemResult> {
+  function coalescerOf(queue: string): Coalescer<BatchJob, ItemResult> {
     if (!gathering.has(queue)) {
       const send = (items: BatchJob[]) => {
         gathering.delete(queue);
@@ -82,14 +82,14 @@ export function putting(link: Link, idempotent = true): Puts {
       };
       gathering.set(queue, new Coalescer<BatchJob, ItemResult>(send, link.defer));
     }
-    return gathering.get(queue)!.add(item, 1, length);
+    return gathering.get(queue)!;
   }
 
   return {
     async put(queue, body, { signal, ...options } = {}) {
       const spelled = JSON.stringify(options);
       const item = itemOf(body, spelled);
-      const attempt = () => abortable(gather(queue, item, item.body.length + spelled.length), signal);
+      const attempt = () => abortable(coalescerOf(queue).add(item, 1, item.body.length + spelled.length), signal);
       const { id, duplicate } = await link.retrying(attempt, "fail", signal);
       // Any other duplicate is this very call's first try.
       return (duplicate && (options.unique ?? options.idempotencyKey) ? { id, duplicate } : { id }) as Stored;

@@ -7,13 +7,10 @@ export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefine
   });
 }
 
-export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   let timer: ReturnType<typeof setTimeout> | undefined;
-  try {
-    await abortable(new Promise((resolve) => (timer = setTimeout(resolve, ms))), signal);
-  } finally {
-    clearTimeout(timer);
-  }
+  const elapsed = new Promise<void>((resolve) => (timer = setTimeout(resolve, ms)));
+  return abortable(elapsed, signal).finally(() => clearTimeout(timer));
 }
 
 // One listener a signal, however many calls share it: Node walks the list at each addition, and warns beyond ten.

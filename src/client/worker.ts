@@ -85,8 +85,11 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   let abandon: ReturnType<typeof setTimeout> | undefined;
   let waiting: (() => void) | undefined;
   const change = () => new Promise<void>((resolve) => (waiting = resolve));
-  // Resolving a promise a second time is slow in Node, which reports it.
-  const wake = () => (waiting = void waiting?.());
+  const wake = () => {
+    waiting?.();
+    // Resolving a promise a second time is slow in Node, which reports it.
+    waiting = undefined;
+  };
   const pause = () => sleep(PAUSE_MS, stopping.signal).catch(() => {});
 
   async function poll(): Promise<void> {

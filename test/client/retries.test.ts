@@ -46,6 +46,8 @@ test("one bad put or acknowledgement fails only its own call", async () => {
     ]),
   ).toEqual([undefined, "invalid_request", "too_large", "TypeError", "invalid_request", undefined]);
 
+  await expect(direct.put(queue, "f", { delay: -1 })).rejects.toThrow(/^delay must be/);
+
   const [first, second] = await direct.reserve(queue, { max: 10 });
   expect(
     await codes([direct.ack(first), direct.touch(second, { progress: 2 }), direct.ack({ queue }), direct.ack(second)]),
