@@ -28,7 +28,8 @@ export async function interleave<Name extends string, Sample>(
 ): Promise<Record<Name, Sample[]>> {
   const names = Object.keys(contenders) as Name[];
   const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]])) as Record<Name, Sample[]>;
-  for (let round = -Math.ceil(warmUpSeconds / seconds); round < rounds; round++, names.reverse()) {
+  const warmUpRounds = warmUpSeconds > seconds ? Math.ceil(warmUpSeconds / seconds) : 1;
+  for (let round = -warmUpRounds; round < rounds; round++, names.reverse()) {
     for (const name of names) {
       const measure = contenders[name];
       try {

@@ -42,5 +42,6 @@ test("a long warm-up is in rounds, and a short one stays short", async () => {
   const contender = async (seconds) => lengths.push(seconds);
   expect(await interleave({ rounds: 1, seconds: 2, warmUpSeconds: 6 }, { contender })).toEqual({ contender: [4] });
   await interleave({ rounds: 1, seconds: 2, warmUpSeconds: 1 }, { contender });
-  expect(lengths).toEqual([2, 2, 2, 2, 1, 2]);
+  await interleave({ rounds: 1, seconds: 0 }, { contender });
+  expect(lengths).toEqual([2, 2, 2, 2, 1, 2, 0, 0]);
 });
