@@ -39,6 +39,18 @@ export async function cluster(own) {
       await redisCall(port, "CLUSTER", "SETSLOT", slot, "NODE", ids[to]);
     }
     owners.set(slot, to);
+    await until(agreed, "the nodes to agree");
+  }
+
+  /**
+   * Whether all nodes know each other's epochs and slots. A move that follows another sooner can be outvoted by stale
+   * gossip, and leave two nodes that each send the slot's requests to the other.
+   */
+  async function agreed() {
+    const lists = await Promise.all(nodes.map(({ port }) => redisCall(port, "CLUSTER", "NODES")));
+    const claimOf = (line) => line.split(" ").toSpliced(1, 5).join(" ");
+    const views = lists.map((list) => list.trim().split("\n").map(claimOf).sort().join());
+    return new Set(views).size === 1;
   }
 
   const resharding = {
