@@ -11,6 +11,7 @@ import { Tokens } from "./access/tokens.ts";
 import { Intake } from "./intake.ts";
 import { describeApi } from "./openapi.ts";
 import { Peers } from "./peers.ts";
+import { writeAnswersPlainly } from "./plain-writes.ts";
 import { closeWithSocket } from "./presence.ts";
 import { answerError, answerNotFound, answerUnreadable, invalid } from "./problems.ts";
 import { logRequests } from "./request-log.ts";
@@ -116,6 +117,7 @@ function createServer({ tls, trustProxy, limits }: Config): App {
   });
   // The limit on silence covers idle connections too. A second limit would swap their timers twice in every request.
   app.server.keepAliveTimeout = 0;
+  writeAnswersPlainly(app.server);
   return app.setErrorHandler(answerError).setNotFoundHandler(answerNotFound) as unknown as App;
 }
 

@@ -4,10 +4,19 @@ import { forbidden } from "./grant.ts";
 
 // What keeps web pages out where CORS doesn't: it hides the answer to a beacon, a form or an image, and sends them.
 
+/** Nearly every request has the same, and matching it is 1% of one. */
+let lastLoopbackHost: string | undefined;
+
 /** A page can point a name of its own at this machine, and is then of the same origin as the gateway. */
 export function checkHost({ raw: { headers } }: FastifyRequest): void {
-  if (headers.host === undefined || isLoopback(headers.host.replace(/:\d*$/, ""))) return;
-  throw forbidden("With no token set, Host must be localhost or a loopback address. Set JOBGATE_TOKEN to use another.");
+  const { host } = headers;
+  if (host === undefined || host === lastLoopbackHost) return;
+  if (!isLoopback(host.replace(/:\d*$/, ""))) {
+    throw forbidden(
+      "With no token set, Host must be localhost or a loopback address. Set JOBGATE_TOKEN to use another.",
+    );
+  }
+  lastLoopbackHost = host;
 }
 
 export function checkOrigin(request: FastifyRequest, allowed: readonly string[]): void {
