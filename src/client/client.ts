@@ -66,7 +66,8 @@ export class BaseClient {
 
   /** The job is done. Its `result` is kept if it was put with `keep`. */
   async ack(job: Held, { result, ...options }: Options<{ result?: Body; contentType?: string }> = {}) {
-    const { body, ...spelling } = result === undefined ? { body: result } : encode(result);
+    if (result === undefined) return await this.#settle(job, "delete", options);
+    const { body, ...spelling } = encode(result);
     await this.#settle(job, "delete", { result: body, ...spelling, ...options });
   }
 

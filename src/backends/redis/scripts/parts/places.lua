@@ -23,7 +23,8 @@ local function enter(job, state)
     ageChanges[tenth] = (ageChanges[tenth] or 0) + job.count
   else
     local time = timeOf(job)
-    for sequence = job.sequence, lastOf(job) do
+    -- A small sorted set is searched from its front, so the last goes in first.
+    for sequence = lastOf(job), job.sequence, -1 do
       write("ZADD", stateKeys[state], "0", encode(">I6I6", time, sequence))
     end
     if state ~= BURIED and time < queue.dueAt then
