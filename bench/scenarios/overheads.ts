@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { cycles } from "../contenders.ts";
 import { Http } from "../load/http.ts";
 import { atLeast } from "../report/row.ts";
-import { type Contender, interleave } from "../rounds.ts";
+import { type Contender, interleave, withLongWarmUp } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
 import type { Stage } from "../stage.ts";
 
@@ -23,18 +23,20 @@ async function mintedCycles(stage: Stage): Promise<Contender> {
 
 export const overheads: Scenario = {
   title: "What tokens and metrics cost, in single-job cycles on Redis",
-  async *run(stage, { rounds, seconds, warmUpSeconds = seconds }) {
+  async *run(stage, settings) {
     // Two processes with the same settings stay up to 5% apart, which is as much as is being looked for.
     // So each round has fresh ones, and they take several short turns.
     const sets: Record<"defaults" | "configured" | "unmetered" | "minted", number[]>[] = [];
-    while (sets.length < rounds) {
+    while (sets.length < settings.rounds) {
       const contenders = {
         defaults: cycles(await stage.gateway("redis")),
         configured: cycles(await stage.gateway("redis", guarded), { token }),
         unmetered: cycles(await stage.gateway("redis", { metrics: false })),
         minted: await mintedCycles(stage),
       };
-      sets.push(await interleave({ rounds: 4, seconds: seconds / 2, warmUpSeconds: 4 * warmUpSeconds }, contenders));
+      sets.push(
+        await interleave({ ...withLongWarmUp(settings, 4), rounds: 4, seconds: settings.seconds / 2 }, contenders),
+      );
       await stage.clear();
     }
     const figure = (name: string, of: keyof (typeof sets)[number]) => ({

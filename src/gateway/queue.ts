@@ -129,4 +129,4 @@ export class Queue {
   }
 }
 
-const bytesIn = (jobs: NewJob[]): number => jobs.reduce((sum, job) => sum + job.body.length, 0);
+export const bytesIn = (jobs: { body: Buffer }[]): number => jobs.reduce((sum, job) => sum + job.body.length, 0);

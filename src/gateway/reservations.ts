@@ -4,7 +4,7 @@ import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../fields.ts";
 import { Problem } from "../problem.ts";
 import type { Delivery } from "./delivery.ts";
 import { AFTER_FAILURE_MS, WHILE_DRAINING_MS } from "./pauses.ts";
-import type { Queue } from "./queue.ts";
+import { bytesIn, type Queue } from "./queue.ts";
 import { Waiter } from "./waiter.ts";
 import { Waitlist } from "./waitlist.ts";
 
@@ -98,8 +98,7 @@ export class Reservations {
         }
         look.deliveries.push({ queue, jobs });
         if (jobs.length === rest.max) break;
-        const bytes = jobs.reduce((sum, job) => sum + job.body.length, 0);
-        rest = { ...rest, max: rest.max - jobs.length, maxBytes: rest.maxBytes - bytes };
+        rest = { ...rest, max: rest.max - jobs.length, maxBytes: rest.maxBytes - bytesIn(jobs) };
       } catch (error) {
         if (!(error instanceof Problem)) throw error;
         look.failure ??= error;
