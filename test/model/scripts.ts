@@ -42,14 +42,14 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
   });
   const idempotency = fc.record({
     key: oneOf("i", "b:i"),
-    position: oneOf(0, 0, 1, 2, 996),
+    position: oneOf(0, 0, 1, 2, 999),
     digest: oneOf(0, 0, 0, 2 ** 48 - 1),
     windowMs: duration,
   });
   /** Plain jobs under one idempotency key, as a client sends them. Each position has a body of its own. */
   const batch = fc.tuple(idempotency, fc.integer({ min: 2, max: 4 })).map(([first, length]) =>
     Array.from({ length }, (_, at) => {
-      const position = first.position + at;
+      const position = Math.min(first.position, 1000 - length) + at;
       return { idempotency: { ...first, position, digest: Math.abs(first.digest - position) } };
     }),
   );
