@@ -23,21 +23,15 @@ export class Coalescer<Call, Answer> {
   ) {}
 
   add(call: Call, jobs: number, bytes: number): Promise<Answer> {
-    const load = this.#loadWithRoom(jobs, bytes);
+    let load = this.#loads.at(-1);
+    if (!load || load.jobs + jobs > MAX_JOBS || load.bytes + bytes > MAX_BYTES) {
+      load = { calls: [], callers: [], jobs: 0, bytes: 0 };
+      if (this.#loads.push(load) === 1) this.defer(this.flush);
+    }
     load.calls.push(call);
     load.jobs += jobs;
     load.bytes += bytes;
     return new Promise((resolve, reject) => load.callers.push({ resolve, reject }));
-  }
-
-  #loadWithRoom(jobs: number, bytes: number): Load<Call, Answer> {
-    const last = this.#loads.at(-1);
-    if (last && last.jobs + jobs <= MAX_JOBS && last.bytes + bytes <= MAX_BYTES) return last;
-    const load = { calls: [], callers: [], jobs: 0, bytes: 0 };
-    // Called without a `this`, as a browser demands of its own functions.
-    const { defer } = this;
-    if (this.#loads.push(load) === 1) defer(this.flush);
-    return load;
   }
 
   /** Sends what has gathered, without waiting for the turn to end. */

@@ -1,33 +1,44 @@
 import { Coalescer } from "../coalescer.ts";
 import type { ItemResult, ReservedJob } from "../http/types.ts";
-import { sendGathered } from "./batches.ts";
+import { addOptions, errorOf, sendGathered } from "./batches.ts";
+import { type Body, type Encoded, encode } from "./bodies.ts";
 import type { JobgateError } from "./error.ts";
-import type { Link } from "./link.ts";
+import type { Abortable, Link } from "./link.ts";
 import { abortable } from "./signals.ts";
 
 /** What it takes to settle a job. */
 export type Held = Pick<ReservedJob, "queue" | "id" | "receipt">;
 
-export type Settle = (
-  job: Held,
-  action: "delete" | "release" | "bury" | "touch",
-  options?: { signal?: AbortSignal; result?: string },
-) => Promise<void>;
+type Options = Abortable & { result?: Body };
+
+/** With no action it is an acknowledgement, as in the API. */
+export type Settle = (job: Held, options?: Options, action?: "release" | "bury" | "touch") => Promise<void>;
+
+/** Returns about how much JSON it has added. */
+function addResultAndOptions(item: Held, { result, ...options }: Options): number {
+  const { body, ...spelling } = result === undefined ? ({} as Partial<Encoded>) : encode(result);
+  return addOptions(Object.assign(item, { result: body }, spelling), options) + (body?.length ?? 0);
+}
 
 /** The settlements of one turn share a request. Each is safe to repeat: a receipt can't affect a later reservation. */
 export function settling(link: Link): Settle {
-  const send = async (items: string[]) =>
-    (await link.json<{ results: ItemResult[] }>({ method: "POST", path: "acks", body: `{"jobs":[${items}]}` })).results;
-  const coalescer = new Coalescer<string, ItemResult>((items) => sendGathered(items, send), link.defer);
+  const send = async (jobs: Held[]) =>
+    (await link.json<{ results: ItemResult[] }>({ method: "POST", path: "acks", body: { jobs } })).results.map(errorOf);
+  const coalescer = new Coalescer<Held, undefined>((items) => sendGathered(items, send), link.defer);
 
-  return async ({ queue, id, receipt }, action, { signal, ...fields } = {}) => {
-    const item = JSON.stringify({ queue, id, receipt, action, ...fields });
+  return async ({ queue, id, receipt }, options, action) => {
+    // As text, since a BigInt from a caller's database would leave the whole batch without a spelling.
+    const item = { queue: queue?.toString(), id: id?.toString(), receipt: receipt?.toString(), action };
+    const bytes = options ? addResultAndOptions(item, options) : 0;
     // What a repeat is told when the try whose answer was lost did take effect.
-    const echo = action === "delete" ? "job_not_found" : action !== "touch" && "stale_receipt";
+    const echo = action ? action !== "touch" && "stale_receipt" : "job_not_found";
     const attempt = (doubt?: JobgateError) => {
-      const sent = abortable(coalescer.add(item, 1, item.length), signal);
-      return doubt ? sent.catch((error) => error?.code === echo || Promise.reject(error)) : sent;
+      const sent = abortable(coalescer.add(item, 1, bytes), options?.signal);
+      if (!doubt) return sent;
+      return sent.catch((error) => {
+        if (error?.code !== echo) throw error;
+      });
     };
-    await link.retrying(attempt, "repeat", signal);
+    return link.retrying(attempt, "repeat", options?.signal);
   };
 }

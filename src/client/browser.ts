@@ -24,7 +24,7 @@ function connect(origin: string): Transport {
       };
     },
     // Not a timer, which a hidden tab holds back for a second or more.
-    defer: queueMicrotask,
+    defer: (flush) => queueMicrotask(flush),
   };
 }
 

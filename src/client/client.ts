@@ -1,6 +1,6 @@
 import type * as Api from "../http/types.ts";
 import { type Held, type Settle, settling } from "./acks.ts";
-import { type Body, encode, textOf } from "./bodies.ts";
+import { type Body, textOf } from "./bodies.ts";
 import { follow } from "./events.ts";
 import { type Abortable, type Call, type ClientOptions, type Link, linkTo, path } from "./link.ts";
 import { type BatchOptions, type NewJob, type PutOptions, type Puts, putting } from "./puts.ts";
@@ -60,27 +60,25 @@ export class BaseClient {
   }
 
   async reserveById(queue: string, id: string, options?: Options<{ ttr?: number }>): Promise<Api.ReservedJob> {
-    const target = path`queues/${queue}/jobs/${id}/reservations`;
-    return (await this.#call<{ jobs: [Api.ReservedJob] }>("POST", target, options)).jobs[0];
+    type Answer = { jobs: [Api.ReservedJob] };
+    return (await this.#call<Answer>("POST", path`queues/${queue}/jobs/${id}/reservations`, options)).jobs[0];
   }
 
   /** The job is done. Its `result` is kept if it was put with `keep`. */
-  async ack(job: Held, { result, ...options }: Options<{ result?: Body; contentType?: string }> = {}) {
-    if (result === undefined) return await this.#settle(job, "delete", options);
-    const { body, ...spelling } = encode(result);
-    await this.#settle(job, "delete", { result: body, ...spelling, ...options });
+  ack(job: Held, options?: Options<{ result?: Body; contentType?: string }>): Promise<void> {
+    return this.#settle(job, options);
   }
 
   release(job: Held, options?: Options<Api.ReleaseQuery>): Promise<void> {
-    return this.#settle(job, "release", options);
+    return this.#settle(job, options, "release");
   }
 
   bury(job: Held, options?: Options<Api.BuryQuery>): Promise<void> {
-    return this.#settle(job, "bury", options);
+    return this.#settle(job, options, "bury");
   }
 
   touch(job: Held, options?: Options<Api.TouchQuery>): Promise<void> {
-    return this.#settle(job, "touch", options);
+    return this.#settle(job, options, "touch");
   }
 
   /** The result of a job put with `keep`, however long it takes; with `wait`, `undefined` if it takes longer. */
@@ -104,7 +102,7 @@ export class BaseClient {
   }
 
   async body(queue: string, id: string, options?: Abortable): Promise<Payload> {
-    return (await this.#read({ ...options, path: path`queues/${queue}/jobs/${id}/body` }))!;
+    return this.#read({ ...options, path: path`queues/${queue}/jobs/${id}/body` }) as Promise<Payload>;
   }
 
   /** Removes a job that isn't reserved or, with `force`, even one that is. */
@@ -171,7 +169,7 @@ export class BaseClient {
 
   /** A short-lived token for a browser, never wider than this client's own. */
   mintToken({ signal, ...request }: Options<Api.TokenRequest>): Promise<Api.MintedToken> {
-    return this.#call("POST", "tokens", { signal }, "repeat", JSON.stringify(request));
+    return this.#call("POST", "tokens", { signal }, "repeat", request);
   }
 
   /** Closes the connections; await your calls and stop your workers first. A process also ends without it. */
@@ -184,7 +182,7 @@ export class BaseClient {
     path: string,
     { signal, ...query }: Abortable = {},
     inDoubt: InDoubt = method === "GET" ? "repeat" : "fail",
-    body?: string,
+    body?: object,
   ): Promise<T> {
     return this.#link.retrying(() => this.#link.json<T>({ method, path, query, body, signal }), inDoubt, signal);
   }

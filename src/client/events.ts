@@ -7,9 +7,8 @@ const RECONNECT_MS = 500;
 
 /** Reconnects when the stream breaks, after which the current state comes again. */
 export async function* follow(link: Link, path: string, signal?: AbortSignal): AsyncGenerator<JobEvent, void> {
-  const connect = () => link.open({ path, signal }, parse);
   for (;;) {
-    for await (const event of await link.retrying(connect, "repeat", signal)) {
+    for await (const event of await link.retrying(() => link.open({ path, signal }, parse), "repeat", signal)) {
       yield event;
       if (event.event === "end") return;
     }

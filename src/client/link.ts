@@ -21,11 +21,13 @@ export interface Abortable {
   signal?: AbortSignal;
 }
 
-export interface Call extends Abortable, Partial<Pick<Outgoing, "method" | "body">> {
+export interface Call extends Abortable, Partial<Pick<Outgoing, "method">> {
   /** After `/v1/`. */
   path: string;
   /** An array repeats its parameter. */
   query?: Record<string, unknown> & { wait?: number };
+  /** Sent as JSON. */
+  body?: object;
   idempotencyKey?: string;
 }
 
@@ -63,7 +65,8 @@ export function linkTo(
   }
 
   async function open<T>(call: Call, read: Reader<T>, signal = call.signal): Promise<T> {
-    const { method = "GET", query = {}, body, idempotencyKey } = call;
+    const { method = "GET", query = {}, idempotencyKey } = call;
+    const body = JSON.stringify(call.body) as string | undefined;
     const headers: Record<string, string> = {};
     const bearer = typeof token === "function" ? await token() : token;
     if (bearer) headers.authorization = `Bearer ${bearer}`;

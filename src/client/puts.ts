@@ -1,6 +1,6 @@
 import { Coalescer } from "../coalescer.ts";
 import type { BatchJob, ItemResult, Stored } from "../http/types.ts";
-import { sendGathered } from "./batches.ts";
+import { addOptions, errorOf, sendGathered } from "./batches.ts";
 import { type Body, encode } from "./bodies.ts";
 import { JobgateError, type Refusal } from "./error.ts";
 import { type Abortable, type Link, path } from "./link.ts";
@@ -19,15 +19,13 @@ export interface Puts {
 
 const MAX_KEYLESS_QUEUES = 1000;
 
-/**
- * The options are spelled by their own call, so that a value without a spelling fails only that and a later change
- * doesn't reach them. The bodies are left for the batch, where they cost a third as much.
- */
-const itemOf = (body: Body, options: string): BatchJob => Object.assign(encode(body), JSON.parse(options));
+/** Any other duplicate than one that the caller asked for is this very call's first try. */
+const storedOf = ({ id, duplicate }: ItemResult, job: BatchJob) =>
+  (duplicate && (job.unique ?? job.idempotencyKey) ? { id, duplicate } : { id }) as Stored;
 
 export function putting(link: Link, idempotent = true): Puts {
   /** Only for the turn in which a queue has calls waiting. */
-  const gathering = new Map<string, Coalescer<BatchJob, ItemResult>>();
+  const gathering = new Map<string, Coalescer<BatchJob, Stored>>();
   /** Queues whose backend has refused an idempotency key. Asking `/v1/backends` would take the right to read. */
   const keyless = new Set<string>();
 
@@ -36,7 +34,7 @@ export function putting(link: Link, idempotent = true): Puts {
       method: "POST",
       path: path`queues/${queue}/batches`,
       query: { atomic },
-      body: JSON.stringify({ jobs }),
+      body: { jobs },
       idempotencyKey,
       signal,
     });
@@ -71,32 +69,34 @@ export function putting(link: Link, idempotent = true): Puts {
       // These can't be left to their callers, whose next try would have another key.
       const open = results.find(({ status }) => status === 422 || status === 504 || (doubt && status > 428));
       if (key && open) throw new JobgateError(open as Refusal);
-      return results;
+      return results.map((result, at) => errorOf(result) ?? storedOf(result, items[at]!));
     });
 
-  function coalescerOf(queue: string): Coalescer<BatchJob, ItemResult> {
+  function coalescerOf(queue: string): Coalescer<BatchJob, Stored> {
     if (!gathering.has(queue)) {
       const send = (items: BatchJob[]) => {
         gathering.delete(queue);
         return sendGathered(items, (part) => sendApart(queue, part));
       };
-      gathering.set(queue, new Coalescer<BatchJob, ItemResult>(send, link.defer));
+      gathering.set(queue, new Coalescer<BatchJob, Stored>(send, link.defer));
     }
     return gathering.get(queue)!;
   }
 
   return {
-    async put(queue, body, { signal, ...options } = {}) {
-      const spelled = JSON.stringify(options);
-      const item = itemOf(body, spelled);
-      const attempt = () => abortable(coalescerOf(queue).add(item, 1, item.body.length + spelled.length), signal);
-      const { id, duplicate } = await link.retrying(attempt, "fail", signal);
-      // Any other duplicate is this very call's first try.
-      return (duplicate && (options.unique ?? options.idempotencyKey) ? { id, duplicate } : { id }) as Stored;
+    async put(queue, body, options) {
+      const item = encode(body);
+      const bytes = item.body.length + (options ? addOptions(item, options) : 0);
+      const attempt = () => abortable(coalescerOf(queue).add(item, 1, bytes), options?.signal);
+      return link.retrying(attempt, "fail", options?.signal);
     },
 
     async putBatch(queue, jobs, { signal, idempotencyKey, ...defaults } = {}) {
-      const items = jobs.map(({ body, ...options }) => itemOf(body, JSON.stringify({ ...defaults, ...options })));
+      const items = jobs.map(({ body, ...options }) => {
+        const item = encode(body);
+        addOptions(item, { ...defaults, ...options });
+        return item;
+      });
       const send = (key = idempotencyKey) => post<{ ids: string[] }>(queue, items, key, undefined, signal);
       const attempt = () => (idempotencyKey ? send() : once(queue, send, signal));
       return (await link.retrying(attempt, idempotencyKey ? "repeat" : "fail", signal)).ids;

@@ -19,14 +19,16 @@ const listeners = new WeakMap<AbortSignal, Set<() => void>>();
 /** Calls `listener` at the abort, or now if that is past. Returns the function that forgets it. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal?.aborted) listener();
-  else if (signal) {
-    if (!listeners.has(signal)) {
-      listeners.set(signal, new Set());
-      signal.addEventListener("abort", () => {
-        for (const each of listeners.get(signal)!) each();
-      });
-    }
-    listeners.get(signal)!.add(listener);
-  }
-  return () => signal && listeners.get(signal)?.delete(listener);
+  const all = signal && (listeners.get(signal) ?? listenTo(signal));
+  all?.add(listener);
+  return () => all?.delete(listener);
+}
+
+function listenTo(signal: AbortSignal): Set<() => void> {
+  const all = new Set<() => void>();
+  listeners.set(signal, all);
+  signal.addEventListener("abort", () => {
+    for (const listener of all) listener();
+  });
+  return all;
 }

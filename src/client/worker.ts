@@ -76,10 +76,10 @@ class Holding implements Run {
 export function work(client: BaseClient, queues: string | string[], handler: Handler, options: WorkOptions): Worker {
   const { concurrency = 1, ttr = 30, signal, onError = (error) => console.error(error), ...ask } = options;
   if (!(concurrency >= 1)) throw invalid("concurrency must be 1 or more.");
+  const running = new Set<Holding>();
   const renewing = new Set<Holding>();
   const stopping = new AbortController();
   const abandoning = new AbortController();
-  let running = 0;
   let held = 0;
   let polledAt = 0;
   let abandon: ReturnType<typeof setTimeout> | undefined;
@@ -95,7 +95,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   async function poll(): Promise<void> {
     for (let failing = false; !stopping.signal.aborted; ) {
       // A slot is free while its last job's acknowledgement travels, but those don't pile up without end.
-      const max = Math.min(concurrency - running, 2 * concurrency - held, 1000);
+      const max = Math.min(concurrency - running.size, 2 * concurrency - held, 1000);
       if (max < 1) {
         await change();
         continue;
@@ -123,36 +123,33 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
 
   async function run(holding: Holding): Promise<void> {
     const { job } = holding;
-    let hasSlot = true;
-    const freeSlot = () => {
-      if (hasSlot) running--;
-      hasSlot = false;
-      wake();
-    };
-    running++;
     held++;
+    running.add(holding);
     renewing.add(holding);
     let settle: () => Promise<void>;
     try {
       const result = await handler(job, holding);
       settle = () => (job.keep && result !== undefined ? complete(job, result) : client.ack(job));
-      freeSlot();
+      freeSlot(holding);
     } catch (thrown) {
       const error = thrown instanceof Error ? thrown : new Error(String(thrown));
       settle = async () => (holding.lost ? undefined : refuse(job, error));
       if (!holding.lost) onError(error, job);
       // A backend that counts no attempts has no backoff: the job sits out a pause here, and others pass it.
       if (!job.attempts) {
-        freeSlot();
+        freeSlot(holding);
         await pause();
       }
       // Or this worker's last poll would take the job again.
       if (stopping.signal.aborted) await polling.catch(() => {});
     }
     renewing.delete(holding);
-    await persist(settle, holding);
-    held--;
-    freeSlot();
+    void finish(holding, settle);
+  }
+
+  function freeSlot(holding: Holding): void {
+    running.delete(holding);
+    wake();
   }
 
   function complete(job: ReservedJob, result: Body): Promise<void> {
@@ -170,18 +167,21 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   }
 
   /** Goes on for as long as the reservation may last, since giving up has the job done twice. */
-  async function persist(settle: () => Promise<void>, { job, lost, renewedAt }: Holding): Promise<void> {
+  async function finish(holding: Holding, settle: () => Promise<void>): Promise<void> {
     for (;;) {
       try {
-        return await settle();
+        await settle();
+        break;
       } catch (error) {
-        if (!mayRecover(error) || Date.now() > renewedAt + ttr * 1000) {
-          if (!lost) onError(error as Error, job);
-          return;
+        if (!mayRecover(error) || Date.now() > holding.renewedAt + ttr * 1000) {
+          if (!holding.lost) onError(error as Error, holding.job);
+          break;
         }
         await sleep(PAUSE_MS);
       }
     }
+    held--;
+    freeSlot(holding);
   }
 
   async function touch(holding: Holding, progress?: number): Promise<void> {

@@ -50,8 +50,22 @@ test("one bad put or acknowledgement fails only its own call", async () => {
 
   const [first, second] = await direct.reserve(queue, { max: 10 });
   expect(
-    await codes([direct.ack(first), direct.touch(second, { progress: 2 }), direct.ack({ queue }), direct.ack(second)]),
-  ).toEqual([undefined, "invalid_request", "invalid_request", undefined]);
+    await codes([
+      direct.ack(first),
+      direct.touch(second, { progress: 2 }),
+      direct.touch(second, { ttr: 1n }),
+      direct.ack({ queue }),
+      direct.ack({ ...second, id: 1n }),
+      direct.ack(second),
+    ]),
+  ).toEqual([undefined, "invalid_request", "TypeError", "invalid_request", "job_not_found", undefined]);
+});
+
+test("a put or an acknowledgement fails with whatever its token's function throws", async () => {
+  const refusal = new Response("signed out", { status: 401 });
+  const client = new Client({ url: gateway.url, token: () => Promise.reject(refusal) });
+  await expect(client.put(freshQueue(), "a")).rejects.toBe(refusal);
+  await expect(client.ack({ queue: freshQueue(), id: "1", receipt: "1" })).rejects.toBe(refusal);
 });
 
 test("puts whose answer was lost are stored once, even if the gateway is away at first", async () => {
