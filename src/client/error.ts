@@ -37,8 +37,8 @@ export class JobgateError extends Error {
 export const invalid = (detail: string) => new JobgateError({ code: "invalid_request", detail });
 
 /** The request may have taken effect. A 5xx without a code of the API's comes from a proxy, which can't tell. */
-export const isInDoubt = ({ code, status = 0 }: JobgateError) =>
-  code === "outcome_unknown" || code === "internal_error" || (code === "bad_answer" && status > 499);
+export const isInDoubt = ({ code, status }: JobgateError) =>
+  code === "outcome_unknown" || code === "internal_error" || (code === "bad_answer" && status! > 499);
 
 /** Nothing was done, and the same request may succeed later. */
 export const isPassing = ({ code, status }: JobgateError) =>

@@ -2,7 +2,7 @@ import { Coalescer } from "../coalescer.ts";
 import type { BatchJob, ItemResult, Stored } from "../http/types.ts";
 import { addOptions, errorOf, sendGathered } from "./batches.ts";
 import { type Body, encode } from "./bodies.ts";
-import { JobgateError, type Refusal } from "./error.ts";
+import type { JobgateError } from "./error.ts";
 import { type Abortable, type Link, path } from "./link.ts";
 import { abortable } from "./signals.ts";
 
@@ -68,20 +68,20 @@ export function putting(link: Link, idempotent = true): Puts {
       const { results } = await post<{ results: ItemResult[] }>(queue, items, key, false);
       // These can't be left to their callers, whose next try would have another key.
       const open = results.find(({ status }) => status === 422 || status === 504 || (doubt && status > 428));
-      if (key && open) throw new JobgateError(open as Refusal);
+      if (key && open) throw errorOf(open);
       return results.map((result, at) => errorOf(result) ?? storedOf(result, items[at]!));
     });
 
-  function coalescerOf(queue: string): Coalescer<BatchJob, Stored> {
-    if (!gathering.has(queue)) {
-      const send = (items: BatchJob[]) => {
-        gathering.delete(queue);
-        return sendGathered(items, (part) => sendApart(queue, part));
-      };
-      gathering.set(queue, new Coalescer<BatchJob, Stored>(send, link.defer));
-    }
-    return gathering.get(queue)!;
+  function startGathering(queue: string): Coalescer<BatchJob, Stored> {
+    const coalescer = new Coalescer<BatchJob, Stored>((items) => {
+      gathering.delete(queue);
+      return sendGathered(items, (part) => sendApart(queue, part));
+    }, link.defer);
+    gathering.set(queue, coalescer);
+    return coalescer;
   }
+
+  const coalescerOf = (queue: string) => gathering.get(queue) ?? startGathering(queue);
 
   return {
     async put(queue, body, options) {

@@ -59,7 +59,7 @@ class Holding implements Run {
 
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
-    if (this.lost) this.#controller.abort(this.lost);
+    if (this.lost) this.lose(this.lost);
     return this.#controller.signal;
   }
 
@@ -76,10 +76,10 @@ class Holding implements Run {
 export function work(client: BaseClient, queues: string | string[], handler: Handler, options: WorkOptions): Worker {
   const { concurrency = 1, ttr = 30, signal, onError = (error) => console.error(error), ...ask } = options;
   if (!(concurrency >= 1)) throw invalid("concurrency must be 1 or more.");
-  const running = new Set<Holding>();
-  const renewing = new Set<Holding>();
   const stopping = new AbortController();
   const abandoning = new AbortController();
+  let renewing = new Set<Holding>();
+  let running = 0;
   let held = 0;
   let polledAt = 0;
   let abandon: ReturnType<typeof setTimeout> | undefined;
@@ -95,7 +95,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   async function poll(): Promise<void> {
     for (let failing = false; !stopping.signal.aborted; ) {
       // A slot is free while its last job's acknowledgement travels, but those don't pile up without end.
-      const max = Math.min(concurrency - running.size, 2 * concurrency - held, 1000);
+      const max = Math.min(concurrency - running, 2 * concurrency - held, 1000);
       if (max < 1) {
         await change();
         continue;
@@ -110,7 +110,9 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
           signal: abandoning.signal,
         });
         failing = false;
-        for (const job of jobs) void run(new Holding(job, touch));
+        // V8 links the tables that a Set outgrows, so an old one keeps every later job alive until a full collection.
+        if (jobs.length > renewing.size) renewing = new Set(renewing);
+        for (const job of jobs) void run(job);
       } catch (error) {
         if (abandoning.signal.aborted) return;
         if (!mayRecover(error)) throw error;
@@ -121,35 +123,30 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
     }
   }
 
-  async function run(holding: Holding): Promise<void> {
-    const { job } = holding;
+  async function run(job: ReservedJob): Promise<void> {
+    const holding = new Holding(job, touch);
+    running++;
     held++;
-    running.add(holding);
     renewing.add(holding);
-    let settle: () => Promise<void>;
     try {
       const result = await handler(job, holding);
-      settle = () => (job.keep && result !== undefined ? complete(job, result) : client.ack(job));
-      freeSlot(holding);
+      void finish(holding, () => (job.keep && result !== undefined ? complete(job, result) : client.ack(job)));
     } catch (thrown) {
-      const error = thrown instanceof Error ? thrown : new Error(String(thrown));
-      settle = async () => (holding.lost ? undefined : refuse(job, error));
-      if (!holding.lost) onError(error, job);
-      // A backend that counts no attempts has no backoff: the job sits out a pause here, and others pass it.
-      if (!job.attempts) {
-        freeSlot(holding);
-        await pause();
-      }
-      // Or this worker's last poll would take the job again.
-      if (stopping.signal.aborted) await polling.catch(() => {});
+      const failing = fail(job, holding, thrown instanceof Error ? thrown : new Error(String(thrown)));
+      // Other jobs pass one that sits out a pause.
+      if (job.attempts) await failing;
     }
-    renewing.delete(holding);
-    void finish(holding, settle);
+    running--;
+    wake();
   }
 
-  function freeSlot(holding: Holding): void {
-    running.delete(holding);
-    wake();
+  async function fail(job: ReservedJob, holding: Holding, error: Error): Promise<void> {
+    if (!holding.lost) onError(error, job);
+    // A backend that counts no attempts has no backoff.
+    if (!job.attempts) await pause();
+    // Or this worker's last poll would take the job again.
+    if (stopping.signal.aborted) await polling.catch(() => {});
+    return finish(holding, () => !holding.lost && refuse(job, error));
   }
 
   function complete(job: ReservedJob, result: Body): Promise<void> {
@@ -167,7 +164,8 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
   }
 
   /** Goes on for as long as the reservation may last, since giving up has the job done twice. */
-  async function finish(holding: Holding, settle: () => Promise<void>): Promise<void> {
+  async function finish(holding: Holding, settle: () => Promise<void> | false): Promise<void> {
+    renewing.delete(holding);
     for (;;) {
       try {
         await settle();
@@ -181,7 +179,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
       }
     }
     held--;
-    freeSlot(holding);
+    wake();
   }
 
   async function touch(holding: Holding, progress?: number): Promise<void> {
