@@ -34,6 +34,16 @@ test("acknowledging a batch answers for each job, whatever became of its neighbo
   expect(bodiesOf(await take(8))).toEqual(["b"]);
 });
 
+test("more like jobs than one command can hold are put and acknowledged in one call each", async () => {
+  const bodies = Array.from({ length: 9000 }, (_, index) => `${index}`);
+  const { queue, take, settle } = await openWithJobs(bodies);
+  const jobs = [];
+  while (jobs.length < bodies.length) jobs.push(...(await take(1000)));
+  expect(bodiesOf(jobs)).toEqual(bodies);
+  expect((await settle(jobs)).filter(Boolean)).toEqual([]);
+  expect(await queue.counts()).toMatchObject({ ready: 0, reserved: 0 });
+});
+
 test("a receipt is no good for the job that was reserved beside it", async () => {
   const { take, settle } = await openWithJobs([..."abc"]);
   const [a, b, c] = await take(3);

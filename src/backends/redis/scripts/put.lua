@@ -111,10 +111,12 @@ local function put(job)
   end
   enter(job, job.readyAt > now and DELAYED or READY)
   local head = job.state == READY and job.head or encodeJob(job)
+  local ofHeads, headsAt = gather("HSET", headsKey, 2 * job.count)
+  local ofContents, contentsAt = gather("HSET", contentsKey, 2 * job.count)
   for i = 0, job.count - 1 do
     local field = encode(">I6", job.sequence + i)
-    write("HSET", headsKey, field, head)
-    write("HSET", contentsKey, field, ARGV[job.contentAt + i])
+    ofHeads[headsAt + 2 * i], ofHeads[headsAt + 2 * i + 1] = field, head
+    ofContents[contentsAt + 2 * i], ofContents[contentsAt + 2 * i + 1] = field, ARGV[job.contentAt + i]
   end
   if job.state == READY then
     trim(job)

@@ -63,12 +63,7 @@ local function remove(job, outcome, result)
   elseif job.isLarge then
     redis.call("DEL", base .. bodySuffix(job))
   end
-  for sequence = job.sequence, lastOf(job) do
-    local field = encode(">I6", sequence)
-    heads[sequence] = false
-    write("HDEL", headsKey, field)
-    write("HDEL", contentsKey, field)
-  end
+  deleteJob(job)
 end
 
 local function trim(job)

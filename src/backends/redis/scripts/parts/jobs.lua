@@ -84,9 +84,19 @@ end
 
 local function saveJob(job)
   local head = encodeJob(job)
+  local command, at = gather("HSET", headsKey, 2 * job.count)
   for sequence = job.sequence, lastOf(job) do
     heads[sequence] = head
-    write("HSET", headsKey, encode(">I6", sequence), head)
+    command[at], command[at + 1], at = encode(">I6", sequence), head, at + 2
+  end
+end
+
+local function deleteJob(job)
+  local ofHeads, headsAt = gather("HDEL", headsKey, job.count)
+  local ofContents, contentsAt = gather("HDEL", contentsKey, job.count)
+  for i = 0, job.count - 1 do
+    local field = encode(">I6", job.sequence + i)
+    heads[job.sequence + i], ofHeads[headsAt + i], ofContents[contentsAt + i] = false, field, field
   end
 end
 
@@ -124,7 +134,7 @@ local function loadContent(sequence)
 end
 
 local function bodyBytes(sequence)
-  return (decode(">I4", loadContent(sequence)))
+  return (decode(">I4", contents[sequence] or loadContent(sequence)))
 end
 
 -- Makes a lot of a job and those behind it that have been read, as far as `last`.
@@ -150,7 +160,7 @@ local function showJobs(lots)
     shown[length + 1], shown[length + 2], length = job.sequence, job.head, length + 2
     for sequence = job.sequence, lastOf(job) do
       length = length + 1
-      shown[length] = loadContent(sequence)
+      shown[length] = contents[sequence] or loadContent(sequence)
     end
   end
   return shown

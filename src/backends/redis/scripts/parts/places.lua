@@ -23,9 +23,10 @@ local function enter(job, state)
     ageChanges[tenth] = (ageChanges[tenth] or 0) + job.count
   else
     local time = timeOf(job)
+    local command, at = gather("ZADD", stateKeys[state], 2 * job.count)
     -- A small sorted set is searched from its front, so the last goes in first.
     for sequence = lastOf(job), job.sequence, -1 do
-      write("ZADD", stateKeys[state], "0", encode(">I6I6", time, sequence))
+      command[at], command[at + 1], at = "0", encode(">I6I6", time, sequence), at + 2
     end
     if state ~= BURIED and time < queue.dueAt then
       queue.dueAt, effects.wake = time, true
@@ -49,8 +50,9 @@ local function leave(job)
     ageChanges[tenth] = (ageChanges[tenth] or 0) - job.count
   else
     local time = timeOf(job)
+    local command, at = gather("ZREM", stateKeys[state], job.count)
     for sequence = job.sequence, lastOf(job) do
-      write("ZREM", stateKeys[state], encode(">I6I6", time, sequence))
+      command[at], at = encode(">I6I6", time, sequence), at + 1
     end
   end
   if job.expiresAt > 0 and state <= DELAYED then

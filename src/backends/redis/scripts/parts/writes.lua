@@ -1,7 +1,7 @@
 -- A call into Redis costs as much as several jobs do, so writes to one key are gathered into variadic commands.
 
 local gathered = {}
--- `unpack` fails near 8,000 values.
+-- `unpack` fails near 8,000 values, and a lot adds up to 2,000 at once.
 local MAX_ARGUMENTS = 4000
 
 local function flush(key)
@@ -12,18 +12,25 @@ local function flush(key)
   end
 end
 
--- For HSET, HDEL, ZADD and ZREM. The writes to one key keep their order.
-local function write(name, key, first, second)
+-- Makes room in an HSET, HDEL, ZADD or ZREM for `count` arguments, and returns the command and the first place to fill.
+-- A lot fills it in a loop of its own, at half the cost of a `write` for each job. One key's writes keep their order.
+local function gather(name, key, count)
   local command = gathered[key]
   if not command or command[1] ~= name or command.length > MAX_ARGUMENTS then
     flush(key)
-    gathered[key] = { name, key, first, second, length = second and 4 or 3 }
-  elseif second then
-    local length = command.length
-    command[length + 1], command[length + 2], command.length = first, second, length + 2
-  else
-    local length = command.length + 1
-    command[length], command.length = first, length
+    command = { name, key, false, length = 2 }
+    gathered[key] = command
+  end
+  local length = command.length
+  command.length = length + count
+  return command, length + 1
+end
+
+local function write(name, key, first, second)
+  local command, at = gather(name, key, second and 2 or 1)
+  command[at] = first
+  if second then
+    command[at + 1] = second
   end
 end
 
