@@ -7,6 +7,9 @@ const keptAlive: object[] = [];
 export function tuneEngine(): void {
   // Little outlives a request, so waking other threads to help collect it costs more than it saves.
   setFlagsFromString("--no-parallel-scavenge");
+  // A few batches in flight can make V8 take a kind of object for long-lived, and make all later ones in the old
+  // generation. Dead or not, each then keeps its jobs alive until a full collection.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   // Buffers count towards the next full collection. On a small heap, large bodies would set one off a dozen times a
   // second, before a cheap collection could free them.
   setFlagsFromString("--heap-growing-percent=200");
