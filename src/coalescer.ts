@@ -42,10 +42,10 @@ export class Coalescer<Call, Answer> {
   async #deliver({ calls, callers }: Load<Call, Answer>): Promise<void> {
     try {
       const answers = await this.send(calls);
-      callers.forEach((caller, index) => {
+      callers.forEach(({ resolve, reject }, index) => {
         const answer = answers[index] as Answer | Error;
-        if (answer instanceof Error) caller.reject(answer);
-        else caller.resolve(answer);
+        if (answer instanceof Error) reject(answer);
+        else resolve(answer);
       });
     } catch (error) {
       for (const caller of callers) caller.reject(error);

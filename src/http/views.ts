@@ -69,17 +69,16 @@ export function showCounts(queue: Queue, counts: backend.Counts, waiting: number
   };
 }
 
-/** Spelling a date is the dearest part of showing a job, and the jobs of a busy queue share a few seconds. */
-const spelledSeconds = new Map<number, string>();
+/** Spelling a date is the dearest part of showing a job, and the jobs of a busy queue share a few milliseconds. */
+const spelledTimes = new Map<number, string>();
 
 function showTime(at: number | undefined): string | undefined {
   if (!at) return undefined;
-  const second = Math.floor(at / 1000);
-  let spelled = spelledSeconds.get(second);
+  let spelled = spelledTimes.get(at);
   if (spelled === undefined) {
-    if (spelledSeconds.size >= 1000) spelledSeconds.clear();
-    spelled = new Date(at).toISOString().slice(0, -4);
-    spelledSeconds.set(second, spelled);
+    if (spelledTimes.size >= 1000) spelledTimes.clear();
+    spelled = new Date(at).toISOString();
+    spelledTimes.set(at, spelled);
   }
-  return `${spelled}${String(Math.floor(at) % 1000).padStart(3, "0")}Z`;
+  return spelled;
 }
