@@ -29,11 +29,11 @@ import { settlementRoutes } from "./routes/settlements.ts";
 import { statusRoutes } from "./routes/status.ts";
 import { tokenRoutes } from "./routes/tokens.ts";
 import { NoQuery } from "./schemas/parameters.ts";
+import { serializerFor } from "./serializer.ts";
+import { MAX_SILENCE_MS, restingTimeouts } from "./silence.ts";
 
 /** Room for 100 queue names of 200 characters, each percent-encoded. */
 const MAX_HEADER_BYTES = 96 * 1024;
-/** A connection on which nothing moves for longer than any poll may wait is closed. */
-const MAX_SILENCE_MS = 330_000;
 
 /** Builds the HTTP API, and doesn't listen. */
 export async function buildApp(
@@ -47,6 +47,7 @@ export async function buildApp(
   const peers = new Peers(config);
   const guard = createGuard(config, tokens);
   const intake = new Intake(app, config.limits.bufferedBytes);
+  const restTimeout = restingTimeouts(app.server);
 
   logRequests(app);
   if (recorder) timeRequests(app, recorder);
@@ -64,6 +65,7 @@ export async function buildApp(
   // One hook, with a callback: each further hook or promise would be paid for by every job.
   app.addHook("onRequest", (request, reply, done) => {
     request.startedAt = performance.now();
+    restTimeout(request.raw.socket);
     closeWithSocket(reply);
     if (gateway.draining) reply.header("connection", "close");
     guard(request);
@@ -109,7 +111,7 @@ function createServer({ tls, trustProxy, limits }: Config): App {
     schemaController: {
       compilersFactory: {
         buildValidator: () => compileValidator as never,
-        buildSerializer: () => () => JSON.stringify,
+        buildSerializer: () => serializerFor as never,
       },
     },
     frameworkErrors: answerError,

@@ -39,6 +39,13 @@ test("a long poll, a wait for a result and a stream all outlast limits.requestTi
   expect((await stream.ended).at(-1).event).toBe("end");
 });
 
+test("a connection that falls silent after its requests is closed", async () => {
+  const { port, app } = await serve();
+  app.server.timeout = 200;
+  const { closed } = await dial(port, head("GET /healthz").repeat(2));
+  expect((await closed).match(/HTTP\/1.1 200/g)).toHaveLength(2);
+});
+
 test("headers over their limit, and what is not HTTP, get their errors", async () => {
   const { port } = await serve();
   const answerTo = async (text) => (await dial(port, text)).closed;

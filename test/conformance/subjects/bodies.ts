@@ -72,6 +72,17 @@ export function bodies({ test, has, backend }) {
 
   if (!backend.keepsNotes) return;
 
+  test("a job that is reserved alone is spelled as it would be among others", async ({ api, queue }) => {
+    const awkward = 'a "b" \\ ž 🦆 \u2028';
+    const meta = { toJSON: awkward, "1": "" };
+    const job = { body: `${awkward}\0\n`, contentType: 'text/"x"', ttr: 1.5, key: awkward, meta };
+    await api.post(`${queue.path}/batches`, { json: { jobs: [job, job, job] } });
+    const [alone, together] = [await api.post(`${queue.path}/reservations`), await queue.reserve({ max: 2 })];
+    const [shown] = alone.json.jobs;
+    expect(shown).toMatchObject(job);
+    expect(alone.text).toBe(JSON.stringify({ jobs: [{ ...together[0], ...shown }] }));
+  });
+
   test("a job's raw body is served with its content type", async ({ api, queue }) => {
     const id = await queue.put(everyByte, {}, { "content-type": "image/png" });
     expect((await api.get(`${queue.jobPath(id)}/body`)).headers["content-type"]).toBe("image/png");
