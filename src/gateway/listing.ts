@@ -20,10 +20,10 @@ export interface Listing {
 
 const checkCursor = checker(QueueName, () => refusal("bad_cursor"));
 
-/** A page of the queues of all backends, by name. The cursor is always made from a name that is `visible`. */
+/** A page of the queues of all backends by name, or `only` one. The cursor is made from a name that is `visible`. */
 export async function listQueues(
   gateway: Gateway,
-  { limit = 1000, cursor }: { limit?: number; cursor?: string },
+  { limit = 1000, cursor, only }: { limit?: number; cursor?: string; only?: string },
   visible: (name: string) => boolean,
 ): Promise<Listing> {
   const after = cursor === undefined ? undefined : checkCursor(Buffer.from(cursor, "base64url").toString());
@@ -35,7 +35,8 @@ export async function listQueues(
   };
 
   const lists = gateway.mounts.map(async (mount) => {
-    const names = await namesOn(mount, after, limit + 1, visible).catch(orNone(mount));
+    const listed = only === undefined ? namesOn(mount, after, limit + 1, visible) : nameOn(mount, only, visible);
+    const names = await listed.catch(orNone(mount));
     return names.map((name) => ({ name, mount }));
   });
   const found = (await Promise.all(lists)).flat().sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
@@ -56,6 +57,13 @@ export async function listQueues(
     next: page.length < found.length ? Buffer.from(page.at(-1)!.name).toString("base64url") : undefined,
     unavailable: [...failed].map((mount) => mount.name),
   };
+}
+
+/** The name if the backend has such a queue, at a cost that doesn't grow with the others. */
+async function nameOn(mount: Mount, name: string, visible: (name: string) => boolean): Promise<string[]> {
+  // No name has a character beyond "~", so none lies between these two.
+  const before = name.replace(/.$/, (last) => `${String.fromCharCode(last.charCodeAt(0) - 1)}\x7f`);
+  return (await namesOn(mount, before, 1, () => true)).filter((next) => next === name && visible(name));
 }
 
 async function namesOn(

@@ -10,12 +10,13 @@ export async function addDepths(
   gateway: Gateway,
   recorder: Recorder,
   visible: (queue: string) => boolean,
+  only: string | undefined,
 ): Promise<void> {
   const byLabel = new Map<string, Counts[]>();
   const unavailable = new Set<string>();
   let cursor: string | undefined;
   do {
-    const page = await listQueues(gateway, { cursor }, visible);
+    const page = await listQueues(gateway, { cursor, only }, visible);
     for (const { queue, counts } of page.queues) {
       const label = recorder.labelOf(queue.name);
       if (!byLabel.get(label)?.push(counts)) byLabel.set(label, [counts]);

@@ -17,7 +17,7 @@ export async function scrape(gateway: Gateway, recorder: Recorder, view: View): 
   const visible = (queue: string): boolean => (only === undefined || queue === only) && view.reaches(queue);
   const sheet = new Sheet();
   // First, because counting a queue moves what is due, and so adds to the tallies.
-  if (depth) await addDepths(sheet, gateway, recorder, visible);
+  if (depth) await addDepths(sheet, gateway, recorder, visible, only);
   addQueues(
     sheet,
     gateway,

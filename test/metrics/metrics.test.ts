@@ -142,6 +142,19 @@ test("a token sees its own queues and nothing of the others", async () => {
   expect(Object.keys(series).filter((name) => !/queue="orders.eu"|backend="/.test(name))).toEqual([]);
 });
 
+test("a scrape of one queue tells it from the names around it", async () => {
+  const [redis, beanstalkd] = await Promise.all([server(startRedis), server(startBeanstalkd)]);
+  const names = ["$", "a", "a$", "a_", "a_z", "aa", "aaa", "ab"];
+  for (const url of [redis.url, beanstalkd.url, undefined]) {
+    const api = await start(url && { backends: { main: url } });
+    for (const [at, name] of names.entries()) await api.queue(name).putBatch(Array(at + 1).fill("a"));
+    for (const [at, queue] of [...names, "a0"].entries()) {
+      const ready = Object.entries(await scrape(api, { query: { queue } })).filter(([name]) => /"ready"/.test(name));
+      expect(ready).toEqual(at < names.length ? [[depth("ready", queue), at + 1]] : []);
+    }
+  }
+});
+
 test("a scrape can be narrowed to one queue, and to what needs no backend", async () => {
   const api = await start();
   await api.queue("q").put("a");
