@@ -5,6 +5,8 @@ import type { Socket } from "node:net";
 export const MAX_SILENCE_MS = 330_000;
 const REST_MS = 1000;
 
+const isResting = (socket: Socket): boolean => !socket.timeout;
+
 /**
  * Node restarts a connection's limit on silence at every read and write, which is 2% of a job's cycle. The function
  * that this gives stops it for up to a second, for a connection that has just been heard from.
@@ -12,10 +14,11 @@ const REST_MS = 1000;
 export function restingTimeouts(server: Server): (socket: Socket) => void {
   const resting: Socket[] = [];
   const resume = (): void => {
-    for (const socket of resting.splice(0)) socket.setTimeout(server.timeout);
+    // A route may have set a limit of its own since.
+    for (const socket of resting.splice(0)) if (isResting(socket)) socket.setTimeout(server.timeout);
   };
   return (socket) => {
-    if (!socket.timeout) return;
+    if (isResting(socket)) return;
     socket.setTimeout(0);
     if (resting.push(socket) === 1) setTimeout(resume, REST_MS).unref();
   };
