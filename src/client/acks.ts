@@ -15,7 +15,7 @@ type Options = Abortable & { result?: Body };
 export type Settle = (job: Held, options?: Options, action?: "release" | "bury" | "touch") => Promise<void>;
 
 /** Returns about how much JSON it has added. */
-function addResultAndOptions(item: Held, { result, ...options }: Options): number {
+function addResultAndOptions(item: Held, { result, signal: _, ...options }: Options): number {
   const { body, ...spelling } = result === undefined ? ({} as Partial<Encoded>) : encode(result);
   return addOptions(Object.assign(item, { result: body }, spelling), options) + (body?.length ?? 0);
 }
@@ -27,11 +27,12 @@ export function settling(link: Link): Settle {
   const coalescer = new Coalescer<Held, undefined>((items) => sendGathered(items, send), link.defer);
 
   return async ({ queue, id, receipt }, options, action) => {
-    // As text, since a BigInt from a caller's database would leave the whole batch without a spelling.
-    const item = { queue: queue?.toString(), id: id?.toString(), receipt: receipt?.toString(), action };
-    const bytes = options ? addResultAndOptions(item, options) : 0;
+    const item = { queue, id, receipt, action };
+    // What is not text is tried here, or a BigInt would make `JSON.stringify` throw for the whole batch.
+    let bytes = queue?.length + id?.length + receipt?.length || JSON.stringify(item).length;
+    if (options) bytes += addResultAndOptions(item, options);
     // What a repeat is told when the try whose answer was lost did take effect.
-    const echo = action ? action !== "touch" && "stale_receipt" : "job_not_found";
+    const echo = action !== "touch" && (action ? "stale_receipt" : "job_not_found");
     const attempt = (doubt?: JobgateError) => {
       const sent = abortable(coalescer.add(item, 1, bytes), options?.signal);
       if (!doubt) return sent;

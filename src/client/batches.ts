@@ -2,10 +2,10 @@ import type { ItemResult } from "../http/types.ts";
 import { JobgateError, type Refusal } from "./error.ts";
 
 /** For a caller who sent no batch, and whom a position in one would only puzzle. */
-export const withoutPlace = (detail = "") => detail.replace(/^jobs\[\d+](: |\.)/, "");
+export const withoutPlace = (detail: string) => detail.replace(/^jobs\[\d+](: |\.)/, "");
 
 export const errorOf = (result: ItemResult): JobgateError | undefined =>
-  result.code && new JobgateError({ ...result, detail: withoutPlace(result.detail) } as Refusal);
+  result.code && new JobgateError({ ...result, detail: withoutPlace(result.detail!) } as Refusal);
 
 /**
  * Copies a call's options into its item, and returns the length of their JSON. They are spelled now, so that a value
@@ -13,7 +13,7 @@ export const errorOf = (result: ItemResult): JobgateError | undefined =>
  * the batch, where it costs half as much.
  */
 export function addOptions(item: object, options: object): number {
-  const spelled = JSON.stringify({ ...options, signal: undefined });
+  const spelled = JSON.stringify(options);
   Object.assign(item, JSON.parse(spelled));
   return spelled.length;
 }

@@ -23,7 +23,7 @@ function connect(origin: string): Transport {
         chunks: chunksOf(response),
       };
     },
-    // Not a timer, which a hidden tab holds back for a second or more.
+    // Not a timer, which a hidden tab holds back for a second or more. Wrapped, since it refuses any `this`.
     defer: (flush) => queueMicrotask(flush),
   };
 }

@@ -84,11 +84,13 @@ export class BaseClient {
   /** The result of a job put with `keep`, however long it takes; with `wait`, `undefined` if it takes longer. */
   result(queue: string, id: string, options?: Abortable): Promise<Payload>;
   result(queue: string, id: string, options: Options<{ wait?: number }>): Promise<Payload | undefined>;
-  async result(queue: string, id: string, { wait, signal }: Options<{ wait?: number }> = {}) {
-    const target = path`queues/${queue}/jobs/${id}/result`;
+  async result(queue: string, id: string, options?: Options<{ wait?: number }>) {
     for (;;) {
-      const result = await this.#read({ path: target, query: { wait: wait ?? 20 }, signal });
-      if (result || wait !== undefined) return result;
+      const result = await this.#read(path`queues/${queue}/jobs/${id}/result`, {
+        ...options,
+        wait: options?.wait ?? 20,
+      });
+      if (result || options?.wait !== undefined) return result;
     }
   }
 
@@ -102,7 +104,7 @@ export class BaseClient {
   }
 
   async body(queue: string, id: string, options?: Abortable): Promise<Payload> {
-    return this.#read({ ...options, path: path`queues/${queue}/jobs/${id}/body` }) as Promise<Payload>;
+    return this.#read(path`queues/${queue}/jobs/${id}/body`, options) as Promise<Payload>;
   }
 
   /** Removes a job that isn't reserved or, with `force`, even one that is. */
@@ -187,8 +189,8 @@ export class BaseClient {
     return this.#link.retrying(() => this.#link.json<T>({ method, path, query, body, signal }), inDoubt, signal);
   }
 
-  #read(call: Call): Promise<Payload | undefined> {
-    return this.#link.retrying(() => this.#link.send(call, payloadOf), "repeat", call.signal);
+  #read(path: string, { signal, ...query }: Options<{ wait?: number }> = {}): Promise<Payload | undefined> {
+    return this.#link.retrying(() => this.#link.send({ path, query, signal }, payloadOf), "repeat", signal);
   }
 }
 

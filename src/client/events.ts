@@ -25,8 +25,8 @@ async function* parse({ chunks }: Incoming): AsyncGenerator<JobEvent, void> {
       const blocks = (rest + decoder.decode(chunk, { stream: true })).split("\n\n");
       rest = blocks.pop()!;
       for (const block of blocks) {
-        // Not `.`, which also stops at the Unicode line separators that JSON leaves unescaped.
-        const match = /event: (\w+)\ndata: ([^\n]+)/.exec(block);
+        // Without `s`, a `.` would stop at the Unicode line separators that JSON leaves unescaped.
+        const match = /event: (\w+)\ndata: (.+)/s.exec(block);
         if (match) yield { event: match[1], data: JSON.parse(match[2]!) } as JobEvent;
       }
     }

@@ -65,7 +65,7 @@ export function linkTo(
   }
 
   async function open<T>(call: Call, read: Reader<T>, signal = call.signal): Promise<T> {
-    const { method = "GET", query = {}, idempotencyKey } = call;
+    const { method = "GET", query, idempotencyKey } = call;
     const body = JSON.stringify(call.body) as string | undefined;
     const headers: Record<string, string> = {};
     const bearer = typeof token === "function" ? await token() : token;
@@ -73,8 +73,8 @@ export function linkTo(
     if (body) headers["content-type"] = "application/json";
     if (idempotencyKey) headers["idempotency-key"] = idempotencyKey;
     const search = new URLSearchParams();
-    for (const [name, values] of Object.entries(query)) {
-      for (const value of [values].flat()) if (value !== undefined) search.append(name, value as string);
+    for (const name in query) {
+      for (const value of [query[name]].flat()) if (value !== undefined) search.append(name, value as string);
     }
     const path = `${pathname.replace(/\/$/, "")}/v1/${call.path}?${search}`;
 

@@ -86,7 +86,7 @@ export function putting(link: Link, idempotent = true): Puts {
   return {
     async put(queue, body, options) {
       const item = encode(body);
-      const bytes = item.body.length + (options ? addOptions(item, options) : 0);
+      const bytes = item.body.length + (options ? addOptions(item, { ...options, signal: undefined }) : 0);
       const attempt = () => abortable(coalescerOf(queue).add(item, 1, bytes), options?.signal);
       return link.retrying(attempt, "fail", options?.signal);
     },

@@ -43,6 +43,8 @@ const YOUNG_POLL_MS = 500;
 const MAX_REASON_LENGTH = 1000;
 
 const mayRecover = (error: unknown) => isPassing(error as JobgateError) || isInDoubt(error as JobgateError);
+/** A backend that counts no attempts has none, so there a failed job sits out a pause in the worker. */
+const hasBackoff = (job: ReservedJob) => job.attempts;
 const isLoss = ({ code }: JobgateError) => code === "stale_receipt" || code === "job_not_found";
 
 /** One reserved job, from its handler's start until it is settled. */
@@ -59,7 +61,7 @@ class Holding implements Run {
 
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
-    if (this.lost) this.lose(this.lost);
+    if (this.lost) this.#controller.abort(this.lost);
     return this.#controller.signal;
   }
 
@@ -75,6 +77,8 @@ class Holding implements Run {
 
 export function work(client: BaseClient, queues: string | string[], handler: Handler, options: WorkOptions): Worker {
   const { concurrency = 1, ttr = 30, signal, onError = (error) => console.error(error), ...ask } = options;
+  // Apart from the job, which must be settled even if `onError` throws.
+  const report = (error: unknown, job?: ReservedJob) => queueMicrotask(() => onError(error as Error, job));
   if (!(concurrency >= 1)) throw invalid("concurrency must be 1 or more.");
   const stopping = new AbortController();
   const abandoning = new AbortController();
@@ -111,12 +115,13 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
         });
         failing = false;
         // V8 links the tables that a Set outgrows, so an old one keeps every later job alive until a full collection.
+        // It is copied only while that costs less than these jobs do.
         if (jobs.length > renewing.size) renewing = new Set(renewing);
         for (const job of jobs) void run(job);
       } catch (error) {
         if (abandoning.signal.aborted) return;
         if (!mayRecover(error)) throw error;
-        if (!failing) onError(error as Error);
+        if (!failing) report(error);
         failing = true;
         await pause();
       }
@@ -132,18 +137,17 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
       const result = await handler(job, holding);
       void finish(holding, () => (job.keep && result !== undefined ? complete(job, result) : client.ack(job)));
     } catch (thrown) {
-      const failing = fail(job, holding, thrown instanceof Error ? thrown : new Error(String(thrown)));
-      // Other jobs pass one that sits out a pause.
-      if (job.attempts) await failing;
+      const failing = fail(job, holding, thrown instanceof Error ? thrown : new Error(thrown?.toString?.()));
+      // The slot waits for the release, or the next poll would come before it. It doesn't wait out a pause.
+      if (hasBackoff(job)) await failing;
     }
     running--;
     wake();
   }
 
   async function fail(job: ReservedJob, holding: Holding, error: Error): Promise<void> {
-    if (!holding.lost) onError(error, job);
-    // A backend that counts no attempts has no backoff.
-    if (!job.attempts) await pause();
+    if (!holding.lost) report(error, job);
+    if (!hasBackoff(job)) await pause();
     // Or this worker's last poll would take the job again.
     if (stopping.signal.aborted) await polling.catch(() => {});
     return finish(holding, () => !holding.lost && refuse(job, error));
@@ -153,7 +157,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
     return client.ack(job, { result }).catch((error) => {
       if (mayRecover(error) || isLoss(error)) throw error;
       // Another attempt would repeat the work, only to be refused again.
-      onError(error, job);
+      report(error, job);
       return refuse(job, new Bury(`Its result was refused: ${error.message}`));
     });
   }
@@ -172,7 +176,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
         break;
       } catch (error) {
         if (!mayRecover(error) || Date.now() > holding.renewedAt + ttr * 1000) {
-          if (!holding.lost) onError(error as Error, holding.job);
+          if (!holding.lost) report(error, holding.job);
           break;
         }
         await sleep(PAUSE_MS);
@@ -188,14 +192,14 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
       holding.renewedAt = Date.now();
     } catch (error) {
       if (isLoss(error as JobgateError)) lose(holding, error as Error);
-      else if (!mayRecover(error)) onError(error as Error, holding.job);
+      else if (!mayRecover(error)) report(error, holding.job);
     }
   }
 
   function lose(holding: Holding, why: Error): void {
     if (!renewing.delete(holding)) return;
     holding.lose(why);
-    onError(why, holding.job);
+    report(why, holding.job);
   }
 
   function renew(): void {

@@ -56,9 +56,10 @@ test("one bad put or acknowledgement fails only its own call", async () => {
       direct.touch(second, { ttr: 1n }),
       direct.ack({ queue }),
       direct.ack({ ...second, id: 1n }),
+      direct.ack({ ...second, receipt: "x".repeat(2 ** 24) }),
       direct.ack(second),
     ]),
-  ).toEqual([undefined, "invalid_request", "TypeError", "invalid_request", "job_not_found", undefined]);
+  ).toEqual([undefined, "invalid_request", "TypeError", "invalid_request", "TypeError", "too_large", undefined]);
 });
 
 test("a put or an acknowledgement fails with whatever its token's function throws", async () => {

@@ -73,6 +73,22 @@ test("a worker reserves no more than it can run, and for half a minute", async (
   expect(started.map(({ body }) => body)).toEqual(numbers(20));
 });
 
+test("a worker whose onError throws still settles its jobs, and so does one whose handler throws no error", async () => {
+  const queue = freshQueue();
+  const uncaught = [];
+  process.setUncaughtExceptionCaptureCallback((error) => uncaught.push(error));
+  onTestFinished(() => process.setUncaughtExceptionCaptureCallback(null));
+  const fault = new Error("the log is gone");
+  const onError = () => {
+    throw fault;
+  };
+  await client.putBatch(queue, [{ body: "a" }, { body: "b" }], { maxAttempts: 1 });
+  const { stop } = startWorker(queue, () => Promise.reject(Object.create(null)), { onError });
+  await expect.poll(() => client.counts(queue)).toMatchObject({ buried: 2 });
+  await stop();
+  expect(uncaught).toEqual([fault, fault]);
+});
+
 test("a thrown error is the reason of the release, and a returned value the result", async () => {
   const queue = freshQueue();
   const { errors } = startWorker(queue, async (job, { progress }) => {

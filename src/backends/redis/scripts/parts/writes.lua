@@ -13,11 +13,13 @@ local function flush(key)
 end
 
 -- Makes room in an HSET, HDEL, ZADD or ZREM for `count` arguments, and returns the command and the first place to fill.
--- A lot fills it in a loop of its own, at half the cost of a `write` for each job. One key's writes keep their order.
+-- The caller fills them all before the key's next write or read, so one key's writes keep their order. For a lot that
+-- is half the cost of a `write` for each job.
 local function gather(name, key, count)
   local command = gathered[key]
   if not command or command[1] ~= name or command.length > MAX_ARGUMENTS then
     flush(key)
+    -- The `false` holds a place, so that a lone write needn't grow the table.
     command = { name, key, false, length = 2 }
     gathered[key] = command
   end
