@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { connect, createServer } from "node:net";
@@ -26,14 +27,27 @@ export async function until(check, what = "a condition", timeoutMs = 30_000) {
 export const scratchDir = () => mkdtemp(join(tmpdir(), "jobgate-"));
 export const removeDir = (dir) => rm(dir, { recursive: true, force: true });
 
-/** Picks below the ephemeral range, so that no outgoing connection takes the port while its server is stopped. */
+const binds = (socket) =>
+  once(socket, "listening").then(
+    () => true,
+    () => false,
+  );
+
+/**
+ * Picks below the ephemeral range, so that no outgoing connection takes the port while its server is starting or
+ * stopped. Nor can another test: this process holds the UDP port of the same number until it ends.
+ */
 export async function freePort() {
   for (;;) {
     const port = 10_000 + Math.floor(Math.random() * 22_000);
-    const probe = createServer().listen(port, "127.0.0.1");
-    const [error] = await Promise.race([once(probe, "listening"), once(probe, "error")]).catch((taken) => [taken]);
-    await new Promise((resolve) => probe.close(resolve));
-    if (!error) return port;
+    const claim = createSocket("udp4").bind(port, "127.0.0.1").unref();
+    if (await binds(claim)) {
+      const probe = createServer().listen(port, "127.0.0.1");
+      const isFree = await binds(probe);
+      await new Promise((resolve) => probe.close(resolve));
+      if (isFree) return port;
+    }
+    claim.close();
   }
 }
 
