@@ -137,7 +137,7 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
       const result = await handler(job, holding);
       void finish(holding, () => (job.keep && result !== undefined ? complete(job, result) : client.ack(job)));
     } catch (thrown) {
-      const failing = fail(job, holding, thrown instanceof Error ? thrown : new Error(thrown?.toString?.()));
+      const failing = fail(holding, thrown instanceof Error ? thrown : new Error(thrown?.toString?.()));
       // The slot waits for the release, or the next poll would come before it. It doesn't wait out a pause.
       if (hasBackoff(job)) await failing;
     }
@@ -145,12 +145,12 @@ export function work(client: BaseClient, queues: string | string[], handler: Han
     wake();
   }
 
-  async function fail(job: ReservedJob, holding: Holding, error: Error): Promise<void> {
-    if (!holding.lost) report(error, job);
-    if (!hasBackoff(job)) await pause();
+  async function fail(holding: Holding, error: Error): Promise<void> {
+    if (!holding.lost) report(error, holding.job);
+    if (!hasBackoff(holding.job)) await pause();
     // Or this worker's last poll would take the job again.
     if (stopping.signal.aborted) await polling.catch(() => {});
-    return finish(holding, () => !holding.lost && refuse(job, error));
+    return finish(holding, () => !holding.lost && refuse(holding.job, error));
   }
 
   function complete(job: ReservedJob, result: Body): Promise<void> {

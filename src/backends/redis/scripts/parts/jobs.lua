@@ -126,6 +126,7 @@ local function loadJob(sequence)
   return heads[sequence] and decodeJob(sequence, heads[sequence])
 end
 
+-- Loops over a lot look in `contents` first, which saves them a call for each job.
 local function loadContent(sequence)
   if not contents[sequence] then
     contents[sequence] = call("HGET", contentsKey, encode(">I6", sequence))
