@@ -3,15 +3,15 @@ import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import { type Config, configure } from "./config/config.ts";
 import type { Settings } from "./config/schema.ts";
+import { ConfigError } from "./errors/problem.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { noMeter } from "./gateway/meter.ts";
 import { buildApp } from "./http/app.ts";
-import { createLogger } from "./log.ts";
 import { Recorder } from "./metrics/recorder.ts";
-import { ConfigError } from "./problem.ts";
+import { createLogger } from "./process/log.ts";
 
 export type { RetryStrategy, Settings } from "./config/schema.ts";
-export { ConfigError } from "./problem.ts";
+export { ConfigError } from "./errors/problem.ts";
 
 export interface Jobgate {
   /** The Fastify app, for `inject` or for routes of your own, each of which must declare `config.needs`. */

@@ -1,4 +1,4 @@
-import type { Result } from "../problem.ts";
+import type { Result } from "../errors/problem.ts";
 import type { Health } from "./health.ts";
 
 /**

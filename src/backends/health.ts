@@ -1,4 +1,4 @@
-import { Problem } from "../problem.ts";
+import { Problem } from "../errors/problem.ts";
 
 /** Whether a backend answers, as its driver last saw it, and the errors that say it doesn't. */
 export class Health {

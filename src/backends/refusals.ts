@@ -1,4 +1,4 @@
-import { type Code, Problem } from "../problem.ts";
+import { type Code, Problem } from "../errors/problem.ts";
 
 const refusals = {
   job_not_found: ["job_not_found", "This queue has no such job: it is done, was removed, or never existed."],

@@ -1,6 +1,6 @@
 import { withoutPlace } from "../client/batches.ts";
 import { isInDoubt, isPassing, JobgateError } from "../client/error.ts";
-import { ConfigError } from "../problem.ts";
+import { ConfigError } from "../errors/problem.ts";
 
 export const exitCodes = {
   refused: 1,

@@ -1,4 +1,4 @@
-import type { Code } from "../problem.ts";
+import type { Code } from "../errors/problem.ts";
 
 /** The API's codes, and two for answers that never came from a gateway. */
 export type ErrorCode = Code | "unreachable" | "bad_answer";

@@ -1,4 +1,4 @@
-import { Coalescer } from "../coalescer.ts";
+import { Coalescer } from "../batching/coalescer.ts";
 import type { BatchJob, ItemResult, Stored } from "../http/types.ts";
 import { addOptions, errorOf, sendGathered } from "./batches.ts";
 import { type Body, encode } from "./bodies.ts";

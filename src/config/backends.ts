@@ -1,9 +1,9 @@
 import Type from "typebox";
 import type { BackendOptions } from "../backends/backend.ts";
 import { type Kind, kindOf, kinds } from "../backends/kinds.ts";
-import { count, positiveSeconds, priority, seconds, toMs } from "../fields.ts";
-import { ConfigError } from "../problem.ts";
-import { textChecker } from "../validation.ts";
+import { ConfigError } from "../errors/problem.ts";
+import { count, positiveSeconds, priority, seconds, toMs } from "../input/fields.ts";
+import { textChecker } from "../input/validation.ts";
 import type { BackendSettings, QueueRule, RetryStrategy, Settings } from "./schema.ts";
 import { withoutEmpty } from "./text.ts";
 

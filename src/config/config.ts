@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
 import type { Static } from "typebox";
-import { isLoopback } from "../loopback.ts";
-import { ConfigError } from "../problem.ts";
-import { checker } from "../validation.ts";
+import { ConfigError } from "../errors/problem.ts";
+import { isLoopback } from "../input/loopback.ts";
+import { checker } from "../input/validation.ts";
 import { type BackendConfig, configureBackend, spellOutBackends } from "./backends.ts";
 import { readPems } from "./pems.ts";
 import { checkRules } from "./rules.ts";

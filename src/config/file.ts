@@ -1,5 +1,5 @@
 import { type ErrorCode, isPair, isScalar, isSeq, parseDocument, type Scalar, visit } from "yaml";
-import { ConfigError } from "../problem.ts";
+import { ConfigError } from "../errors/problem.ts";
 import { type Settings, SettingsSchema } from "./schema.ts";
 import { readAs, readText } from "./text.ts";
 

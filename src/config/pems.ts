@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { createSecureContext } from "node:tls";
-import { ConfigError } from "../problem.ts";
+import { ConfigError } from "../errors/problem.ts";
 import { readText } from "./text.ts";
 
 type Pems = Partial<Record<"ca" | "cert" | "key", string>>;

@@ -1,6 +1,6 @@
 import { type Feature, lacking } from "../backends/kinds.ts";
-import { matches, overlap } from "../patterns.ts";
-import { ConfigError } from "../problem.ts";
+import { ConfigError } from "../errors/problem.ts";
+import { matches, overlap } from "../input/patterns.ts";
 import type { BackendConfig } from "./backends.ts";
 import type { QueueRule } from "./schema.ts";
 

@@ -1,5 +1,15 @@
 import Type, { type Static } from "typebox";
-import { closed, count, formed, oneOf, positiveSeconds, priority, QueuePattern, scope, seconds } from "../fields.ts";
+import {
+  closed,
+  count,
+  formed,
+  oneOf,
+  positiveSeconds,
+  priority,
+  QueuePattern,
+  scope,
+  seconds,
+} from "../input/fields.ts";
 
 const { Optional } = Type;
 const HOUR = 3600;

@@ -1,6 +1,6 @@
 import type { TSchema } from "typebox";
-import { ConfigError } from "../problem.ts";
-import { checker } from "../validation.ts";
+import { ConfigError } from "../errors/problem.ts";
+import { checker } from "../input/validation.ts";
 import { checkUrl } from "./backends.ts";
 import { readSettings } from "./file.ts";
 import { type Settings, SettingsSchema, Token } from "./schema.ts";

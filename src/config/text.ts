@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { ConfigError } from "../problem.ts";
+import { ConfigError } from "../errors/problem.ts";
 
 // Settings arrive as text: in files, flags and variables.
 

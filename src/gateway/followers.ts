@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job } from "../backends/backend.ts";
-import { Problem } from "../problem.ts";
+import { Problem } from "../errors/problem.ts";
 import { findJob } from "./operations.ts";
 import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";

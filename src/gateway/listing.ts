@@ -1,8 +1,8 @@
 import type { Counts } from "../backends/backend.ts";
 import { refusal } from "../backends/refusals.ts";
-import { QueueName } from "../fields.ts";
-import { Problem } from "../problem.ts";
-import { checker } from "../validation.ts";
+import { Problem } from "../errors/problem.ts";
+import { QueueName } from "../input/fields.ts";
+import { checker } from "../input/validation.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Mount } from "./mount.ts";
 import { count } from "./operations.ts";

@@ -6,8 +6,8 @@ import { Health } from "../backends/health.ts";
 import type { Kind } from "../backends/kinds.ts";
 import type { BackendConfig } from "../config/backends.ts";
 import type { Config } from "../config/config.ts";
-import { toMs } from "../fields.ts";
-import { ConfigError, Problem } from "../problem.ts";
+import { ConfigError, Problem } from "../errors/problem.ts";
+import { toMs } from "../input/fields.ts";
 import { PutGate } from "./put-gate.ts";
 
 /** A configured backend, open, with what guards every call to it: the bound on pending work, and retries. */

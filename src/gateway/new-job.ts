@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { NewJob } from "../backends/backend.ts";
-import { toMs } from "../fields.ts";
-import { Problem } from "../problem.ts";
+import { Problem } from "../errors/problem.ts";
+import { toMs } from "../input/fields.ts";
 import type { Queue } from "./queue.ts";
 
 const MAX_META_BYTES = 4096;

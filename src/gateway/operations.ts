@@ -1,6 +1,6 @@
 import type { ById, Counts, Job, Paged, State, Sweep } from "../backends/backend.ts";
 import { refusal } from "../backends/refusals.ts";
-import { MAX_BATCH_BYTES, toMs } from "../fields.ts";
+import { MAX_BATCH_BYTES, toMs } from "../input/fields.ts";
 import type { Delivery } from "./delivery.ts";
 import type { Queue } from "./queue.ts";
 

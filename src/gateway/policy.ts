@@ -1,7 +1,7 @@
 import type { Rules } from "../backends/backend.ts";
 import type { BackendConfig } from "../config/backends.ts";
 import type { Limits, QueueRule } from "../config/schema.ts";
-import { toMs } from "../fields.ts";
+import { toMs } from "../input/fields.ts";
 
 /** All that the configuration says of one queue: the rules that its backend applies, and the defaults of its puts. */
 export interface Policy extends Rules {

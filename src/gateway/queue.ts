@@ -1,6 +1,6 @@
 import type { Ask, Queue as Driver, NewJob, Reserved, Settle, Stored } from "../backends/backend.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
-import { Problem, type Result } from "../problem.ts";
+import { Problem, type Result } from "../errors/problem.ts";
 import { Gathering, gatheringLists } from "./gathering.ts";
 import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ask } from "../backends/backend.ts";
-import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../fields.ts";
-import { Problem } from "../problem.ts";
+import { Problem } from "../errors/problem.ts";
+import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../input/fields.ts";
 import type { Delivery } from "./delivery.ts";
 import { AFTER_FAILURE_MS, WHILE_DRAINING_MS } from "./pauses.ts";
 import { bytesIn, type Queue } from "./queue.ts";

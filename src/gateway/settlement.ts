@@ -1,5 +1,5 @@
 import type { Payload, Settle } from "../backends/backend.ts";
-import { toMs } from "../fields.ts";
+import { toMs } from "../input/fields.ts";
 import { checkSize } from "./new-job.ts";
 import type { Queue } from "./queue.ts";
 

@@ -1,5 +1,5 @@
 import type { Ask } from "../backends/backend.ts";
-import { Problem } from "../problem.ts";
+import { Problem } from "../errors/problem.ts";
 import type { Delivery } from "./delivery.ts";
 import { AFTER_FAILURE_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";

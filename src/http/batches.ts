@@ -1,8 +1,8 @@
 import Type from "typebox";
-import { closed, MAX_BATCH_JOBS } from "../fields.ts";
+import { Problem } from "../errors/problem.ts";
 import type { Content, PutOptions } from "../gateway/new-job.ts";
-import { Problem } from "../problem.ts";
-import { checker } from "../validation.ts";
+import { closed, MAX_BATCH_JOBS } from "../input/fields.ts";
+import { checker } from "../input/validation.ts";
 import { decode, parseJson, withoutBom } from "./bodies.ts";
 import { invalid } from "./problems.ts";
 import { BatchJob } from "./schemas/bodies.ts";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { FastifyRequest } from "fastify";
-import { checker } from "../validation.ts";
+import { checker } from "../input/validation.ts";
 import { invalid } from "./problems.ts";
 import { ContentType } from "./schemas/parameters.ts";
 

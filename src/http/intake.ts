@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { Problem } from "../problem.ts";
+import { Problem } from "../errors/problem.ts";
 import { invalid } from "./problems.ts";
 
 /** Smaller requests are bounded by the number of connections, and not worth the counting. */

@@ -1,7 +1,7 @@
 import swagger from "@fastify/swagger";
 import swaggerUi from "@fastify/swagger-ui";
 import type { FastifyInstance } from "fastify";
-import { version } from "../version.ts";
+import { version } from "../process/version.ts";
 import { openToAll } from "./route.ts";
 
 const description = `Put jobs, reserve them by long-polling, and acknowledge them by id.

@@ -1,8 +1,8 @@
 import type { FastifyRequest } from "fastify";
 import type { Agent, Dispatcher } from "undici";
 import type { Config } from "../config/config.ts";
+import { Problem } from "../errors/problem.ts";
 import type { Queue } from "../gateway/queue.ts";
-import { Problem } from "../problem.ts";
 
 const PASSED_ON = "jobgate-passed-on";
 const CONNECT_TIMEOUT_MS = 2000;

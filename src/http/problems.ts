@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import type { ConnectionError, FastifyError, FastifyReply, FastifyRequest } from "fastify";
-import { type Code, codes, Problem } from "../problem.ts";
+import { type Code, codes, Problem } from "../errors/problem.ts";
 import type { ItemResult, ProblemDetails } from "./types.ts";
 
 export const invalid = (detail: string): Problem => new Problem("invalid_request", detail);

@@ -1,5 +1,5 @@
 import type { FastifyInstance } from "fastify";
-import { QueueName } from "../fields.ts";
+import { QueueName } from "../input/fields.ts";
 
 const queueName = new RegExp((QueueName as { pattern?: string }).pattern!);
 

@@ -5,8 +5,8 @@ import type * as parameters from "./schemas/parameters.ts";
 
 // The API's shapes as types, for the client and the routes alike. Durations are seconds.
 
-export type { Right } from "../fields.ts";
-export type { Code } from "../problem.ts";
+export type { Code } from "../errors/problem.ts";
+export type { Right } from "../input/fields.ts";
 
 export type PutQuery = Static<typeof parameters.PutQuery>;
 export type BatchQuery = Static<typeof parameters.BatchQuery>;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { configure } from "../../src/config/config.ts";
 import { gatherSettings } from "../../src/config/sources.ts";
-import { ConfigError } from "../../src/problem.ts";
+import { ConfigError } from "../../src/errors/problem.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
 
 /** Writes a file that lasts as long as the test. */

@@ -1,7 +1,7 @@
 import { createConfig, lintFromString } from "@redocly/openapi-core";
 import { expect, test } from "vitest";
 import { features, kinds } from "../../src/backends/kinds.ts";
-import { codes } from "../../src/problem.ts";
+import { codes } from "../../src/errors/problem.ts";
 import { owned } from "../serve/serve.ts";
 import { launchChromium } from "../support/chromium.ts";
 import { startGateway } from "../support/gateway.ts";

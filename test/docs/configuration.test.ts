@@ -4,7 +4,7 @@ import { parse } from "yaml";
 import { serveCommand } from "../../src/cli/serve.ts";
 import { SettingsSchema } from "../../src/config/schema.ts";
 import { policyOf } from "../../src/gateway/policy.ts";
-import { checker } from "../../src/validation.ts";
+import { checker } from "../../src/input/validation.ts";
 import { load } from "../config/load.ts";
 import { codeIn, manual, rowsOf, settingsOf, textOf, variablesOf } from "./pages.ts";
 

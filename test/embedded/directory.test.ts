@@ -2,7 +2,7 @@ import { stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { FORMAT, storeTable } from "../../src/backends/embedded/layout.ts";
-import { ConfigError } from "../../src/problem.ts";
+import { ConfigError } from "../../src/errors/problem.ts";
 import { newJob } from "../support/driver.ts";
 import { until } from "../support/servers.ts";
 import { openStore, runProgram, test, withDb } from "./fixtures.ts";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { addressesOf } from "../../src/backends/kestrel/addresses.ts";
-import { ConfigError } from "../../src/problem.ts";
+import { ConfigError } from "../../src/errors/problem.ts";
 import { clusterUrl, spawnKestrel } from "../support/kestrel.ts";
 import { startProxy } from "../support/proxy.ts";
 import { bodies, numbered, openQueue, ownServer } from "./setup.ts";

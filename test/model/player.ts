@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Problem } from "../../src/problem.ts";
+import { Problem } from "../../src/errors/problem.ts";
 import { ask, newJob } from "../support/driver.ts";
 
 const ended = ["completed", "cancelled", "dropped"];

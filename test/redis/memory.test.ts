@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ConfigError } from "../../src/problem.ts";
+import { ConfigError } from "../../src/errors/problem.ts";
 import { newJob, openDriver } from "../support/driver.ts";
 import { during } from "../support/during.ts";
 import { redisCall, startRedis, until } from "../support/servers.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parseUrl } from "../../src/backends/redis/url.ts";
-import { ConfigError } from "../../src/problem.ts";
+import { ConfigError } from "../../src/errors/problem.ts";
 
 test.each([
   ["redis://cache", { mode: "single", secure: false, addresses: [{ host: "cache", port: 6379 }], db: 0 }],

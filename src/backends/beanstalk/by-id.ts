@@ -1,4 +1,4 @@
-import { Problem } from "../../problem.ts";
+import { Problem } from "../../errors/problem.ts";
 import type { Job, Reserved } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { WireError } from "../wire/connection.ts";

@@ -1,4 +1,4 @@
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import { WireError } from "../wire/connection.ts";
 import type { HoldTable } from "../wire/hold-table.ts";
 import type { Client } from "./client.ts";

@@ -1,4 +1,4 @@
-import { Problem, type Result } from "../../problem.ts";
+import { Problem, type Result } from "../../errors/problem.ts";
 import type { NewJob, Stored } from "../backend.ts";
 import { type Part, WireError } from "../wire/connection.ts";
 import { type Client, expected } from "./client.ts";

@@ -1,4 +1,4 @@
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import type { BackendOptions } from "../backend.ts";
 import type { Health } from "../health.ts";
 import { type Address, addressesIn } from "../wire/address.ts";

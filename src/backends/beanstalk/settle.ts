@@ -1,4 +1,4 @@
-import { Problem, type Result } from "../../problem.ts";
+import { Problem, type Result } from "../../errors/problem.ts";
 import type { Settle } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { WireError } from "../wire/connection.ts";

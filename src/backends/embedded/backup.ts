@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import { syncToDisk } from "./directory.ts";
 import { dataFile, openDb } from "./layout.ts";
 

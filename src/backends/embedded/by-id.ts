@@ -1,4 +1,4 @@
-import type { Result } from "../../problem.ts";
+import type { Result } from "../../errors/problem.ts";
 import type { Job, Reserved } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { kick, remove } from "./changes.ts";

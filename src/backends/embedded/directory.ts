@@ -1,7 +1,7 @@
 import { closeSync, fsyncSync, mkdirSync, openSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { open } from "lmdb";
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import { type Db, FORMAT, openDb, storeTable } from "./layout.ts";
 
 export interface Directory {

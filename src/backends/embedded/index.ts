@@ -1,6 +1,6 @@
 import { stat, statfs } from "node:fs/promises";
 import { resolve } from "node:path";
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import type { OpenBackend } from "../backend.ts";
 import { openDirectory } from "./directory.ts";
 import { listQueues } from "./header.ts";

@@ -1,4 +1,4 @@
-import type { Result } from "../../problem.ts";
+import type { Result } from "../../errors/problem.ts";
 import type { Counts, Job, Paged, PeekQuery } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { SLICE } from "./layout.ts";

@@ -1,4 +1,4 @@
-import { Problem, type Result } from "../../problem.ts";
+import { Problem, type Result } from "../../errors/problem.ts";
 import type { NewJob, Stored } from "../backend.ts";
 import { queueFull, refusal } from "../refusals.ts";
 import { trim } from "./changes.ts";

@@ -1,4 +1,4 @@
-import { Problem, type Result } from "../../problem.ts";
+import { Problem, type Result } from "../../errors/problem.ts";
 import type { Effect, Queue, Report, Rules, Stop, Taken } from "../backend.ts";
 import { cancelById, getById, kickById, reserveById } from "./by-id.ts";
 import type { Traits } from "./committer.ts";

@@ -1,4 +1,4 @@
-import type { Result } from "../../problem.ts";
+import type { Result } from "../../errors/problem.ts";
 import type { Settle, Taken } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { bury, release, remove, touch, unreserve } from "./changes.ts";

@@ -1,4 +1,4 @@
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import { type Address, addressesIn } from "../wire/address.ts";
 
 export function addressesOf(url: string): Address[] {

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import type { Problem } from "../../problem.ts";
+import type { Problem } from "../../errors/problem.ts";
 import type { Health } from "../health.ts";
 import { asWireError, type WireError } from "../wire/connection.ts";
 import type { Server } from "./server.ts";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { Problem, type Result } from "../../problem.ts";
+import { Problem, type Result } from "../../errors/problem.ts";
 import type { Report, Reserved, Settle } from "../backend.ts";
 import { refusal } from "../refusals.ts";
 import { asWireError } from "../wire/connection.ts";

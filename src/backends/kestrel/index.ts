@@ -1,4 +1,4 @@
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import type { Backend, BackendOptions, OpenBackend, Page, Queue, Report, Rules, Status } from "../backend.ts";
 import { holderOf } from "../wire/receipts.ts";
 import { addressesOf } from "./addresses.ts";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Problem, Result } from "../../problem.ts";
+import type { Problem, Result } from "../../errors/problem.ts";
 import type { NewJob, Stored } from "../backend.ts";
 import { asWireError, type WireError } from "../wire/connection.ts";
 import type { Cluster } from "./cluster.ts";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Result } from "../../problem.ts";
+import type { Result } from "../../errors/problem.ts";
 import type {
   Ask,
   Counts,

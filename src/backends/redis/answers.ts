@@ -1,4 +1,4 @@
-import type { Problem, Result } from "../../problem.ts";
+import type { Problem, Result } from "../../errors/problem.ts";
 import type { NewJob, Payload, Stored } from "../backend.ts";
 import { queueFull, refusal } from "../refusals.ts";
 import { idOf } from "./ids.ts";

@@ -1,4 +1,4 @@
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import type { Backend, OpenBackend, Status } from "../backend.ts";
 import type { Health } from "../health.ts";
 import { statsOf } from "./info.ts";

@@ -1,4 +1,4 @@
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import type { Stats } from "../backend.ts";
 import type { Send } from "./connection.ts";
 import type { Target } from "./url.ts";

@@ -1,5 +1,5 @@
-import type { Problem, Result } from "../../problem.ts";
-import { shareOut } from "../../share-out.ts";
+import { shareOut } from "../../batching/share-out.ts";
+import type { Problem, Result } from "../../errors/problem.ts";
 import type {
   Ask,
   ById,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReplyError } from "ioredis";
-import type { Problem } from "../../problem.ts";
+import type { Problem } from "../../errors/problem.ts";
 import type { BackendOptions } from "../backend.ts";
 import { NotSent } from "./connection.ts";
 import type { Server } from "./server.ts";

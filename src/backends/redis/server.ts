@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import type { RedisOptions } from "ioredis";
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 import type { BackendOptions } from "../backend.ts";
 import type { Argument } from "./command.ts";
 import { Connection, type ConnectionOptions, type Send } from "./connection.ts";

@@ -1,4 +1,4 @@
-import { ConfigError } from "../../problem.ts";
+import { ConfigError } from "../../errors/problem.ts";
 
 export interface Address {
   host: string;

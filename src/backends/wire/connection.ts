@@ -1,5 +1,5 @@
 import { connect, type Socket } from "node:net";
-import type { Problem } from "../../problem.ts";
+import type { Problem } from "../../errors/problem.ts";
 import type { Health } from "../health.ts";
 import { Alarm } from "./alarm.ts";
 import { Frames, type ReplyReader } from "./frames.ts";

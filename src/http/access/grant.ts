@@ -1,6 +1,6 @@
-import type { Right } from "../../fields.ts";
-import { matches } from "../../patterns.ts";
-import { Problem } from "../../problem.ts";
+import { Problem } from "../../errors/problem.ts";
+import type { Right } from "../../input/fields.ts";
+import { matches } from "../../input/patterns.ts";
 import type { RateLimit } from "./rate-limit.ts";
 
 export interface Scope {

@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import type { Config } from "../../config/config.ts";
-import { isLoopback } from "../../loopback.ts";
-import { Problem } from "../../problem.ts";
+import { Problem } from "../../errors/problem.ts";
+import { isLoopback } from "../../input/loopback.ts";
 import { answerNotFound, invalid } from "../problems.ts";
 import { forbidden, Grant } from "./grant.ts";
 import { checkEmbedding, checkHost, checkOrigin } from "./pages.ts";

@@ -1,7 +1,7 @@
 import { createHmac, hash } from "node:crypto";
 import { createDecoder, createSigner, createVerifier, TokenError } from "fast-jwt";
 import type { TokenSettings } from "../../config/schema.ts";
-import { Problem } from "../../problem.ts";
+import { Problem } from "../../errors/problem.ts";
 import { invalid } from "../problems.ts";
 import type { MintedToken, TokenRequest } from "../types.ts";
 import { forbidden, Grant, type Scope } from "./grant.ts";

@@ -1,11 +1,11 @@
 import type { FastifyRequest } from "fastify";
 import Type from "typebox";
 import type { Settle } from "../../backends/backend.ts";
-import { MAX_BATCH_BYTES, oneOf } from "../../fields.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import type { Queue } from "../../gateway/queue.ts";
 import { type Settlement, toSettle } from "../../gateway/settlement.ts";
-import { checker } from "../../validation.ts";
+import { MAX_BATCH_BYTES, oneOf } from "../../input/fields.ts";
+import { checker } from "../../input/validation.ts";
 import { itemsOf, naming } from "../batches.ts";
 import { bytesOf, decode } from "../bodies.ts";
 import type { Peers } from "../peers.ts";

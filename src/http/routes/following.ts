@@ -1,10 +1,10 @@
 import type { FastifyReply } from "fastify";
 import type { Job } from "../../backends/backend.ts";
 import { refusal } from "../../backends/refusals.ts";
-import { toMs } from "../../fields.ts";
+import { Problem } from "../../errors/problem.ts";
 import { findFollowable, hasEnded } from "../../gateway/followers.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
-import { Problem } from "../../problem.ts";
+import { toMs } from "../../input/fields.ts";
 import { EventStream, LAST_EVENT_ID } from "../event-stream.ts";
 import { sendBytes } from "../job-headers.ts";
 import { whenGone } from "../presence.ts";

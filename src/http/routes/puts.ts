@@ -1,9 +1,9 @@
 import type { NewJob, Stored } from "../../backends/backend.ts";
-import { MAX_BATCH_BYTES } from "../../fields.ts";
+import { Problem, type Result } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { jobMaker } from "../../gateway/new-job.ts";
 import type { Queue } from "../../gateway/queue.ts";
-import { Problem, type Result } from "../../problem.ts";
+import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { naming, splitBatch } from "../batches.ts";
 import { bytesOf, contentTypeOf } from "../bodies.ts";
 import { idempotencyKeyOf, metaOf } from "../job-headers.ts";

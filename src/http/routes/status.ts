@@ -1,6 +1,6 @@
+import { Problem } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import type { Mount } from "../../gateway/mount.ts";
-import { Problem } from "../../problem.ts";
 import type { App } from "../route.ts";
 import { Backends, Health } from "../schemas/answers.ts";
 import { json, problems } from "../schemas/responses.ts";

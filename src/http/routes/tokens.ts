@@ -1,5 +1,5 @@
-import { rights } from "../../fields.ts";
-import { checker } from "../../validation.ts";
+import { rights } from "../../input/fields.ts";
+import { checker } from "../../input/validation.ts";
 import type { Tokens } from "../access/tokens.ts";
 import { bytesOf, parseJson, withoutBom } from "../bodies.ts";
 import { invalid } from "../problems.ts";

@@ -1,8 +1,8 @@
 import Type from "typebox";
 import { states } from "../../backends/backend.ts";
 import { features, kinds } from "../../backends/kinds.ts";
-import { oneOf, QueueName, scope } from "../../fields.ts";
-import { type Code, codes } from "../../problem.ts";
+import { type Code, codes } from "../../errors/problem.ts";
+import { oneOf, QueueName, scope } from "../../input/fields.ts";
 import { Meta } from "./bodies.ts";
 import { ContentType, Encoding, Id, Key, Receipt } from "./parameters.ts";
 

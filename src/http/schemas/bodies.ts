@@ -1,5 +1,5 @@
 import Type from "typebox";
-import { closed, formed, MAX_BATCH_JOBS, oneOf, positiveSeconds, QueueName, scope } from "../../fields.ts";
+import { closed, formed, MAX_BATCH_JOBS, oneOf, positiveSeconds, QueueName, scope } from "../../input/fields.ts";
 import {
   BuryQuery,
   CompleteQuery,

@@ -1,6 +1,16 @@
 import Type from "typebox";
 import { states } from "../../backends/backend.ts";
-import { closed, count, formed, oneOf, positiveSeconds, priority, QueueName, seconds, text } from "../../fields.ts";
+import {
+  closed,
+  count,
+  formed,
+  oneOf,
+  positiveSeconds,
+  priority,
+  QueueName,
+  seconds,
+  text,
+} from "../../input/fields.ts";
 
 const { Optional, Partial } = Type;
 

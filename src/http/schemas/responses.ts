@@ -1,5 +1,5 @@
 import Type, { type TSchema } from "typebox";
-import { type Code, codes } from "../../problem.ts";
+import { type Code, codes } from "../../errors/problem.ts";
 import { ProblemDetails } from "./answers.ts";
 import { Bytes } from "./bodies.ts";
 
