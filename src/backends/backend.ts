@@ -1,5 +1,7 @@
 import type { Result } from "../errors/problem.ts";
 import type { Health } from "./health.ts";
+import type { Job, NewJob, Outcome, Payload, Reserved, State, Stats, Stored } from "./job.ts";
+import type { Store, StoreQueue } from "./store.ts";
 
 /**
  * What a driver gives the gateway. Everything that reaches it has been validated and checked against its
@@ -7,12 +9,20 @@ import type { Health } from "./health.ts";
  *
  * Durations are whole milliseconds; times are milliseconds since the epoch. Every call has a deadline. One that
  * fails as a whole rejects with `health.unavailable()` if nothing was sent, else with `health.outcomeUnknown()`.
+ *
+ * The gateway makes the puts, reserves and settlements of one turn of the event loop, of all queues, in one
+ * synchronous run. A driver that waits for a microtask can therefore send them all as one call or one commit.
  */
 export interface Backend {
   readonly limits: Limits;
-  /** Does no I/O. The gateway drops handles and makes new ones at will, so lasting state lives in the backend. */
+  /** What the embedded store and Redis have beyond the others. */
+  readonly store?: Store;
+  /**
+   * Does no I/O. The gateway drops handles and makes new ones at will, so lasting state lives in the backend. A new
+   * handle may have other rules, which then hold for the jobs that are already there.
+   */
   queue(name: string, rules: Rules, report: Report): Queue;
-  /** The names of queues that hold a job or are paused, in code-unit order, after `page.cursor`, itself a name. */
+  /** The names of queues that hold a job or an outbox entry or are paused, in code-unit order, after `page.cursor`, itself a name. */
   list(page: Page): Promise<string[]>;
   status(): Promise<Status>;
   /** Where reservations belong to a connection: how many connections are open, and how many may be. */
@@ -60,10 +70,10 @@ export interface Limits {
 export interface Status {
   /** Whether a stored job outlives a restart of the server. */
   durable: boolean;
+  /** What an operator must be told, as a sentence: above all, that the server keeps jobs only in memory. */
+  warning?: string;
   stats: Stats;
 }
-
-export type Stats = Record<string, unknown>;
 
 export interface Queue {
   /**
@@ -71,7 +81,10 @@ export interface Queue {
    * `item` if one job caused it, and is `outcome_unknown` with `ids` if only some were stored.
    */
   put(groups: NewJob[][]): Promise<Result<Stored[]>[]>;
-  /** Serves the asks in order, and never waits. */
+  /**
+   * Serves the asks in order, and never waits. While more is due than one call can move, it gives nothing, so that
+   * no job overtakes another. If the answer is lost, the driver gives those jobs back as soon as it can.
+   */
   reserve(asks: Ask[]): Promise<Taken>;
   settle(items: Settle[]): Promise<Result<undefined>[]>;
   /**
@@ -80,11 +93,14 @@ export interface Queue {
    */
   watch(wake: () => void): Stop;
   counts(): Promise<Counts>;
+  /** This moment of the queue, for a bulk operation to stop at. */
+  mark(): Promise<Mark>;
   /** A bounded slice: a page may be short, or even empty, and still have a `next`. */
   peek(query: PeekQuery): Promise<Paged<Job>>;
   /** A bounded slice of a kick or purge. The gateway calls again with `next` until there is none. */
   sweep(what: Sweep): Promise<Swept>;
   readonly byId?: ById;
+  readonly store?: StoreQueue;
   /** `Infinity` pauses until resumed, and 0 resumes. */
   pause?(forMs: number): Promise<void>;
   /** Like `watch`, for any change to one job that was put with `keep`. Its first call comes once it is listening. */
@@ -110,52 +126,34 @@ export interface Rules {
   maxAttempts: number;
   maxLength: number;
   maxPerKey: number;
+  /** Jobs that were in work before it was set count towards it. */
   keyConcurrency: number;
+  /** The most jobs of the queue in work at once. */
+  concurrency?: number;
+  rate?: Rate;
+  /** A key at its rate keeps its turn, and holds up no other. Jobs without a key have no such limit. */
+  keyRate?: Rate;
+  /** Whether burying a job that is out of attempts writes an `exhausted` notice. */
+  noticeExhausted?: boolean;
   /** The delay of a release that names none. `attempt` counts from 1, since the put or the last kick. */
   backoffMs(attempt: number): number;
 }
 
-/** What became of jobs that the gateway can't tell from a call's results. `buried` counts every burial. */
-export type Effect = "timedOut" | "buried" | "dropped";
-export type Report = (effect: Effect, jobs: number) => void;
-
-export const states = ["ready", "delayed", "reserved", "buried"] as const;
-export type State = (typeof states)[number];
-export type Outcome = "completed" | "cancelled" | "dropped";
-
-/** 0 and "" mean "none". */
-export interface NewJob {
-  body: Buffer;
-  /** At most 255 characters of Latin-1, none of them a control character. */
-  contentType: string;
-  priority: number;
-  delayMs: number;
-  ttrMs: number;
-  ttlMs: number;
-  keepMs: number;
-  maxAttempts: number;
-  /** Like `unique` and an idempotency key: any well-formed text, NUL included, of at most 220 bytes. */
-  key: string;
-  unique: string;
-  /** JSON text, opaque to the backend. */
-  meta: string;
-  idempotency: Idempotency | undefined;
+/**
+ * A bucket of `burst` deliveries, which gains one every `intervalMs`, a fraction if need be. Only a job that a reserve
+ * takes spends one, and none is given back. Whatever the rate was before, nobody waits longer than `intervalMs`.
+ */
+export interface Rate {
+  intervalMs: number;
+  burst: number;
 }
 
-/** The jobs of a batch have one key and differ in position, so that they can share a record. */
-export interface Idempotency {
-  key: string;
-  /** 0 to 999. Each position is deduplicated by itself, and a new one restarts the window of all. */
-  position: number;
-  /** 48 bits that stand for the body: a repeat with another digest is a conflict. */
-  digest: number;
-  windowMs: number;
-}
-
-export interface Stored {
-  id: string;
-  duplicate: boolean;
-}
+/**
+ * What the gateway can't tell from a call's results. `buried` counts every burial, and `outbox` the notices that the
+ * call wrote.
+ */
+export type Effect = "timedOut" | "buried" | "dropped" | "outbox";
+export type Report = (effect: Effect, count: number) => void;
 
 export interface Ask {
   max: number;
@@ -165,62 +163,33 @@ export interface Ask {
   ttrMs: number | undefined;
   /** At most one job of each key; jobs without a key count as one key. */
   round: boolean;
+  /** Who asks. At most 200 bytes. */
+  worker?: string;
 }
 
 export interface Taken {
   /** One list for each ask. */
   jobs: Reserved[][];
   /**
-   * When the last ask got nothing: how long until a delay, a reservation or a pause ends, unless `watch` will tell.
+   * When the last ask got nothing: how long until a delay, a reservation or a pause ends, or a rate allows a job,
+   * unless `watch` will tell.
    * 0 means that work which is already due was cut short, so the gateway asks again at once.
    */
   nextDueMs?: number;
 }
 
-/** What a backend doesn't keep is left out; where something doesn't apply, 0 and "" do as well. */
-export interface Job {
+export type Settle = {
   id: string;
-  state: State | Outcome;
-  body: Buffer;
-  contentType?: string;
-  priority?: number;
-  key?: string;
-  attempts?: number;
-  /** The job's own, whatever the length of its current reservation. */
-  ttrMs?: number;
-  keepMs?: number;
-  meta?: string;
-  createdAt?: number;
-  /** When it last became ready or, if delayed, when it will. */
-  readyAt?: number;
-  reservedUntil?: number;
-  buriedAt?: number;
-  /** When its `ttl` runs out. */
-  expiresAt?: number;
-  reason?: string;
-  /** 0 is a value. */
-  progress?: number;
-  result?: Payload;
-  /** The server's own counters. */
-  stats?: Stats;
-}
-
-export interface Reserved extends Job {
-  /** Like an id and a cursor, made of `A-Z a-z 0-9 _ . ~ -`. */
   receipt: string;
-}
-
-export interface Payload {
-  body: Buffer;
-  contentType: string;
-}
-
-export type Settle = { id: string; receipt: string } & (
-  | { action: "delete"; result?: Payload }
-  | { action: "release"; priority?: number; delayMs?: number; reason?: string }
+} & ( // `followUp` becomes the value of a `followUp` notice, if and only if the job is deleted.
+  | { action: "delete"; result?: Payload; followUp?: string }
+  | { action: "release"; priority?: number; delayMs?: number; at?: number; reason?: string }
+  // Like a release, but takes back the attempt, notes no failure and never buries.
+  | { action: "snooze"; delayMs: number; at?: number }
   | { action: "bury"; priority?: number; reason?: string }
   | { action: "touch"; ttrMs?: number; progress?: number }
   // Gives back a job that was never delivered: same place, attempt not counted. The last one taken comes first.
+  // A job that was reserved by its id is again what it was: ready, delayed until the same time, buried or pending.
   | { action: "unreserve" }
 );
 
@@ -229,9 +198,16 @@ export interface Counts {
   delayed: number;
   reserved: number;
   buried: number;
+  pending?: number;
+  /** Records of the kind `outbox`. */
+  outbox?: number;
   keys: number;
   dropped: number;
   paused: boolean;
+  /** The end of a pause that has one. */
+  pausedUntil?: number;
+  /** The limit that holds ready jobs back just now, if any does. */
+  heldBy?: "concurrency" | "rate" | "keyRate" | "keyConcurrency";
   /** 0 when no job is ready; left out where the server can't tell. */
   oldestReadyAgeMs?: number;
   stats?: Stats;
@@ -247,18 +223,36 @@ export interface Paged<T> {
   next?: string;
 }
 
-/** A page ends before the job whose body would take it past `maxBytes`, unless that is its first. */
-export interface PeekQuery extends Page {
-  state: State;
+/** Made and read by one driver. */
+export type Mark = string;
+
+/**
+ * The jobs of one state. With `before`, only those that were put before that mark and have been in that state since;
+ * a walk through them comes to an end however fast others arrive.
+ */
+export interface Selection<Of = State> {
+  state: Of;
   key?: string;
+  before?: Mark;
+}
+
+/**
+ * A page ends before the job whose body would take it past `maxBytes`, unless that is its first. Pending jobs come in
+ * the order of putting; those that have ended and are kept come newest first, without their results.
+ */
+export interface PeekQuery extends Page, Selection<State | Outcome> {
   maxBytes: number;
+  /** The caller needs no more of each body than this. A driver that cuts one sets the job's `bodyBytes`. */
+  bodyStartBytes?: number;
 }
 
 export type Sweep = { cursor?: string } & (
-  | { action: "kick"; state: "buried" | "delayed"; key?: string; max: number }
-  | { action: "purge"; state: State; key?: string }
-  // The last step of deleting a queue: its pause, count of drops, outcomes and idempotency records.
-  | { action: "forget" }
+  | ({ action: "kick"; max: number } & Selection<"buried" | "delayed">)
+  // Deleting a queue sets `wholeQueue`, to take also the older jobs that have entered the state since the mark.
+  | ({ action: "purge"; wholeQueue?: boolean } & Selection)
+  // The last step of deleting a queue: its pause, its count of drops, and the outcomes and idempotency records of jobs
+  // that were put before the mark. Named records stay.
+  | { action: "forget"; before?: Mark }
 );
 
 export interface Swept {

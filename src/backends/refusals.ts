@@ -11,7 +11,10 @@ const refusals = {
     "job_reserved",
     "A native client or another gateway holds this job, so it can't be reached until that reservation ends.",
   ],
-  not_kickable: ["wrong_state", "Only a buried or delayed job can be kicked."],
+  not_kickable: ["wrong_state", "Only a buried, delayed or pending job can be kicked."],
+  job_changed: ["wrong_state", "The job changed meanwhile. Nothing was done; try again."],
+  record_changed: ["wrong_state", "It was changed by another request meanwhile. Nothing was done; try again."],
+  unique_taken: ["wrong_state", "Another job has this unique value. Cancel or change that one first."],
   idempotency_conflict: [
     "idempotency_conflict",
     "This idempotency key was used with another body. Give each distinct job a key of its own.",
@@ -21,10 +24,23 @@ const refusals = {
 
 export type Refusal = keyof typeof refusals;
 
+export class Refused extends Problem {
+  constructor(
+    readonly why: Refusal,
+    item?: number,
+  ) {
+    const [code, detail] = refusals[why];
+    super(code, detail, { item });
+  }
+}
+
 /** Why a backend turned a caller down, worded once for all of them. `item` is a job's position in its group. */
 export function refusal(why: Refusal, item?: number): Problem {
-  const [code, detail] = refusals[why];
-  return new Problem(code, detail, { item });
+  return new Refused(why, item);
+}
+
+export function isRefusal(error: unknown, ...reasons: Refusal[]): error is Refused {
+  return error instanceof Refused && reasons.includes(error.why);
 }
 
 /** For a group of this many jobs. */

@@ -1,4 +1,5 @@
-import type { Reserved, Settle } from "../backends/backend.ts";
+import type { Settle } from "../backends/backend.ts";
+import type { Reserved } from "../backends/job.ts";
 import type { Queue } from "./queue.ts";
 
 /** Jobs reserved from one queue, on their way to a worker. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Job } from "../backends/backend.ts";
+import type { Job } from "../backends/job.ts";
 import { Problem } from "../errors/problem.ts";
 import { findJob } from "./operations.ts";
 import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "./pauses.ts";

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { NewJob } from "../backends/backend.ts";
+import type { NewJob } from "../backends/job.ts";
 import { Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
 import type { Queue } from "./queue.ts";

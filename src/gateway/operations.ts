@@ -1,4 +1,5 @@
-import type { ById, Counts, Job, Paged, State, Sweep } from "../backends/backend.ts";
+import type { ById, Counts, Paged, Sweep } from "../backends/backend.ts";
+import type { Job, State } from "../backends/job.ts";
 import { refusal } from "../backends/refusals.ts";
 import { MAX_BATCH_BYTES, toMs } from "../input/fields.ts";
 import type { Delivery } from "./delivery.ts";

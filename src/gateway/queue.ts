@@ -1,4 +1,5 @@
-import type { Ask, Queue as Driver, NewJob, Reserved, Settle, Stored } from "../backends/backend.ts";
+import type { Ask, Queue as Driver, Settle } from "../backends/backend.ts";
+import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
 import { Problem, type Result } from "../errors/problem.ts";
 import { Gathering, gatheringLists } from "./gathering.ts";

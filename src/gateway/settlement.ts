@@ -1,4 +1,5 @@
-import type { Payload, Settle } from "../backends/backend.ts";
+import type { Settle } from "../backends/backend.ts";
+import type { Payload } from "../backends/job.ts";
 import { toMs } from "../input/fields.ts";
 import { checkSize } from "./new-job.ts";
 import type { Queue } from "./queue.ts";

@@ -1,6 +1,6 @@
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
-import type * as backend from "../backends/backend.ts";
+import type * as backend from "../backends/job.ts";
 import { hasEnded } from "../gateway/followers.ts";
 import type { Job, JobEvent } from "./types.ts";
 

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { IncomingHttpHeaders } from "node:http";
 import type { FastifyReply } from "fastify";
-import type { Payload, Reserved } from "../backends/backend.ts";
+import type { Payload, Reserved } from "../backends/job.ts";
 import { checker } from "../input/validation.ts";
 import { invalid } from "./problems.ts";
 import { IdempotencyKey } from "./schemas/parameters.ts";

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type * as backend from "../backends/backend.ts";
+import type * as stored from "../backends/job.ts";
 import type { Queue } from "../gateway/queue.ts";
 import type { Grant } from "./access/grant.ts";
 import type { Counts, Job, ReservedJob } from "./types.ts";
@@ -10,11 +11,11 @@ export function pathOf(queue: string, id: string): string {
   return `/v1/queues/${encodeURIComponent(queue)}/jobs/${id}`;
 }
 
-export function urlOf(queue: string, { id, receipt }: backend.Reserved): string {
+export function urlOf(queue: string, { id, receipt }: stored.Reserved): string {
   return `${pathOf(queue, id)}?receipt=${receipt}`;
 }
 
-export function showJob(queue: string, job: backend.Job): Job {
+export function showJob(queue: string, job: stored.Job): Job {
   const encoding = isUtf8(job.body) ? "utf8" : "base64";
   return {
     id: job.id,
@@ -40,11 +41,11 @@ export function showJob(queue: string, job: backend.Job): Job {
 }
 
 /** A reason is a worker's error message, which is not for the page that put the job. */
-export function showJobTo(grant: Grant, queue: string, job: backend.Job): Job {
+export function showJobTo(grant: Grant, queue: string, job: stored.Job): Job {
   return showJob(queue, grant.key === undefined ? job : { ...job, reason: undefined });
 }
 
-export function showReserved(queue: string, job: backend.Reserved): ReservedJob {
+export function showReserved(queue: string, job: stored.Reserved): ReservedJob {
   const shown = showJob(queue, job) as ReservedJob;
   shown.receipt = job.receipt;
   shown.url = urlOf(queue, job);

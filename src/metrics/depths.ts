@@ -1,4 +1,5 @@
-import { type Counts, states } from "../backends/backend.ts";
+import type { Counts } from "../backends/backend.ts";
+import { states } from "../backends/job.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import { listQueues } from "../gateway/listing.ts";
 import type { Recorder } from "./recorder.ts";
@@ -37,7 +38,7 @@ export async function addDepths(
     const all = byLabel.get(queue) ?? (unavailable.has(gateway.mountOf(queue).name) ? undefined : []);
     if (!all || !visible(queue)) continue;
     const sum = (of: (counts: Counts) => number): number => all.reduce((total, counts) => total + of(counts), 0);
-    for (const state of states) jobs.labels(queue, state).set(sum((counts) => counts[state]));
+    for (const state of states) jobs.labels(queue, state).set(sum((counts) => counts[state] ?? 0));
     paused.labels(queue).set(sum((counts) => Number(counts.paused)));
     age
       .labels(queue)

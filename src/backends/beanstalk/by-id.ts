@@ -1,5 +1,5 @@
 import { Problem } from "../../errors/problem.ts";
-import type { Job, Reserved } from "../backend.ts";
+import type { Job, Reserved } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import { WireError } from "../wire/connection.ts";
 import { expected } from "./client.ts";

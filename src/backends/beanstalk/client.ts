@@ -1,4 +1,4 @@
-import type { Stats } from "../backend.ts";
+import type { Stats } from "../job.ts";
 import { Connection, type ConnectionOptions, type Part, WireError } from "../wire/connection.ts";
 import { type Reply, replyReader, tubeName } from "./protocol.ts";
 import { hasBinlog, type JobStats, jobStatsOf, parseStats } from "./stats.ts";

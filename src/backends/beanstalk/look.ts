@@ -1,4 +1,5 @@
-import type { Counts, Job, Page, Paged, State, Stats } from "../backend.ts";
+import type { Counts, Page, Paged } from "../backend.ts";
+import type { Job, State, Stats } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import { type Client, expected } from "./client.ts";
 import type { Hold, Tube } from "./holds.ts";

@@ -1,5 +1,5 @@
 import { Problem, type Result } from "../../errors/problem.ts";
-import type { NewJob, Stored } from "../backend.ts";
+import type { NewJob, Stored } from "../job.ts";
 import { type Part, WireError } from "../wire/connection.ts";
 import { type Client, expected } from "./client.ts";
 import type { Tube } from "./holds.ts";

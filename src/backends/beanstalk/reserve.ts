@@ -1,4 +1,5 @@
-import type { Ask, Reserved, Taken } from "../backend.ts";
+import type { Ask, Taken } from "../backend.ts";
+import type { Reserved } from "../job.ts";
 import { allowanceOf, type Hold, type Holds, type Tube } from "./holds.ts";
 import type { Server } from "./server.ts";
 import { type Catch, take } from "./take.ts";

@@ -1,4 +1,4 @@
-import type { State, Stats } from "../backend.ts";
+import type { State, Stats } from "../job.ts";
 import { WireError } from "../wire/connection.ts";
 import type { Reply } from "./protocol.ts";
 

@@ -1,5 +1,5 @@
 import type { Result } from "../../errors/problem.ts";
-import type { Job, Reserved } from "../backend.ts";
+import type { Job, Reserved } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import { kick, remove } from "./changes.ts";
 import { readOutcome } from "./kept.ts";

@@ -1,6 +1,6 @@
 // Each change of a job's state, by the names and rules of docs/rules.md.
 import { randomInt } from "node:crypto";
-import type { Outcome, Payload } from "../backend.ts";
+import type { Outcome, Payload } from "../job.ts";
 import { keepOutcome } from "./kept.ts";
 import { table } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";

@@ -1,5 +1,5 @@
 // What outlives a job for a while: its outcome and its idempotency record. Each starts with the time that it ends.
-import type { Job, Payload } from "../backend.ts";
+import type { Job, Payload } from "../job.ts";
 import { SLICE, table, under } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
 import { type JobRecord, mostRecordBytes, readRecord, writeRecord } from "./record.ts";

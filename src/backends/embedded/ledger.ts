@@ -1,4 +1,5 @@
-import type { Effect, Job, Rules, State } from "../backend.ts";
+import type { Effect, Rules } from "../backend.ts";
+import type { Job, State } from "../job.ts";
 import { Ages } from "./ages.ts";
 import { type Header, loadHeader, saveHeader } from "./header.ts";
 import { Jobs } from "./jobs.ts";

@@ -1,5 +1,6 @@
 import type { Result } from "../../errors/problem.ts";
-import type { Counts, Job, Paged, PeekQuery } from "../backend.ts";
+import type { Counts, Paged, PeekQuery } from "../backend.ts";
+import type { Job } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import { SLICE } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";

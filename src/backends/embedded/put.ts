@@ -1,5 +1,5 @@
 import { Problem, type Result } from "../../errors/problem.ts";
-import type { NewJob, Stored } from "../backend.ts";
+import type { NewJob, Stored } from "../job.ts";
 import { queueFull, refusal } from "../refusals.ts";
 import { trim } from "./changes.ts";
 import { putBytes, table } from "./layout.ts";

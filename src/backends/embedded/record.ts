@@ -1,4 +1,4 @@
-import type { NewJob, Outcome, State } from "../backend.ts";
+import type { NewJob, Outcome, State } from "../job.ts";
 import { MOST_NUMBER_BYTES, mostBytes, type TupleReader, type TupleWriter } from "./tuple.ts";
 
 /** Up to this size, rewriting a body with its record costs less than reading and writing it apart. */

@@ -1,4 +1,4 @@
-import type { Idempotency } from "../backend.ts";
+import type { Idempotency } from "../job.ts";
 import { keep, readLive } from "./kept.ts";
 import { table } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";

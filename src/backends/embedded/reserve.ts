@@ -1,4 +1,5 @@
-import type { Ask, Reserved, Taken } from "../backend.ts";
+import type { Ask, Taken } from "../backend.ts";
+import type { Reserved } from "../job.ts";
 import { reserve } from "./changes.ts";
 import { SLICE } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";

@@ -1,4 +1,4 @@
-import type { State } from "../backend.ts";
+import type { State } from "../job.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Line, Place } from "./lines.ts";
 import type { Entry } from "./sorted-set.ts";

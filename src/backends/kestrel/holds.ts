@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Problem, type Result } from "../../errors/problem.ts";
-import type { Report, Reserved, Settle } from "../backend.ts";
+import type { Report, Settle } from "../backend.ts";
+import type { Reserved } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import { asWireError } from "../wire/connection.ts";
 import { HoldTable } from "../wire/hold-table.ts";

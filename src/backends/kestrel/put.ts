@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Problem, Result } from "../../errors/problem.ts";
-import type { NewJob, Stored } from "../backend.ts";
+import type { NewJob, Stored } from "../job.ts";
 import { asWireError, type WireError } from "../wire/connection.ts";
 import type { Cluster } from "./cluster.ts";
 import { commands, isError, type Reply } from "./protocol.ts";

@@ -1,21 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Result } from "../../errors/problem.ts";
-import type {
-  Ask,
-  Counts,
-  Job,
-  NewJob,
-  Paged,
-  Queue,
-  Report,
-  Rules,
-  Settle,
-  Stop,
-  Stored,
-  Sweep,
-  Swept,
-  Taken,
-} from "../backend.ts";
+import type { Ask, Counts, Paged, Queue, Report, Rules, Settle, Stop, Sweep, Swept, Taken } from "../backend.ts";
+import type { Job, NewJob, Stored } from "../job.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Holds } from "./holds.ts";
 import { deleteIfEmpty, purgeReady } from "./purge.ts";

@@ -1,4 +1,4 @@
-import type { Stats } from "../backend.ts";
+import type { Stats } from "../job.ts";
 import { queueName, type Reply } from "./protocol.ts";
 
 export interface Depth {

@@ -1,5 +1,5 @@
 import type { Problem, Result } from "../../errors/problem.ts";
-import type { NewJob, Payload, Stored } from "../backend.ts";
+import type { NewJob, Payload, Stored } from "../job.ts";
 import { queueFull, refusal } from "../refusals.ts";
 import { idOf } from "./ids.ts";
 

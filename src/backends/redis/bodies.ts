@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Job } from "../backend.ts";
+import type { Job } from "../job.ts";
 import type { Place } from "./keys.ts";
 import { bodyApart } from "./record.ts";
 import type { Runner } from "./runner.ts";

@@ -1,5 +1,5 @@
 import { ConfigError } from "../../errors/problem.ts";
-import type { Stats } from "../backend.ts";
+import type { Stats } from "../job.ts";
 import type { Send } from "./connection.ts";
 import type { Target } from "./url.ts";
 

@@ -1,4 +1,5 @@
-import type { Ask, NewJob, Rules } from "../backend.ts";
+import type { Ask, Rules } from "../backend.ts";
+import type { NewJob } from "../job.ts";
 
 // A lot never spans two callers. So callers whom a script would treat no differently are sent as one, and the answer
 // is shared out among them.

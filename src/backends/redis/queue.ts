@@ -4,21 +4,18 @@ import type {
   Ask,
   ById,
   Counts,
-  Job,
-  NewJob,
   Paged,
   PeekQuery,
   Queue,
   Report,
-  Reserved,
   Rules,
   Settle,
   Stop,
-  Stored,
   Sweep,
   Swept,
   Taken,
 } from "../backend.ts";
+import type { Job, NewJob, Reserved, Stored } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import { type Refused, readRefusal, readResult, readSettled, readStored } from "./answers.ts";
 import { loadBodies, withUploads } from "./bodies.ts";

@@ -1,4 +1,4 @@
-import type { Job, NewJob, Reserved } from "../backend.ts";
+import type { Job, NewJob, Reserved } from "../job.ts";
 import { idOf, receiptOf } from "./ids.ts";
 
 // The layout of a stored job: a head, which scripts/parts/jobs.lua shares, and a content. Numbers are big-endian.

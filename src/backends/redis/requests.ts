@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
-import type { Ask, NewJob, Payload, Rules, Settle } from "../backend.ts";
+import type { Ask, Rules, Settle } from "../backend.ts";
+import type { NewJob, Payload } from "../job.ts";
 import { readId, readReceipt, triesOf } from "./ids.ts";
 import { hasOptions, isLarge, newHeadLength, packContent, writeNewHead, writeText } from "./record.ts";
 

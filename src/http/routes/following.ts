@@ -1,5 +1,5 @@
 import type { FastifyReply } from "fastify";
-import type { Job } from "../../backends/backend.ts";
+import type { Job } from "../../backends/job.ts";
 import { refusal } from "../../backends/refusals.ts";
 import { Problem } from "../../errors/problem.ts";
 import { findFollowable, hasEnded } from "../../gateway/followers.ts";

@@ -1,4 +1,4 @@
-import type { NewJob, Stored } from "../../backends/backend.ts";
+import type { NewJob, Stored } from "../../backends/job.ts";
 import { Problem, type Result } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { jobMaker } from "../../gateway/new-job.ts";

@@ -1,5 +1,5 @@
 import Type from "typebox";
-import { states } from "../../backends/backend.ts";
+import { states } from "../../backends/job.ts";
 import { features, kinds } from "../../backends/kinds.ts";
 import { type Code, codes } from "../../errors/problem.ts";
 import { oneOf, QueueName, scope } from "../../input/fields.ts";

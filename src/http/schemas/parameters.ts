@@ -1,5 +1,5 @@
 import Type from "typebox";
-import { states } from "../../backends/backend.ts";
+import { states } from "../../backends/job.ts";
 import {
   closed,
   count,

@@ -1,0 +1,131 @@
+import type { Result } from "../errors/problem.ts";
+import type { Paged, Stop } from "./backend.ts";
+import type { Job, NewJob, Outcome, Stored } from "./job.ts";
+
+/**
+ * The few primitives of the embedded store and Redis on which the gateway builds policies, repair, flows, moves and
+ * schedules, once for both. The conventions of `Backend` hold.
+ *
+ * A store applies the calls on one queue in the order in which they were made, without the caller waiting in between.
+ * Calls of one turn of the event loop travel together, those below included, so a thousand small ones are cheap.
+ */
+export interface Store {
+  getRecord(address: RecordAddress): Promise<NamedRecord | undefined>;
+  /** By queue, then by name, each in code-unit order. A page may be short, or even empty, and still have a `next`. */
+  listRecords(query: { kind: string; queue?: string; limit: number; cursor?: string }): Promise<Paged<NamedRecord>>;
+  /**
+   * Calls `changed`, never synchronously, for each write with `announce` by any gateway. It calls it with nothing once
+   * it is listening, and again whenever it may have missed some, as after an outage.
+   */
+  watchRecords(changed: (address?: RecordAddress) => void): Stop;
+  /** Every gateway asks this about once a second, so it must cost next to nothing, however much is stored. */
+  due(): Promise<Due>;
+  /**
+   * Some of the records of a kind whose `dueAt` has come, the earliest first as far as that is cheap: at most `limit`,
+   * and none further once their values reach 16 MiB.
+   */
+  dueRecords(kind: string, limit: number): Promise<NamedRecord[]>;
+  /** Whether a commit on one of these queues may also write records of the other. Always true for the same queue. */
+  areTogether(queue: string, other: string): boolean;
+}
+
+export interface Due {
+  /** By the store's clock. */
+  now: number;
+  /**
+   * Up to 1,000 queues in which a reservation, a delay or a `ttl` may have run out. `advance` takes a queue off this
+   * list. A queue may be named too early, but never over two seconds late.
+   */
+  queues: string[];
+  /** For each kind of record, the earliest `dueAt`, be it past or to come. */
+  records: Record<string, number>;
+}
+
+export interface StoreQueue {
+  /** Moves a bounded slice of what is due, and tells whether more is. */
+  advance(): Promise<boolean>;
+  /** The job that has this `unique` value. Rejects with the refusal `job_not_found`. */
+  findUnique(key: string, unique: string): Promise<Job>;
+  /** Each change is made or refused by itself. At most 500. */
+  change(changes: Change[]): Promise<Result<undefined>[]>;
+  /**
+   * Does all of it or, if any part is refused, nothing. Records are checked first, then changes, then the put. It
+   * answers for the jobs of the put. A full server refuses only a commit that puts or replaces jobs.
+   */
+  commit(commit: Commit): Promise<Stored[]>;
+}
+
+export interface Commit {
+  /** Of this queue, or of those that it is together with. At most 1,000. */
+  records: RecordWrite[];
+  /** At most 1,000, each of another job. A refusal has the position of the change as its `item`. */
+  changes?: Change[];
+  /** One group, as for `put`. */
+  put?: NewJob[];
+}
+
+/**
+ * A change of one job, which is refused with `job_not_found` if the job has ended, and with `job_changed` if it differs
+ * from `expect` in a field given there.
+ */
+export type Change = {
+  id: string;
+  expect?: Pick<Partial<Job>, "state" | "attempts" | "edits">;
+} & // `at` that is still to come, the job is delayed until then, and its `ttl` starts then. // As by id, for a buried, delayed or pending job. With `force` also for a reserved one, whose receipt ends. With an
+(
+  | { action: "kick"; force?: boolean; at?: number }
+  // Ends it as `cancelled`. Without `force`, a reserved job is refused with `job_reserved`.
+  | { action: "cancel"; force?: boolean }
+  // Removes it for a move: no outcome is kept and no notice written. A reserved job is refused with `job_reserved`.
+  | { action: "takeOut" }
+  // Gives it the body and options of `job`, but for `idempotency`, `signals` and `past`. It keeps its id, its place in
+  // the order of putting, its history and its `notify`. With `newTime` it becomes ready or delayed as `job` says (a
+  // buried one as by a kick; a pending one only takes the time for later); else it keeps its state and time. With
+  // `newTtl` its `ttl` starts anew. It trims nothing. Refusals: `job_reserved`, `unique_taken`.
+  | { action: "replace"; job: NewJob; newTime: boolean; newTtl: boolean }
+  // Counts once for each number, and does nothing to a job that is not pending. With `buryReason` it buries the
+  // pending job instead. In any state, `notify` and `extras`, where given, replace the job's.
+  | { action: "signal"; signal: number; buryReason?: string; notify?: string; extras?: string }
+);
+
+/** A record belongs to a queue, but neither makes it exist nor goes when it is deleted. */
+export interface RecordAddress {
+  queue: string;
+  /** Up to 32 letters. */
+  kind: string;
+  /** Up to 500 printable ASCII characters, or none. */
+  name: string;
+}
+
+export interface NamedRecord extends RecordAddress {
+  /** Well-formed text of up to 32 MiB. */
+  value: string;
+  /** Changes with each write, and never comes again for this address, even after the record was removed. */
+  version: string;
+  /** 0 means never. */
+  dueAt: number;
+}
+
+export interface RecordWrite extends RecordAddress {
+  /** The version that it must have, or "" if it must not exist, else `record_changed`. Left out, any will do. */
+  expect?: string;
+  /** What it becomes, under a version that the caller made up. `value` left out keeps it. `null` removes the record. */
+  next: { version: string; dueAt: number; value?: string } | null;
+  /** Tells `watchRecords`. */
+  announce?: boolean;
+}
+
+/**
+ * A notice is a record of the kind `outbox` that a store writes by itself, in the same step as what it tells of. Its
+ * name is `EVENT.ID`, with the job's id, it is due at once, and it replaces any record of that name.
+ *
+ * | event                                 | written when                                   | value          |
+ * | ------------------------------------- | ---------------------------------------------- | -------------- |
+ * | `completed`, `cancelled` or `dropped` | a job with `notify` ends                       | its `notify`   |
+ * | `followUp`                            | a delete with `followUp` succeeds              | the `followUp` |
+ * | `exhausted`                           | a job is buried for being out of attempts, and | empty          |
+ * |                                       | the rules have `noticeExhausted`               |                |
+ */
+export type NoticeEvent = Outcome | "followUp" | "exhausted";
+
+export const OUTBOX = "outbox";
