@@ -22,9 +22,9 @@ export interface Store {
   due(): Promise<Due>;
   /**
    * Some of the records of a kind whose `dueAt` has come, the earliest first as far as that is cheap: at most `limit`,
-   * and none further once their values reach 16 MiB.
+   * and none further once their values reach 16 MiB. Given `queues`, it may leave out the records of other queues.
    */
-  dueRecords(kind: string, limit: number): Promise<NamedRecord[]>;
+  dueRecords(kind: string, limit: number, queues?: string[]): Promise<NamedRecord[]>;
   /** Whether a commit on one of these queues may also write records of the other. Always true for the same queue. */
   areTogether(queue: string, other: string): boolean;
 }
@@ -71,8 +71,7 @@ export interface Commit {
 export type Change = {
   id: string;
   expect?: Pick<Partial<Job>, "state" | "attempts" | "edits">;
-} & // `at` that is still to come, the job is delayed until then, and its `ttl` starts then. // As by id, for a buried, delayed or pending job. With `force` also for a reserved one, whose receipt ends. With an
-(
+} & ( // `at` that is still to come, the job is delayed until then, and its `ttl` starts then. // As by id, for a buried, delayed or pending job. With `force` also for a reserved one, whose receipt ends. With an
   | { action: "kick"; force?: boolean; at?: number }
   // Ends it as `cancelled`. Without `force`, a reserved job is refused with `job_reserved`.
   | { action: "cancel"; force?: boolean }
