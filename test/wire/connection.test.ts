@@ -73,3 +73,11 @@ test("a server that doesn't read is sent only so much", async () => {
   connection.close();
   await Promise.all(accepted);
 });
+
+test("the gateway's own stall is not the server's silence", async () => {
+  const { connection } = await connect(300);
+  // The proxy is in this process, so nothing reaches the server until the stall is over.
+  const call = connection.call(["stats\r\n".repeat(200)], 200);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
+  expect(await call).toHaveLength(200);
+});

@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
 import type { Problem } from "../../errors/problem.ts";
+import { CallTimer } from "../call-timer.ts";
 import type { Health } from "../health.ts";
-import { Alarm } from "./alarm.ts";
 import { Frames, type ReplyReader } from "./frames.ts";
 
 /** Room for several of the largest batches, and a bound on what a slow server can make the gateway hold. */
@@ -28,7 +28,7 @@ export type Part = string | Buffer;
 export class WireError<Reply = unknown> extends Error {
   constructor(
     reason: string,
-    /** Whether the server may have seen the call. */
+    /** Whether the server may have run any of the call. */
     readonly sent = false,
     /** The replies that did come. */
     readonly replies: Reply[] = [],
@@ -63,7 +63,7 @@ export class Connection<Reply> {
   /** Resolves with the reason, before the calls that it cut off are rejected. */
   readonly ended: Promise<string>;
   readonly #socket: Socket;
-  readonly #alarm = new Alarm(() => this.#checkDeadline());
+  readonly #timer: CallTimer;
   #announceEnd!: (reason: string) => void;
   #endReason: string | undefined;
   #first: Call<Reply> | undefined;
@@ -76,17 +76,22 @@ export class Connection<Reply> {
   static open<Reply>(options: ConnectionOptions, reader: ReplyReader<Reply>): Promise<Connection<Reply>> {
     const connection = new Connection(options, reader);
     const { connectTimeoutMs } = options;
-    const timer = setTimeout(() => connection.close(`no connection within ${connectTimeoutMs} ms`), connectTimeoutMs);
+    const giveUp = () => connection.close(`no connection within ${connectTimeoutMs} ms`);
+    const timer = new CallTimer(connectTimeoutMs, () => (connection.#socket.connecting ? deadline : undefined), giveUp);
+    const deadline: number = timer.start();
     return new Promise<Connection<Reply>>((resolve, reject) => {
       connection.#socket.once("connect", () => resolve(connection));
       connection.ended.then((reason) => reject(new WireError(reason)));
-    }).finally(() => clearTimeout(timer));
+    }).finally(() => timer.stop());
   }
 
-  private constructor(
-    private readonly options: ConnectionOptions,
-    reader: ReplyReader<Reply>,
+  /** Takes calls at once, and sends them when it is connected. */
+  constructor(
+    options: ConnectionOptions,
+    private readonly reader: ReplyReader<Reply>,
   ) {
+    const giveUp = () => this.close(`no answer within ${options.timeoutMs} ms`);
+    this.#timer = new CallTimer(options.timeoutMs, () => this.#first?.deadline, giveUp);
     this.ended = new Promise((resolve) => (this.#announceEnd = resolve));
     const frames = new Frames(reader, (reply) => this.#receive(reply));
     const buffer = Buffer.allocUnsafeSlow(options.readBufferBytes ?? 65_536);
@@ -131,12 +136,11 @@ export class Connection<Reply> {
       }
       this.#unansweredBytes += bytes;
       // A call can't be answered before the one ahead of it, which may be blocked.
-      const deadline = Math.max(performance.now() + this.options.timeoutMs + blockMs, this.#last?.deadline ?? 0);
+      const deadline = Math.max(this.#timer.start(blockMs), this.#last?.deadline ?? 0);
       const call = { expected, replies: [], bytes, deadline, sent: false, resolve, reject, next: undefined };
       if (this.#last) this.#last.next = call;
       this.#last = call;
       this.#first ??= call;
-      this.#alarm.setBy(deadline);
       if (this.#firstUnsent) return;
       this.#firstUnsent = call;
       process.nextTick(() => this.#flush());
@@ -145,9 +149,8 @@ export class Connection<Reply> {
 
   /** A blocked call has been given cause to end, so from now the server has only its usual time. */
   hurry(): void {
-    const deadline = performance.now() + this.options.timeoutMs;
+    const deadline = this.#timer.start();
     for (let call = this.#first; call; call = call.next) call.deadline = Math.min(call.deadline, deadline);
-    if (this.#first) this.#alarm.setBy(deadline);
   }
 
   /** Ends the connection at once, and fails the calls that are unanswered. */
@@ -155,7 +158,7 @@ export class Connection<Reply> {
     if (this.#endReason !== undefined) return;
     this.#endReason = reason;
     this.#socket.destroy();
-    this.#alarm.clear();
+    this.#timer.stop();
     this.#announceEnd(reason);
     for (let call = this.#first; call; call = call.next) call.reject(new WireError(reason, call.sent, call.replies));
     this.#first = this.#last = this.#firstUnsent = undefined;
@@ -181,6 +184,11 @@ export class Connection<Reply> {
   #receive(reply: Reply): void {
     const call = this.#first;
     if (!call?.sent) throw new Error("it sent a reply that nothing asked for");
+    const refusal = this.reader.finalRefusal?.(reply);
+    if (refusal !== undefined) {
+      this.#cutShort(call, reply, refusal);
+      return;
+    }
     if (call.replies.push(reply) < call.expected) return;
     this.#first = call.next;
     if (!call.next) this.#last = undefined;
@@ -188,9 +196,11 @@ export class Connection<Reply> {
     call.resolve(call.replies);
   }
 
-  #checkDeadline(): void {
-    if (!this.#first) return;
-    if (this.#first.deadline > performance.now()) this.#alarm.setBy(this.#first.deadline);
-    else this.close(`no answer within ${this.options.timeoutMs} ms`);
+  /** The server ran neither the command that drew this reply nor any behind it. */
+  #cutShort(call: Call<Reply>, reply: Reply, reason: string): void {
+    for (let later = call.next; later; later = later.next) later.sent = false;
+    call.sent = call.replies.length > 0;
+    call.replies.push(reply);
+    this.close(reason);
   }
 }

@@ -10,6 +10,8 @@ export interface ReplyReader<Reply> {
   blockBytes(line: string): number | undefined;
   /** The reply that this frame ends, or nothing if more frames belong to it. */
   frame(line: string, block: Buffer | undefined): Reply | undefined;
+  /** The reason, if with this reply the server refuses a command, hangs up and runs nothing that follows. */
+  finalRefusal?(reply: Reply): string | undefined;
 }
 
 /** Cuts a stream into replies, however it is split, looking at each byte once. */
