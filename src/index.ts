@@ -1,6 +1,7 @@
 import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
+import { Tokens } from "./access/tokens.ts";
 import { type Config, configure } from "./config/config.ts";
 import type { Settings } from "./config/schema.ts";
 import { ConfigError } from "./errors/problem.ts";
@@ -8,7 +9,9 @@ import { Gateway } from "./gateway/gateway.ts";
 import { noMeter } from "./gateway/meter.ts";
 import { buildApp } from "./http/app.ts";
 import { Recorder } from "./metrics/recorder.ts";
+import { Peers } from "./peers/peers.ts";
 import { createLogger } from "./process/log.ts";
+import type { Services } from "./serving/services.ts";
 
 export type { RetryStrategy, Settings } from "./config/schema.ts";
 export { ConfigError } from "./errors/problem.ts";
@@ -28,7 +31,8 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
   const logger = options.logger ?? (await createLogger(config.logLevel));
   const recorder = config.metrics ? new Recorder() : undefined;
   const gateway = await Gateway.open(config, logger, recorder?.meterOf ?? (() => noMeter));
-  const app = await buildApp(gateway, config, logger, recorder).catch(async (error) => {
+  const services = { config, logger, gateway, recorder, tokens: new Tokens(config.tokens), peers: new Peers(config) };
+  const app = await buildApp(services).catch(async (error) => {
     await gateway.close();
     throw error;
   });
@@ -46,7 +50,7 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
       logger.info({ backends }, `Listening on ${url} (dashboard at ${url}/, API docs at ${url}/docs)`);
       return url;
     },
-    close: () => (closing ??= stop(app, gateway, config)),
+    close: () => (closing ??= stop(app, services)),
   };
 }
 
@@ -59,14 +63,15 @@ async function listen(app: FastifyInstance, { host, port, tls }: Config): Promis
   return `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${bound.port}`;
 }
 
-async function stop(app: FastifyInstance, gateway: Gateway, { backends }: Config): Promise<void> {
+async function stop(app: FastifyInstance, { config, gateway, peers }: Services): Promise<void> {
   await gateway.drain();
   // Node closes only the connections that are idle at that moment, and would wait for the others to time out.
   const sweeper = setInterval(() => app.server.closeIdleConnections(), 20);
-  const longestCallMs = Math.max(...backends.map(({ options }) => options.timeoutMs));
+  const longestCallMs = Math.max(...config.backends.map(({ options }) => options.timeoutMs));
   const deadline = setTimeout(() => app.server.closeAllConnections(), longestCallMs);
   await app.close();
   clearInterval(sweeper);
   clearTimeout(deadline);
+  await peers.close();
   await gateway.close();
 }

@@ -1,7 +1,4 @@
-import { executionAsyncResource } from "node:async_hooks";
 import { setFlagsFromString } from "node:v8";
-
-const keptAlive: object[] = [];
 
 /** These concern the whole process, so only `serve` sets them. docs/performance.md says what each is worth. */
 export function tuneEngine(): void {
@@ -13,6 +10,4 @@ export function tuneEngine(): void {
   // Buffers count towards the next full collection. On a small heap, large bodies would set one off a dozen times a
   // second, before a cheap collection could free them.
   setFlagsFromString("--heap-growing-percent=200");
-  // If a full collection finds no pending tick, V8 forgets a tick's shape, and builds every later one the slow way.
-  process.nextTick(() => keptAlive.push(executionAsyncResource()));
 }

@@ -5,6 +5,7 @@ import { ruleFor } from "../config/rules.ts";
 import { Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
 import { Followers } from "./followers.ts";
+import { MemoryBudget } from "./memory-budget.ts";
 import type { Meter } from "./meter.ts";
 import { Mount } from "./mount.ts";
 import { policyOf } from "./policy.ts";
@@ -25,6 +26,7 @@ export class Gateway {
 
   private constructor(
     readonly mounts: Mount[],
+    readonly memory: MemoryBudget,
     private readonly config: Config,
     private readonly meterOf: (queue: string) => Meter,
   ) {
@@ -33,9 +35,10 @@ export class Gateway {
   }
 
   static async open(config: Config, log: Logger, meterOf: (queue: string) => Meter): Promise<Gateway> {
-    const opened = await Promise.allSettled(config.backends.map((backend) => Mount.open(backend, config, log)));
+    const memory = new MemoryBudget(config.limits.bufferedBytes);
+    const opened = await Promise.allSettled(config.backends.map((backend) => Mount.open(backend, config, memory, log)));
     const mounts = opened.flatMap((mount) => (mount.status === "fulfilled" ? mount.value : []));
-    const gateway = new Gateway(mounts, config, meterOf);
+    const gateway = new Gateway(mounts, memory, config, meterOf);
     const failed = opened.find((mount) => mount.status === "rejected");
     if (!failed) return gateway;
     await gateway.close();

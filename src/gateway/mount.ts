@@ -8,6 +8,7 @@ import type { BackendConfig } from "../config/backends.ts";
 import type { Config } from "../config/config.ts";
 import { ConfigError, Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
+import type { MemoryBudget } from "./memory-budget.ts";
 import { PutGate } from "./put-gate.ts";
 
 /** A configured backend, open, with what guards every call to it: the bound on pending work, and retries. */
@@ -22,6 +23,7 @@ export class Mount {
     readonly config: BackendConfig,
     readonly backend: Backend,
     readonly health: Health,
+    readonly memory: MemoryBudget,
     private readonly maxPendingJobs: number,
   ) {
     this.name = config.name;
@@ -29,7 +31,12 @@ export class Mount {
     setMaxListeners(0, this.#stopping.signal);
   }
 
-  static async open(config: BackendConfig, { gatewayId, limits }: Config, log: Logger): Promise<Mount> {
+  static async open(
+    config: BackendConfig,
+    { gatewayId, limits }: Config,
+    memory: MemoryBudget,
+    log: Logger,
+  ): Promise<Mount> {
     let wasDown = false;
     const health = new Health(config.name, (up, reason) => {
       if (!up) log.warn({ backend: config.name, reason }, "Backend is down");
@@ -38,7 +45,13 @@ export class Mount {
     });
     const { open } = await config.kind.load();
     try {
-      return new Mount(config, await open({ ...config.options, gatewayId, health }), health, limits.pendingJobs);
+      return new Mount(
+        config,
+        await open({ ...config.options, gatewayId, health }),
+        health,
+        memory,
+        limits.pendingJobs,
+      );
     } catch (error) {
       throw error instanceof ConfigError ? new ConfigError(`backends.${config.name}: ${error.message}`) : error;
     }

@@ -70,7 +70,10 @@ export class Queue {
 
   /** Never waits, and is not retried: a long poll rides out an outage by itself. */
   take(ask: Ask): Promise<Take> {
-    return this.#asks.add(ask, ask.max, ask.max * this.#usualBodyBytes);
+    if (ask.max === 1) return this.#asks.add(ask, 1, this.#usualBodyBytes);
+    return this.mount.memory.read(this.name, ask.maxBytes, (maxBytes) =>
+      this.#asks.add({ ...ask, maxBytes }, ask.max, ask.max * this.#usualBodyBytes),
+    );
   }
 
   /** Comes back empty only if the queue has nothing to give, however much was due and not yet moved. */

@@ -1,17 +1,13 @@
 import { randomBytes } from "node:crypto";
 import cors from "@fastify/cors";
 import Fastify, { type FastifyInstance } from "fastify";
-import type { Logger } from "pino";
 import type { Config } from "../config/config.ts";
-import type { Gateway } from "../gateway/gateway.ts";
 import { toMs } from "../input/fields.ts";
-import type { Recorder } from "../metrics/recorder.ts";
+import type { Services } from "../serving/services.ts";
 import { createGuard } from "./access/guard.ts";
-import { Tokens } from "./access/tokens.ts";
 import { Intake } from "./intake.ts";
 import { describeApi } from "./openapi.ts";
 import { Peers } from "./peers.ts";
-import { writeAnswersPlainly } from "./plain-writes.ts";
 import { closeWithSocket } from "./presence.ts";
 import { answerError, answerNotFound, answerUnreadable, invalid } from "./problems.ts";
 import { logRequests } from "./request-log.ts";
@@ -29,32 +25,26 @@ import { settlementRoutes } from "./routes/settlements.ts";
 import { statusRoutes } from "./routes/status.ts";
 import { tokenRoutes } from "./routes/tokens.ts";
 import { NoQuery } from "./schemas/parameters.ts";
-import { serializerFor } from "./serializer.ts";
-import { MAX_SILENCE_MS, restingTimeouts } from "./silence.ts";
 
 /** Room for 100 queue names of 200 characters, each percent-encoded. */
 const MAX_HEADER_BYTES = 96 * 1024;
+/** A connection on which nothing moves for longer than any poll may wait is closed. */
+const MAX_SILENCE_MS = 330_000;
 
 /** Builds the HTTP API, and doesn't listen. */
-export async function buildApp(
-  gateway: Gateway,
-  config: Config,
-  logger: Logger,
-  recorder: Recorder | undefined,
-): Promise<FastifyInstance> {
+export async function buildApp(services: Services): Promise<FastifyInstance> {
+  const { gateway, config, logger, recorder, tokens } = services;
   const app = createServer(config).decorate("logger", logger);
-  const tokens = new Tokens(config.tokens);
-  const peers = new Peers(config);
+  const peers = new Peers(services.peers);
   const guard = createGuard(config, tokens);
-  const intake = new Intake(app, config.limits.bufferedBytes);
-  const restTimeout = restingTimeouts(app.server);
+  const intake = new Intake(app, gateway.memory);
 
   logRequests(app);
   if (recorder) timeRequests(app, recorder);
   if (config.origins.length > 0) {
     await app.register(cors, {
       origin: config.origins.includes("*") ? "*" : config.origins,
-      methods: ["GET", "POST", "DELETE"],
+      methods: ["GET", "POST", "PUT", "PATCH", "DELETE"],
       exposedHeaders: ["Location", "Retry-After"],
       // sendBeacon always asks with credentials. The gateway has no cookies, so allowing them opens nothing.
       credentials: !config.origins.includes("*"),
@@ -65,7 +55,6 @@ export async function buildApp(
   // One hook, with a callback: each further hook or promise would be paid for by every job.
   app.addHook("onRequest", (request, reply, done) => {
     request.startedAt = performance.now();
-    restTimeout(request.raw.socket);
     closeWithSocket(reply);
     if (gateway.draining) reply.header("connection", "close");
     guard(request);
@@ -76,7 +65,6 @@ export async function buildApp(
   app.addHook("onRoute", ({ url, schema }) => {
     if (url.startsWith("/v1/")) schema!.querystring ??= NoQuery;
   });
-  app.addHook("onClose", () => peers.close());
 
   await describeApi(app);
   putRoutes(app, gateway);
@@ -111,7 +99,7 @@ function createServer({ tls, trustProxy, limits }: Config): App {
     schemaController: {
       compilersFactory: {
         buildValidator: () => compileValidator as never,
-        buildSerializer: () => serializerFor as never,
+        buildSerializer: () => () => JSON.stringify,
       },
     },
     frameworkErrors: answerError,
@@ -119,7 +107,6 @@ function createServer({ tls, trustProxy, limits }: Config): App {
   });
   // The limit on silence covers idle connections too. A second limit would swap their timers twice in every request.
   app.server.keepAliveTimeout = 0;
-  writeAnswersPlainly(app.server);
   return app.setErrorHandler(answerError).setNotFoundHandler(answerNotFound) as unknown as App;
 }
 

@@ -1,24 +1,21 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { Problem } from "../errors/problem.ts";
+import { LARGE_BYTES, type MemoryBudget } from "../gateway/memory-budget.ts";
 import { invalid } from "./problems.ts";
 
-/** Smaller requests are bounded by the number of connections, and not worth the counting. */
-const LARGE_BYTES = 16 * 1024;
+/** Some clients can't send a POST with no body at all, and send their language's empty value. */
+const meansNothing = (body: Buffer): boolean => body.length <= 4 && ["", "{}", "[]", "null"].includes(body.toString());
 
 /** Makes every request's body its bytes, whatever its type, and bounds the bytes that are held at once. */
 export class Intake {
-  #heldBytes = 0;
-
   constructor(
     app: FastifyInstance,
-    private readonly maxHeldBytes: number,
+    private readonly memory: MemoryBudget,
   ) {
     app.decorateRequest("bodyType", undefined);
     app.removeAllContentTypeParsers();
     app.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
-      // Some clients can't send a POST with no body at all, and send an empty object.
-      const none = body.length === 0 || (body.length === 2 && body.toString() === "{}");
-      if (none || request.routeOptions.schema?.body) done(null, body);
+      if (meansNothing(body) || request.routeOptions.schema?.body) done(null, body);
       else done(invalid("This endpoint takes no body. Its parameters go in the query string."));
     });
   }
@@ -38,36 +35,26 @@ export class Intake {
   }
 
   #countAnnounced({ headers, routeOptions }: FastifyRequest, reply: FastifyReply): void {
-    if (this.#heldBytes >= this.maxHeldBytes) throw this.#overloaded();
+    if (this.memory.isFull()) throw this.memory.overloaded();
     const bytes = Math.min(Number(headers["content-length"]), routeOptions.bodyLimit);
-    this.#heldBytes += bytes;
-    reply.raw.once("close", () => {
-      this.#heldBytes -= bytes;
-    });
+    this.memory.hold(bytes);
+    reply.raw.once("close", () => this.memory.release(bytes));
   }
 
   #countChunks({ raw }: FastifyRequest, reply: FastifyReply): void {
     let bytes = 0;
     const count = ({ length }: Buffer): void => {
-      const othersBytes = this.#heldBytes - bytes;
       bytes += length;
-      this.#heldBytes += length;
-      if (bytes < LARGE_BYTES || othersBytes < this.maxHeldBytes) return;
+      this.memory.hold(length);
+      if (bytes < LARGE_BYTES || !this.memory.isFull(bytes)) return;
       // Fastify's reader stops at an error of the stream, and answers with it. It may have stopped already.
-      if (raw.listenerCount("error") > 0) raw.emit("error", this.#overloaded());
+      if (raw.listenerCount("error") > 0) raw.emit("error", this.memory.overloaded());
     };
     // Unlike `on`, this doesn't start the flow before that reader is listening.
     raw.prependListener("data", count);
     reply.raw.once("close", () => {
       raw.off("data", count);
-      this.#heldBytes -= bytes;
+      this.memory.release(bytes);
     });
-  }
-
-  #overloaded(): Problem {
-    return new Problem(
-      "overloaded",
-      `${this.#heldBytes} bytes of requests are in progress (limits.bufferedBytes). Nothing was done; try again shortly.`,
-    );
   }
 }

@@ -2,9 +2,9 @@ import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { FastifyBaseLogger, FastifyInstance, FastifySchemaCompiler, FastifyTypeProvider } from "fastify";
 import type { Logger } from "pino";
 import type { Static, TObject, TSchema } from "typebox";
+import type { Grant } from "../access/grant.ts";
 import type { Right } from "../input/fields.ts";
 import { textChecker } from "../input/validation.ts";
-import type { Grant } from "./access/grant.ts";
 import { invalid } from "./problems.ts";
 
 /** A right; or any valid token, where the route checks the rest itself; or nothing. */

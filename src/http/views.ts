@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
+import type { Grant } from "../access/grant.ts";
 import type * as backend from "../backends/backend.ts";
 import type * as stored from "../backends/job.ts";
 import type { Queue } from "../gateway/queue.ts";
-import type { Grant } from "./access/grant.ts";
 import type { Counts, Job, ReservedJob } from "./types.ts";
 
 // What the API shows of jobs and queues. A field that is `undefined` is left out of the JSON.

@@ -1,20 +1,15 @@
 import type { FastifyRequest } from "fastify";
+import { forbidden, type Grant } from "../../access/grant.ts";
+import type { Tokens } from "../../access/tokens.ts";
 import type { Config } from "../../config/config.ts";
 import { Problem } from "../../errors/problem.ts";
 import { isLoopback } from "../../input/loopback.ts";
 import { answerNotFound, invalid } from "../problems.ts";
-import { forbidden, Grant } from "./grant.ts";
 import { checkEmbedding, checkHost, checkOrigin } from "./pages.ts";
-import { Regulars } from "./regulars.ts";
-import type { Tokens } from "./tokens.ts";
-
-const everything = new Grant("", { allow: ["admin"], queues: ["*"] });
 
 /** The one check that every request passes, before its body is read. It sets the request's grant. */
 export function createGuard(config: Config, tokens: Tokens): (request: FastifyRequest) => void {
-  const open = config.tokens.length === 0;
   const onLoopback = isLoopback(config.host);
-  const regulars = new Regulars();
 
   /** With no token to ask for, a web page must be kept out by where it is from, and by the name that it used. */
   function checkPage(request: FastifyRequest): void {
@@ -24,15 +19,10 @@ export function createGuard(config: Config, tokens: Tokens): (request: FastifyRe
   }
 
   function identify(request: FastifyRequest, inQuery: unknown): Grant {
-    const { headers, socket } = request.raw;
-    const header = headers.authorization ?? "";
-    const known = inQuery === undefined && regulars.grantOf(socket, header);
-    if (known) return known;
+    const header = request.raw.headers.authorization ?? "";
     if (/^bearer /i.test(header)) {
       if (inQuery !== undefined) throw invalid("There is a token in Authorization and one in access_token. Send one.");
-      const grant = tokens.grantOf(header.slice(7).trim());
-      regulars.remember(socket, header, grant);
-      return grant;
+      return tokens.grantOf(header.slice(7).trim());
     }
     if (typeof inQuery !== "string") {
       throw new Problem("unauthorized", "This needs a token. Send the header Authorization: Bearer TOKEN.");
@@ -46,15 +36,16 @@ export function createGuard(config: Config, tokens: Tokens): (request: FastifyRe
 
   return (request) => {
     const inQuery = takeAccessToken(request);
-    if (open) checkPage(request);
+    const { openGrant } = tokens;
+    if (openGrant) checkPage(request);
     const { needs, keepsToKey } = request.routeOptions.config;
     if (needs === "nothing") return;
     // Answered here, or a caller with no token could have a body read, and use up limits.bufferedBytes.
     if (request.is404) answerNotFound(request);
     if (needs === undefined) throw forbidden("This route declares no need, so it is closed.");
-    const grant = open ? everything : identify(request, inQuery);
+    const grant = openGrant ?? identify(request, inQuery);
     request.grant = grant;
-    if (open) return;
+    if (openGrant) return;
     if (grant.key !== undefined && !keepsToKey) {
       throw forbidden("A token pinned to a key can only put, and look at or cancel single jobs of that key.");
     }

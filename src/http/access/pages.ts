@@ -1,6 +1,6 @@
 import type { FastifyRequest } from "fastify";
+import { forbidden } from "../../access/grant.ts";
 import { isLoopback } from "../../input/loopback.ts";
-import { forbidden } from "./grant.ts";
 
 // What keeps web pages out where CORS doesn't: it hides the answer to a beacon, a form or an image, and sends them.
 

@@ -1,6 +1,6 @@
+import type { Tokens } from "../../access/tokens.ts";
 import { rights } from "../../input/fields.ts";
 import { checker } from "../../input/validation.ts";
-import type { Tokens } from "../access/tokens.ts";
 import { bytesOf, parseJson, withoutBom } from "../bodies.ts";
 import { invalid } from "../problems.ts";
 import type { App } from "../route.ts";

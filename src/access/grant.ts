@@ -1,6 +1,6 @@
-import { Problem } from "../../errors/problem.ts";
-import type { Right } from "../../input/fields.ts";
-import { matches } from "../../input/patterns.ts";
+import { Problem } from "../errors/problem.ts";
+import type { Right } from "../input/fields.ts";
+import { matches } from "../input/patterns.ts";
 import type { RateLimit } from "./rate-limit.ts";
 
 export interface Scope {
@@ -15,6 +15,8 @@ export const forbidden = (detail: string): Problem => new Problem("forbidden", d
 /** What the caller of a request may do. */
 export class Grant {
   readonly key: string | undefined;
+  #revoked = false;
+  readonly #revocationListeners = new Set<() => void>();
 
   constructor(
     /** The name of the configured token, or of the one that minted this. */
@@ -30,6 +32,22 @@ export class Grant {
 
   isExpired(): boolean {
     return this.expiresAt !== undefined && Date.now() >= this.expiresAt;
+  }
+
+  /** Whether the configured token behind it has been removed or changed since. */
+  get revoked(): boolean {
+    return this.maker?.revoked ?? this.#revoked;
+  }
+
+  /** For what outlasts its request's check, such as a long poll. Gives the function that stops listening. */
+  whenRevoked(listener: () => void): () => void {
+    const listeners = (this.maker ?? this).#revocationListeners.add(listener);
+    return () => void listeners.delete(listener);
+  }
+
+  revoke(): void {
+    this.#revoked = true;
+    for (const listener of this.#revocationListeners) listener();
   }
 
   /** A minted token stays within its maker even if the maker has been narrowed since. */

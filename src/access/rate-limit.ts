@@ -1,4 +1,4 @@
-import { Problem } from "../../errors/problem.ts";
+import { Problem } from "../errors/problem.ts";
 
 /** A bucket for each caller, which holds one second's allowance and fills at the limit's rate. */
 export class RateLimit {
