@@ -16,12 +16,17 @@ export const features = [
   "maxLength",
   "maxPerKey",
   "keyConcurrency",
+  "snooze",
+  "edit",
+  "filters",
+  "flows",
 ] as const;
 
 /**
  * Most are named for the option that they allow. `ttr` and `maxAttempts` are those of a put; `retries` is the
  * policies `maxAttempts` and `backoff`; `states` is looking at or purging jobs that aren't ready; `pages` is
- * peeking beyond the next job.
+ * peeking beyond the next job; `edit` is changing a job, or reaching it by its `unique` value; `filters` is those of a
+ * listing, kick or purge, and a kick's `force` and `spread`; `flows` is pending jobs.
  */
 export type Feature = (typeof features)[number];
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job } from "../backends/job.ts";
 import { Problem } from "../errors/problem.ts";
-import { findJob } from "./operations.ts";
+import { findJob } from "./operations/by-id.ts";
 import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";
 
@@ -9,7 +9,7 @@ const MAX_PER_KEY = 100;
 /** The pause before looking again at what should have happened already, as when clocks differ. */
 const OVERDUE_MS = 100;
 
-export const hasEnded = ({ state }: Job): boolean => !["ready", "delayed", "reserved"].includes(state);
+export const hasEnded = ({ state }: Job): boolean => !["ready", "delayed", "reserved", "pending"].includes(state);
 
 /** Reads a job that can be followed, which is one put with `keep`. */
 export async function findFollowable(queue: Queue, id: string, onlyKey: string | undefined): Promise<Job> {

@@ -5,7 +5,7 @@ import { QueueName } from "../input/fields.ts";
 import { checker } from "../input/validation.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Mount } from "./mount.ts";
-import { count } from "./operations.ts";
+import { count } from "./operations/counts.ts";
 import type { Queue } from "./queue.ts";
 
 const NAMES_PER_CALL = 1001;

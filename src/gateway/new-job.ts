@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import type { NewJob } from "../backends/job.ts";
 import { Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
+import { startOf } from "../input/times.ts";
 import type { Queue } from "./queue.ts";
 
 const MAX_META_BYTES = 4096;
@@ -10,6 +11,7 @@ const MAX_META_BYTES = 4096;
 export interface PutOptions {
   priority?: number;
   delay?: number;
+  at?: string;
   ttr?: number;
   ttl?: number;
   key?: string;
@@ -29,11 +31,13 @@ export interface Content {
 
 /** Lays a caller's options over the queue's policy, once for all the jobs that share them. */
 export function jobMaker(queue: Queue, options: PutOptions): (content: Content) => NewJob {
-  // Each of these options is named for the feature that it needs.
-  for (const option in options) queue.need(option as keyof PutOptions);
+  for (const option of Object.keys(options) as (keyof PutOptions)[]) {
+    // Each of the others is named for the feature that it needs.
+    queue.need(option === "at" ? "delay" : option, option);
+  }
   const { policy } = queue;
   const priority = options.priority ?? policy.priority;
-  const delayMs = toMs(options.delay) ?? policy.delayMs;
+  const { delayMs, at } = startOf(options) ?? { delayMs: policy.delayMs };
   const ttrMs = toMs(options.ttr) ?? policy.ttrMs;
   const ttlMs = toMs(options.ttl) ?? policy.ttlMs;
   const keepMs = toMs(options.keep) ?? policy.keepMs;
@@ -43,18 +47,25 @@ export function jobMaker(queue: Queue, options: PutOptions): (content: Content) 
     contentType,
     priority,
     delayMs,
+    at,
     ttrMs,
     ttlMs,
     keepMs,
     maxAttempts,
     key,
     unique,
-    meta: meta ? spellMeta(queue, meta) : "",
+    meta: meta ? serializeMeta(queue, meta) : "",
     idempotency: idempotencyKey === undefined ? undefined : idempotencyOf(queue, idempotencyKey, position, body),
   });
 }
 
-function checkBody({ mount, policy }: Queue, body: Buffer): Buffer {
+/** A job's own options over those of its batch. Its `delay` or `at` replaces either. */
+export function overDefaults(defaults: PutOptions, own: PutOptions): PutOptions {
+  const { delay, at, ...untimed } = defaults;
+  return { ...(own.delay === undefined && own.at === undefined ? defaults : untimed), ...own };
+}
+
+export function checkBody({ mount, policy }: Queue, body: Buffer): Buffer {
   const { minBodyBytes, maxBodyBytes } = mount.backend.limits;
   checkSize("body", body, policy.maxBodyBytes);
   if (body.length > maxBodyBytes) checkSize("body", body, maxBodyBytes, `set by backend "${mount.name}"`);
@@ -75,7 +86,7 @@ export function checkSize(what: string, bytes: Buffer, maxBytes: number, source 
   );
 }
 
-function spellMeta(queue: Queue, meta: Record<string, string>): string {
+export function serializeMeta(queue: Queue, meta: Record<string, string>): string {
   const names = Object.keys(meta);
   if (names.length === 0) return "";
   queue.need("meta");

@@ -7,23 +7,13 @@ import type { Services } from "../serving/services.ts";
 import { createGuard } from "./access/guard.ts";
 import { Intake } from "./intake.ts";
 import { describeApi } from "./openapi.ts";
-import { Peers } from "./peers.ts";
 import { closeWithSocket } from "./presence.ts";
 import { answerError, answerNotFound, answerUnreadable, invalid } from "./problems.ts";
 import { logRequests } from "./request-log.ts";
 import { timeRequests } from "./request-timing.ts";
 import { type App, compileValidator } from "./route.ts";
-import { ackRoutes } from "./routes/acks.ts";
+import { apiRoutes } from "./routes/api.ts";
 import { dashboardRoutes } from "./routes/dashboard.ts";
-import { followingRoutes } from "./routes/following.ts";
-import { jobRoutes } from "./routes/jobs.ts";
-import { metricsRoutes } from "./routes/metrics.ts";
-import { putRoutes } from "./routes/puts.ts";
-import { queueRoutes } from "./routes/queues.ts";
-import { reservationRoutes } from "./routes/reservations.ts";
-import { settlementRoutes } from "./routes/settlements.ts";
-import { statusRoutes } from "./routes/status.ts";
-import { tokenRoutes } from "./routes/tokens.ts";
 import { NoQuery } from "./schemas/parameters.ts";
 
 /** Room for 100 queue names of 200 characters, each percent-encoded. */
@@ -35,7 +25,6 @@ const MAX_SILENCE_MS = 330_000;
 export async function buildApp(services: Services): Promise<FastifyInstance> {
   const { gateway, config, logger, recorder, tokens } = services;
   const app = createServer(config).decorate("logger", logger);
-  const peers = new Peers(services.peers);
   const guard = createGuard(config, tokens);
   const intake = new Intake(app, gateway.memory);
 
@@ -67,16 +56,7 @@ export async function buildApp(services: Services): Promise<FastifyInstance> {
   });
 
   await describeApi(app);
-  putRoutes(app, gateway);
-  reservationRoutes(app, gateway);
-  settlementRoutes(app, gateway, peers);
-  ackRoutes(app, gateway, peers);
-  followingRoutes(app, gateway);
-  jobRoutes(app, gateway);
-  queueRoutes(app, gateway);
-  tokenRoutes(app, tokens);
-  statusRoutes(app, gateway);
-  if (recorder) metricsRoutes(app, gateway, recorder);
+  apiRoutes(app, services);
   await dashboardRoutes(app);
   return app;
 }

@@ -1,11 +1,12 @@
 import Type from "typebox";
 import { Problem } from "../errors/problem.ts";
 import type { Content, PutOptions } from "../gateway/new-job.ts";
+import { decode } from "../input/encoding.ts";
 import { closed, MAX_BATCH_JOBS } from "../input/fields.ts";
-import { checker } from "../input/validation.ts";
-import { decode, parseJson, withoutBom } from "./bodies.ts";
+import { BatchJob } from "../input/job.ts";
+import { jsonChecker } from "../input/validation.ts";
+import { parseJson, withoutBom } from "./bodies.ts";
 import { invalid } from "./problems.ts";
-import { BatchJob } from "./schemas/bodies.ts";
 
 const NEWLINE = 10;
 const JSON_FORM = 'Send {"jobs": [{"body": "…"}]}, or one JSON value on each line as application/x-ndjson.';
@@ -18,12 +19,12 @@ export interface Batch {
   read(index: number): { content: Content; options: PutOptions | undefined };
 }
 
-const checkEnvelope = checker(closed({ jobs: Type.Array(Type.Unknown()) }), invalid);
-const checkJob = checker(BatchJob, invalid);
+const checkEnvelope = jsonChecker(closed({ jobs: Type.Array(Type.Unknown()) }), invalid);
+const checkJob = jsonChecker(BatchJob, invalid);
 
 export function splitBatch(bytes: Buffer, contentType = ""): Batch {
   const type = contentType.split(";")[0]!.trim().toLowerCase();
-  if (type === "application/x-ndjson") return splitLines(withoutBom(bytes));
+  if (/^application\/(x-)?(ndjson|jsonl|jsonlines)$/.test(type)) return splitLines(withoutBom(bytes));
   if (type === "application/json" || type === "text/plain") return splitJson(bytes);
   throw new Problem(
     "unsupported_media_type",
@@ -36,8 +37,12 @@ export function itemsOf(bytes: Buffer, advice: string): unknown[] {
   const document = parseJson(withoutBom(bytes), "The body", advice);
   if (Array.isArray(document)) throw invalid(`The body is a bare list. ${advice}`);
   const { jobs } = checkEnvelope(document);
-  if (jobs.length > MAX_BATCH_JOBS) throw tooMany();
-  return jobs;
+  return withinLimit(jobs);
+}
+
+export function withinLimit(items: unknown[]): unknown[] {
+  if (items.length > MAX_BATCH_JOBS) throw tooMany();
+  return items;
 }
 
 /** Says which item of a batch a refusal is about. */

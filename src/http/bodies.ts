@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { FastifyRequest } from "fastify";
+import { ContentType } from "../input/job.ts";
 import { checker } from "../input/validation.ts";
 import { invalid } from "./problems.ts";
-import { ContentType } from "./schemas/parameters.ts";
 
 const EMPTY = Buffer.alloc(0);
 
@@ -35,15 +35,7 @@ export function parseJson(bytes: Buffer, what: string, advice: string): unknown 
   }
 }
 
-/** Bytes that a JSON body spells as a string. */
-export function decode(text: string, encoding: "utf8" | "base64" = "utf8", what: string): Buffer {
-  const bytes = Buffer.from(text, encoding);
-  // Buffer.from skips or replaces what it can't read, which would change the job unnoticed.
-  if (encoding === "utf8" && !text.isWellFormed()) {
-    throw invalid(`${what} holds half of a surrogate pair, which has no UTF-8. Send such bytes as base64.`);
-  }
-  if (encoding === "base64" && bytes.toString("base64").replace(/=+$/, "") !== text.replace(/={1,2}$/, "")) {
-    throw invalid(`${what} is not base64. Use A-Z a-z 0-9 + / with no line breaks.`);
-  }
-  return bytes;
+/** A request's body as parsed JSON. `advice` says what to send instead of something else. */
+export function jsonOf(request: FastifyRequest, advice: string): unknown {
+  return parseJson(withoutBom(bytesOf(request)), "The body", advice);
 }

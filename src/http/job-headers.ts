@@ -1,15 +1,19 @@
 import { isUtf8 } from "node:buffer";
 import type { IncomingHttpHeaders } from "node:http";
-import type { FastifyReply } from "fastify";
+import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Payload, Reserved } from "../backends/job.ts";
+import type { Content } from "../gateway/new-job.ts";
+import { IdempotencyKey } from "../input/job.ts";
 import { checker } from "../input/validation.ts";
+import { bytesOf, contentTypeOf } from "./bodies.ts";
 import { invalid } from "./problems.ts";
-import { IdempotencyKey } from "./schemas/parameters.ts";
 import { urlOf } from "./views.ts";
 
 // A job's fields as headers, for requests and answers whose body is the job's own.
 
 const META = "job-meta-";
+/** Python's client refuses an answer with over 100 headers, as do Envoy and Apache. */
+const MAX_META_HEADERS = 64;
 const checkIdempotencyKey = checker(IdempotencyKey, invalid);
 
 /** Node reads a header as Latin-1, which is how browsers write it; curl and most others write UTF-8. */
@@ -34,6 +38,17 @@ export function metaOf(headers: IncomingHttpHeaders): Record<string, string> | u
   return meta;
 }
 
+/** The job of a request whose body is the job's own. */
+export function contentOf(request: FastifyRequest): Content {
+  const { headers } = request.raw;
+  return {
+    body: bytesOf(request),
+    contentType: contentTypeOf(request),
+    meta: metaOf(headers),
+    idempotencyKey: idempotencyKeyOf(headers),
+  };
+}
+
 /** Sends users' bytes so that no cache keeps them, and a browser neither guesses at their type nor runs them. */
 export function sendBytes(reply: FastifyReply, { body, contentType }: Partial<Payload>): FastifyReply {
   return reply
@@ -49,17 +64,24 @@ export function sendRawJob(reply: FastifyReply, queue: string, job: Reserved): F
     "job-id": job.id,
     "job-queue": queue,
     "job-receipt": job.receipt,
-    "job-url": urlOf(queue, job),
+    "job-url": urlOf(reply.request, queue, job),
   };
   if (job.attempts) headers["job-attempts"] = String(job.attempts);
   if (job.key) headers["job-key"] = encodeURIComponent(job.key);
   if (job.reservedUntil) headers["job-reserved-until"] = new Date(job.reservedUntil).toISOString();
-  for (const [name, value] of Object.entries<string>(JSON.parse(job.meta || "{}"))) {
-    headers[META + name] = Buffer.from(value).toString("latin1");
-  }
+  if (job.meta) Object.assign(headers, metaHeadersOf(job.meta));
   // The names of meta headers can't be listed in advance, so an allowed page is told of them here.
   if (reply.hasHeader("access-control-expose-headers")) {
     headers["access-control-expose-headers"] = Object.keys(headers).join(", ");
   }
-  return sendBytes(reply.headers(headers), job);
+  // No browser shows or caches this answer, so the headers of `sendBytes` would only use up a proxy's buffer.
+  headers["content-type"] = job.contentType || "application/octet-stream";
+  return reply.headers(headers).send(job.body);
+}
+
+function metaHeadersOf(meta: string): Record<string, string> {
+  const asHeader = (text: string): string => Buffer.from(text).toString("latin1");
+  const entries = Object.entries<string>(JSON.parse(meta));
+  if (entries.length > MAX_META_HEADERS) return { "job-meta": asHeader(meta) };
+  return Object.fromEntries(entries.map(([name, value]) => [META + name, asHeader(value)]));
 }

@@ -16,6 +16,7 @@ const tags = {
   Producing: "Putting jobs.",
   Working: "Reserving jobs and settling them.",
   Following: "A job's progress and result.",
+  Editing: "Changing and cancelling jobs, by id or by a name of your own.",
   Looking: "Queues, jobs and backends. Nothing here changes anything.",
   Operating: "Kicking, pausing and purging.",
   Access: "Tokens.",

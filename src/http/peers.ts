@@ -11,8 +11,13 @@ export class Peers {
     return request.raw.headers[PASSED_ON] ? undefined : this.gateways.holderOf(queue, receipt);
   }
 
-  passOn(peer: string, request: FastifyRequest, body: Buffer | string): Promise<PeerAnswer | undefined> {
-    const { method, url: path, bodyType: contentType, headers } = request;
+  passOn(
+    peer: string,
+    request: FastifyRequest,
+    body: Buffer | string,
+    path = request.url,
+  ): Promise<PeerAnswer | undefined> {
+    const { method, bodyType: contentType, headers } = request;
     return this.gateways.passOn(peer, { method, path, authorization: headers.authorization, contentType, body });
   }
 }

@@ -6,8 +6,17 @@ import type { ItemResult, ProblemDetails } from "./types.ts";
 
 export const invalid = (detail: string): Problem => new Problem("invalid_request", detail);
 
-function detailsOf({ status, code, message, particulars: { item, ids, reason } }: Problem): ProblemDetails {
-  return { status, code, title: codes[code][1], detail: message, item, ids, reason };
+export function detailsOf({ status, code, message, particulars: { item, ids, reason } }: Problem): ProblemDetails {
+  return {
+    type: `urn:jobgate:problem:${code}`,
+    status,
+    code,
+    title: codes[code][1],
+    detail: message,
+    item,
+    ids,
+    reason,
+  };
 }
 
 /** A refusal as one entry of a list of results. Any other error is thrown on. */

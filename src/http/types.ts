@@ -1,30 +1,46 @@
 import type { Static } from "typebox";
+import type * as job from "../input/job.ts";
 import type * as answers from "./schemas/answers.ts";
 import type * as bodies from "./schemas/bodies.ts";
 import type * as parameters from "./schemas/parameters.ts";
+import type * as schedules from "./schemas/schedules.ts";
 
 // The API's shapes as types, for the client and the routes alike. Durations are seconds.
 
 export type { Code } from "../errors/problem.ts";
 export type { Right } from "../input/fields.ts";
 
+export type MetaFilters = { [name: `meta.${string}`]: string };
+
 export type PutQuery = Static<typeof parameters.PutQuery>;
 export type BatchQuery = Static<typeof parameters.BatchQuery>;
 export type ReserveQuery = Static<typeof parameters.ReserveQuery>;
 export type ReleaseQuery = Static<typeof parameters.ReleaseQuery>;
+export type SnoozeQuery = Static<typeof parameters.SnoozeQuery>;
+export type PutUniqueQuery = Static<typeof parameters.PutUniqueQuery>;
 export type BuryQuery = Static<typeof parameters.BuryQuery>;
 export type TouchQuery = Static<typeof parameters.TouchQuery>;
 export type ListQuery = Static<typeof parameters.ListQuery>;
-export type PeekQuery = Static<typeof parameters.PeekQuery>;
-export type KickQuery = Static<typeof parameters.KickQuery>;
-export type PurgeQuery = Static<typeof parameters.PurgeQuery>;
+export type PeekQuery = Static<typeof parameters.PeekQuery> & MetaFilters;
+export type KickQuery = Static<typeof parameters.KickQuery> & MetaFilters;
+export type PurgeQuery = Static<typeof parameters.PurgeQuery> & MetaFilters;
+export type ScheduleListQuery = Static<typeof schedules.ScheduleListQuery>;
 
-export type BatchJob = Static<typeof bodies.BatchJob>;
+export type BatchJob = Static<typeof job.BatchJob>;
+export type JobEdit = Static<typeof bodies.JobEdit>;
+export type ReserveBody = Static<typeof bodies.ReserveBody>;
+export type ScheduleRequest = Static<typeof schedules.ScheduleRequest>;
+export type Timing = Static<typeof schedules.Timing>;
 export type Ack = Static<typeof bodies.Ack>;
 export type TokenRequest = Static<typeof bodies.TokenRequest>;
 
 export type Job = Static<typeof answers.Job>;
 export type ReservedJob = Static<typeof answers.ReservedJob>;
+export type Reservations = Static<typeof answers.Reservations>;
+export type StoredUnique = Static<typeof answers.StoredUnique>;
+export type Matched = Static<typeof answers.Matched>;
+export type Schedule = Static<typeof schedules.Schedule>;
+export type SchedulePage = Static<typeof schedules.SchedulePage>;
 export type JobPage = Static<typeof answers.JobPage>;
 export type Stored = Static<typeof answers.Stored>;
 export type ItemResult = Static<typeof answers.ItemResult>;

@@ -1,59 +1,104 @@
 import { isUtf8 } from "node:buffer";
+import { StringDecoder } from "node:string_decoder";
+import type { FastifyRequest } from "fastify";
 import type { Grant } from "../access/grant.ts";
 import type * as backend from "../backends/backend.ts";
 import type * as stored from "../backends/job.ts";
+import { readExtras } from "../gateway/extras.ts";
 import type { Queue } from "../gateway/queue.ts";
 import type { Counts, Job, ReservedJob } from "./types.ts";
 
 // What the API shows of jobs and queues. A field that is `undefined` is left out of the JSON.
 
-export function pathOf(queue: string, id: string): string {
-  return `/v1/queues/${encodeURIComponent(queue)}/jobs/${id}`;
+/** The path under which a proxy serves the gateway. It shapes only its own caller's answer, so it needs no trust. */
+export function prefixOf({ raw: { headers } }: FastifyRequest): string {
+  const prefix = headers["x-forwarded-prefix"] as string | undefined;
+  if (prefix === undefined || !/^(\/[\w.~%-]+){1,20}\/?$/.test(prefix)) return "";
+  return prefix.replace(/\/$/, "");
 }
 
-export function urlOf(queue: string, { id, receipt }: stored.Reserved): string {
-  return `${pathOf(queue, id)}?receipt=${receipt}`;
+export function pathOf(request: FastifyRequest, queue: string, id: string): string {
+  return `${prefixOf(request)}/v1/queues/${encodeURIComponent(queue)}/jobs/${id}`;
+}
+
+export function urlOf(request: FastifyRequest, queue: string, { id, receipt }: stored.Reserved): string {
+  return `${pathOf(request, queue, id)}?receipt=${receipt}`;
 }
 
 export function showJob(queue: string, job: stored.Job): Job {
   const encoding = isUtf8(job.body) ? "utf8" : "base64";
+  const { from, after } = readExtras(job);
   return {
     id: job.id,
     queue,
-    state: job.state as Job["state"],
+    state: job.state,
     body: job.body.toString(encoding),
     encoding,
+    bodyBytes: job.bodyBytes,
     contentType: job.contentType || undefined,
     priority: job.priority,
     key: job.key || undefined,
+    unique: job.unique || undefined,
     attempts: job.attempts,
-    ttr: job.ttrMs ? job.ttrMs / 1000 : undefined,
-    keep: job.keepMs ? job.keepMs / 1000 : undefined,
+    maxAttempts: job.maxAttempts || undefined,
+    ttr: showDuration(job.ttrMs),
+    ttl: showDuration(job.ttlMs),
+    keep: showDuration(job.keepMs),
     meta: job.meta ? JSON.parse(job.meta) : undefined,
     createdAt: showTime(job.createdAt),
     readyAt: showTime(job.readyAt),
     reservedUntil: showTime(job.reservedUntil),
+    worker: job.worker || undefined,
+    expiresAt: showTime(job.expiresAt),
+    finishedAt: showTime(job.finishedAt),
     buriedAt: showTime(job.buriedAt),
     reason: job.reason || undefined,
+    failures: job.failures?.length ? job.failures.map(({ at, reason }) => ({ at: showTime(at)!, reason })) : undefined,
+    from,
+    after: after?.map(({ name, queue, id }) => ({ name, queue, id })),
     progress: job.progress,
     stats: job.stats,
   };
 }
 
-/** A reason is a worker's error message, which is not for the page that put the job. */
+/** Workers' errors and names, and other queues' jobs, are not for the page that put the job. */
 export function showJobTo(grant: Grant, queue: string, job: stored.Job): Job {
-  return showJob(queue, grant.key === undefined ? job : { ...job, reason: undefined });
+  const shown = showJob(queue, job);
+  if (grant.key === undefined) return shown;
+  const { reason, failures, worker, from, after, ...own } = shown;
+  return own;
 }
 
-export function showReserved(queue: string, job: stored.Reserved): ReservedJob {
+/** The job with at most `maxBytes` of its body. Text is cut between characters, so that it stays text. */
+export function withBodyStart(job: stored.Job, maxBytes: number | undefined): stored.Job {
+  const bodyBytes = job.bodyBytes ?? job.body.length;
+  if (maxBytes === undefined || bodyBytes <= maxBytes) return { ...job, bodyBytes: undefined };
+  const start = job.body.subarray(0, maxBytes);
+  const asText = Buffer.from(new StringDecoder().write(start));
+  return { ...job, bodyBytes, body: asText.equals(start.subarray(0, asText.length)) ? asText : start };
+}
+
+export function showReserved(request: FastifyRequest, queue: string, job: stored.Reserved): ReservedJob {
   const shown = showJob(queue, job) as ReservedJob;
   shown.receipt = job.receipt;
-  shown.url = urlOf(queue, job);
+  shown.url = urlOf(request, queue, job);
   return shown;
 }
 
 export function showCounts(queue: Queue, counts: backend.Counts, waiting: number): Counts {
-  const { ready, delayed, reserved, buried, keys, dropped, paused, oldestReadyAgeMs, stats } = counts;
+  const {
+    ready,
+    delayed,
+    reserved,
+    buried,
+    pending = 0,
+    keys,
+    dropped,
+    paused,
+    heldBy,
+    oldestReadyAgeMs,
+    stats,
+  } = counts;
   return {
     name: queue.name,
     backend: queue.mount.name,
@@ -61,25 +106,32 @@ export function showCounts(queue: Queue, counts: backend.Counts, waiting: number
     delayed,
     reserved,
     buried,
+    pending,
     keys,
     waiting,
     dropped,
     paused,
+    pausedUntil: showTime(counts.pausedUntil),
+    throttled: heldBy && true,
+    heldBy,
+    outbox: counts.outbox || undefined,
     oldestReadyAge: oldestReadyAgeMs && oldestReadyAgeMs / 1000,
     stats,
   };
 }
 
-/** Spelling a date is the dearest part of showing a job, and the jobs of a busy queue share a few milliseconds. */
-const spelledTimes = new Map<number, string>();
+const showDuration = (ms: number | undefined): number | undefined => (ms ? ms / 1000 : undefined);
+
+/** Formatting a date is the costliest part of showing a job, and the jobs of a busy queue share a few milliseconds. */
+const formattedTimes = new Map<number, string>();
 
 function showTime(at: number | undefined): string | undefined {
   if (!at) return undefined;
-  let spelled = spelledTimes.get(at);
-  if (spelled === undefined) {
-    if (spelledTimes.size >= 1000) spelledTimes.clear();
-    spelled = new Date(at).toISOString();
-    spelledTimes.set(at, spelled);
+  let formatted = formattedTimes.get(at);
+  if (formatted === undefined) {
+    if (formattedTimes.size >= 1000) formattedTimes.clear();
+    formatted = new Date(at).toISOString();
+    formattedTimes.set(at, formatted);
   }
-  return spelled;
+  return formatted;
 }

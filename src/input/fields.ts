@@ -2,7 +2,7 @@ import Type, { type TNumber, type TObject, type TProperties, type TString, type 
 
 // The values that requests and the configuration have in common, so that both have the same bounds.
 
-const TEN_YEARS = 3653 * 24 * 3600;
+export const TEN_YEARS = 3653 * 24 * 3600;
 const MAX_UINT32 = 2 ** 32 - 1;
 
 export const MAX_BATCH_JOBS = 1000;
@@ -32,6 +32,16 @@ export function seconds(description: string, maximum = TEN_YEARS): TNumber {
   return Type.Number({ minimum: 0, maximum, description });
 }
 
+/** Seconds from now. A caller computes them from a time, so they are below 0 if that has just passed, which means 0. */
+export function secondsLeft(description: string, maximum = TEN_YEARS): TNumber {
+  return Type.Number({ maximum, description });
+}
+
+/** `timeOf` checks and reads it, and can name the cause of a mistake. */
+export function time(description: string): TString {
+  return Type.String({ format: "date-time", description, "x-rule": "a date and time, such as 2027-03-14T09:30:00Z" });
+}
+
 export function positiveSeconds(description: string, maximum = TEN_YEARS): TNumber {
   return Type.Number({ exclusiveMinimum: 0, maximum, description });
 }
@@ -58,7 +68,7 @@ export const QueuePattern = formed(/^[\w.:+/;$()*-]{1,200}$/, "a queue's name, i
   examples: ["orders.*"],
 });
 
-export const rights = ["put", "work", "read", "admin"] as const;
+export const rights = ["put", "work", "read", "edit", "admin"] as const;
 export type Right = (typeof rights)[number];
 
 /** What a token may do, and where. */
@@ -66,7 +76,7 @@ export const scope = {
   allow: Type.Array(oneOf(rights, "A right."), {
     minItems: 1,
     maxItems: rights.length,
-    description: "Any of `put`, `work`, `read` and `admin`, which includes the others.",
+    description: "Any of `put`, `work`, `read`, `edit` and `admin`, which includes the others.",
   }),
   queues: Type.Array(QueuePattern, { minItems: 1, maxItems: 100, description: "Patterns of the queues it reaches." }),
 };

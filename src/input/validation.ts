@@ -1,5 +1,6 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import type { Static, TObject, TSchema } from "typebox";
+import { normalize, textReader } from "./habits.ts";
 
 interface Described {
   type?: string | string[];
@@ -10,12 +11,15 @@ interface Described {
   minItems?: number;
   maxItems?: number;
   properties?: object;
+  "x-also-known"?: string;
   "x-max-bytes"?: number;
   "x-rule"?: string;
 }
 
 const ajv = new Ajv({ verbose: true, meta: false, validateSchema: false, allowUnionTypes: true })
+  .addFormat("date-time", true)
   .addKeyword("x-rule")
+  .addKeyword("x-also-known")
   .addKeyword({
     keyword: "x-max-bytes",
     type: "string",
@@ -42,29 +46,24 @@ export function checker<Schema extends TSchema>(schema: Schema, refuse: Refuse):
   };
 }
 
-const readNumber = (text: unknown): unknown =>
-  typeof text === "string" && /^-?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : text;
-
-// Ajv's own coercion reads " " as 0, and lets "Infinity" past every bound.
-const readers: Record<string, (text: unknown) => unknown> = {
-  number: readNumber,
-  integer: readNumber,
-  boolean: (text) => (text === "true" || text === "false" ? text === "true" : text),
-  array: (text) => (typeof text === "string" ? [text] : text),
-};
+/** Like `checker`, for JSON from any language. It gives a copy where it had to put a habit right. */
+export function jsonChecker<Schema extends TSchema>(schema: Schema, refuse: Refuse): Check<Schema> {
+  const check = checker(schema, refuse);
+  let fits: ValidateFunction<Static<Schema>> | undefined;
+  return (value, root) => {
+    fits ??= ajv.compile<Static<Schema>>(schema);
+    return fits(value) ? value : check(normalize(schema, value), root);
+  };
+}
 
 /** Like `checker`, for an object whose values come as text, as in a query string. It converts them in place. */
 export function textChecker<Schema extends TObject>(schema: Schema, refuse: Refuse): Check<Schema> {
-  const check = checker(schema, refuse);
-  const members = Object.entries(schema.properties as Record<string, { type: string }>);
-  const readerOf = new Map(members.map(([name, { type }]) => [name, readers[type]]));
+  const check = jsonChecker(schema, refuse);
+  const read = textReader(schema);
   return (value) => {
-    const texts = value as Record<string, unknown>;
-    for (const name in texts) {
-      const read = readerOf.get(name);
-      if (read) texts[name] = read(texts[name]);
-    }
-    return check(texts);
+    read(value as Record<string, unknown>);
+    const checked = check(value);
+    return checked === value ? checked : Object.assign(value as object, checked);
   };
 }
 
@@ -73,34 +72,37 @@ function explain({ instancePath, keyword, params, parentSchema, data, schemaPath
   const schema = parentSchema as Described;
   if (keyword === "required") return `${place(params.missingProperty)} is required.`;
   if (keyword === "additionalProperties") {
-    const known = Object.keys(schema.properties ?? {}).join(", ") || "none";
+    const known = [...Object.keys(schema.properties ?? {}), schema["x-also-known"] ?? []].flat().join(", ") || "none";
     return `${place(params.additionalProperty.slice(0, 80))} is unknown. Known here: ${known}.`;
   }
   if (schemaPath.includes("/propertyNames/")) return `Each name in ${place()} must be ${ruleOf(schema)}.`;
   const subject = place() || "The document";
   if (data === "") return `${subject} is empty. It must be ${ruleOf(schema)}.`;
   const rule = ruleOf(schema);
+  if (typeof data === "string" && /^(undefined|null|nil|None)$/.test(data)) {
+    return `${subject} is the text "${data}". Leave it out, or make it ${rule}.`;
+  }
   if (keyword !== "type" || schema.type === "object") return `${subject} must be ${rule}.`;
   if (Array.isArray(data)) return `${subject} must be one value: ${rule}.`;
   return `${subject} must be ${schema.type === "string" && !rule.startsWith("a string") ? "a string: " : ""}${rule}.`;
 }
 
 function placeOf(steps: string[]): string {
-  const spelled = steps.filter(Boolean).map((step) => (/^\d+$/.test(step) ? `[${step}]` : `.${step}`));
-  return spelled.join("").replace(/^\./, "");
+  const parts = steps.filter(Boolean).map((step) => (/^\d+$/.test(step) ? `[${step}]` : `.${step}`));
+  return parts.join("").replace(/^\./, "");
 }
 
 function ruleOf(schema: Described): string {
   if (schema["x-rule"]) return schema["x-rule"];
   if (schema.enum) return `one of ${schema.enum.join(", ")}`;
   if (schema["x-max-bytes"]) return `1 to ${schema["x-max-bytes"]} bytes of well-formed UTF-8`;
-  switch (schema.type) {
+  switch ([schema.type].flat()[0]) {
     case "integer":
       return `a whole number from ${schema.minimum} to ${schema.maximum}`;
     case "number":
-      return schema.minimum === undefined
-        ? `a number above ${schema.exclusiveMinimum} and at most ${schema.maximum}`
-        : `a number from ${schema.minimum} to ${schema.maximum}`;
+      if (schema.minimum !== undefined) return `a number from ${schema.minimum} to ${schema.maximum}`;
+      if (schema.exclusiveMinimum === undefined) return `a number of at most ${schema.maximum}`;
+      return `a number above ${schema.exclusiveMinimum} and at most ${schema.maximum}`;
     case "boolean":
       return "true or false";
     case "array":

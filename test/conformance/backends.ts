@@ -18,6 +18,10 @@ export const allFeatures = [
   "maxLength",
   "maxPerKey",
   "keyConcurrency",
+  "snooze",
+  "edit",
+  "filters",
+  "flows",
 ];
 
 /**

@@ -49,7 +49,7 @@ export function followingRoutes(app: App, gateway: Gateway): void {
   app.get(`${JOB_PATH}/result`, { schema: resultSchema, config }, async ({ params, query, grant }, reply) => {
     const queue = gateway.queue(params.queue);
     let job = await findFollowable(queue, params.id, grant.key);
-    if (query.wait && !hasEnded(job)) {
+    if (query.wait && query.wait > 0 && !hasEnded(job)) {
       const { last, stop } = gateway.followers.follow(queue, job, grant.key, () => {});
       const timer = setTimeout(stop, toMs(query.wait));
       whenGone(reply, stop);

@@ -1,11 +1,12 @@
 import type { Gateway } from "../../gateway/gateway.ts";
-import { getJob, kickJob, peek } from "../../gateway/operations.ts";
+import { getJob, kickJob } from "../../gateway/operations/by-id.ts";
+import { peek } from "../../gateway/operations/peek.ts";
 import { sendBytes } from "../job-headers.ts";
 import type { App } from "../route.ts";
 import { Job, JobPage } from "../schemas/answers.ts";
-import { JOB_PATH, JobParams, PeekQuery, QueueParams } from "../schemas/parameters.ts";
+import { JOB_PATH, JobParams, KickJobQuery, META_FILTER, PeekQuery, QueueParams } from "../schemas/parameters.ts";
 import { bytes, json, nothing, problems } from "../schemas/responses.ts";
-import { showJob, showJobTo } from "../views.ts";
+import { showJob, showJobTo, withBodyStart } from "../views.ts";
 
 const readsOwnJob = { needs: "read", keepsToKey: true } as const;
 
@@ -14,7 +15,8 @@ const peekSchema = {
   tags: ["Looking"],
   summary: "Peek at a queue's jobs",
   description:
-    "Changes nothing. The first ready job is the next to be delivered. beanstalkd and Kestrel show only the next job.",
+    "Changes nothing. The first ready job is the next to be delivered. beanstalkd and Kestrel show only the next job. " +
+    `${META_FILTER} A filtered page may be short or empty, and still have \`next\`.`,
   params: QueueParams,
   querystring: PeekQuery,
   response: { 200: json("A page of jobs.", JobPage), ...problems("unsupported") },
@@ -42,15 +44,16 @@ const kickSchema = {
   operationId: "kickJob",
   tags: ["Operating"],
   summary: "Kick a job",
-  description: "A buried or delayed job becomes ready, with a fresh allowance of attempts.",
+  description: "A buried, delayed or pending job becomes ready, with a fresh allowance of attempts.",
   params: JobParams,
+  querystring: KickJobQuery,
   response: { 204: nothing("The job is ready."), ...problems("job_not_found", "wrong_state", "unsupported") },
 };
 
 export function jobRoutes(app: App, gateway: Gateway): void {
   app.get("/v1/queues/:queue/jobs", { schema: peekSchema, config: { needs: "read" } }, async ({ params, query }) => {
     const { items, next } = await peek(gateway.queue(params.queue), query);
-    return { jobs: items.map((job) => showJob(params.queue, job)), next };
+    return { jobs: items.map((job) => showJob(params.queue, withBodyStart(job, query.bodyStart))), next };
   });
 
   app.get(JOB_PATH, { schema: getSchema, config: readsOwnJob }, async ({ params, grant }) =>
@@ -61,8 +64,8 @@ export function jobRoutes(app: App, gateway: Gateway): void {
     sendBytes(reply, await getJob(gateway.queue(params.queue), params.id, grant.key)),
   );
 
-  app.post(`${JOB_PATH}/kick`, { schema: kickSchema, config: { needs: "admin" } }, async ({ params }, reply) => {
-    await kickJob(gateway.queue(params.queue), params.id);
+  app.post(`${JOB_PATH}/kick`, { schema: kickSchema, config: { needs: "admin" } }, async ({ params, query }, reply) => {
+    await kickJob(gateway.queue(params.queue), params.id, query.force);
     return reply.code(204).send();
   });
 }

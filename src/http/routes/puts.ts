@@ -1,16 +1,16 @@
 import type { NewJob, Stored } from "../../backends/job.ts";
 import { Problem, type Result } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
-import { jobMaker } from "../../gateway/new-job.ts";
+import { jobMaker, overDefaults } from "../../gateway/new-job.ts";
 import type { Queue } from "../../gateway/queue.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { naming, splitBatch } from "../batches.ts";
-import { bytesOf, contentTypeOf } from "../bodies.ts";
-import { idempotencyKeyOf, metaOf } from "../job-headers.ts";
+import { bytesOf } from "../bodies.ts";
+import { contentOf, idempotencyKeyOf, metaOf } from "../job-headers.ts";
 import { resultOf } from "../problems.ts";
 import type { App } from "../route.ts";
 import * as answers from "../schemas/answers.ts";
-import { Batch, Bytes } from "../schemas/bodies.ts";
+import { anyBody, Batch, Bytes } from "../schemas/bodies.ts";
 import { BatchQuery, PutHeaders, PutQuery, QueueParams } from "../schemas/parameters.ts";
 import { json, problems } from "../schemas/responses.ts";
 import type { ItemResult } from "../types.ts";
@@ -27,7 +27,7 @@ const putSchema = {
   params: QueueParams,
   querystring: PutQuery,
   headers: PutHeaders,
-  body: { content: { "*/*": { schema: Bytes } } },
+  body: anyBody,
   response: {
     200: json("Nothing was added: the job is a duplicate.", answers.Stored),
     201: json("The job is stored.", answers.Stored),
@@ -63,18 +63,9 @@ export function putRoutes(app: App, gateway: Gateway): void {
   app.post("/v1/queues/:queue/jobs", { schema: putSchema, config }, async (request, reply) => {
     const queue = gateway.queue(request.params.queue);
     queue.mount.checkRoom();
-    const { headers } = request.raw;
-    const job = jobMaker(
-      queue,
-      request.grant.pin(request.query),
-    )({
-      body: bytesOf(request),
-      contentType: contentTypeOf(request),
-      meta: metaOf(headers),
-      idempotencyKey: idempotencyKeyOf(headers),
-    });
+    const job = jobMaker(queue, request.grant.pin(request.query))(contentOf(request));
     const { id, duplicate } = (await queue.put([job]))[0]!;
-    reply.code(duplicate ? 200 : 201).header("location", pathOf(queue.name, id));
+    reply.code(duplicate ? 200 : 201).header("location", pathOf(request, queue.name, id));
     return duplicate ? { id, duplicate } : { id };
   });
 
@@ -100,7 +91,7 @@ export function putRoutes(app: App, gateway: Gateway): void {
           content.position = index;
         }
         if (batchMeta) content.meta = { ...batchMeta, ...content.meta };
-        return (options ? jobMaker(queue, grant.pin({ ...defaults, ...options })) : makePlain)(content);
+        return (options ? jobMaker(queue, grant.pin(overDefaults(defaults, options))) : makePlain)(content);
       } catch (error) {
         throw naming(error, index, batch.placeOf(index));
       }

@@ -1,9 +1,13 @@
+import Type from "typebox";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { listQueues } from "../../gateway/listing.ts";
-import { count, deleteQueue, kick, pause, purge } from "../../gateway/operations.ts";
+import { kick, purge } from "../../gateway/operations/bulk.ts";
+import { count } from "../../gateway/operations/counts.ts";
+import { deleteQueue } from "../../gateway/operations/delete-queue.ts";
+import { pause } from "../../gateway/operations/pause.ts";
 import type { App } from "../route.ts";
-import { Counts, Deleted, Kicked, QueuePage } from "../schemas/answers.ts";
-import { KickQuery, ListQuery, PauseQuery, PurgeQuery, QueueParams } from "../schemas/parameters.ts";
+import { Counts, Deleted, Kicked, Matched, QueuePage } from "../schemas/answers.ts";
+import { KickQuery, ListQuery, META_FILTER, PauseQuery, PurgeQuery, QueueParams } from "../schemas/parameters.ts";
 import { json, nothing, problems } from "../schemas/responses.ts";
 import { showCounts } from "../views.ts";
 
@@ -33,10 +37,10 @@ const countsSchema = {
 const kickSchema = {
   ...operating,
   operationId: "kick",
-  summary: "Kick a queue's buried or delayed jobs",
-  description: "They become ready, with a fresh allowance of attempts.",
+  summary: "Kick a queue's jobs of one state",
+  description: `They become ready, with a fresh allowance of attempts. ${META_FILTER}`,
   querystring: KickQuery,
-  response: { 200: json("How many were kicked.", Kicked), ...problems("unsupported") },
+  response: { 200: json("How many were kicked.", Type.Union([Kicked, Matched])), ...problems("unsupported") },
 };
 
 const pauseSchema = {
@@ -60,9 +64,9 @@ const purgeSchema = {
   ...operating,
   operationId: "purge",
   summary: "Delete a queue's jobs of one state",
-  description: "Other requests are served meanwhile, however many jobs there are.",
+  description: `Jobs that enter the state after it began are left alone. ${META_FILTER}`,
   querystring: PurgeQuery,
-  response: { 200: json("How many were deleted.", Deleted), ...problems("unsupported") },
+  response: { 200: json("How many were deleted.", Type.Union([Deleted, Matched])), ...problems("unsupported") },
 };
 
 const deleteSchema = {
@@ -94,9 +98,10 @@ export function queueRoutes(app: App, gateway: Gateway): void {
     return showCounts(queue, await count(queue), reservations.waiting(queue.name));
   });
 
-  app.post(`${QUEUE}/kick`, { schema: kickSchema, config: admin }, async ({ params, query }) => ({
-    kicked: await kick(gateway.queue(params.queue), query),
-  }));
+  app.post(`${QUEUE}/kick`, { schema: kickSchema, config: admin }, async ({ params, query }) => {
+    const jobs = await kick(gateway.queue(params.queue), query);
+    return query.dryRun ? { matched: jobs } : { kicked: jobs };
+  });
 
   app.post(`${QUEUE}/pause`, { schema: pauseSchema, config: admin }, async ({ params, query }, reply) => {
     await pause(gateway.queue(params.queue), query.for);
@@ -108,9 +113,10 @@ export function queueRoutes(app: App, gateway: Gateway): void {
     return reply.code(204).send();
   });
 
-  app.post(`${QUEUE}/purge`, { schema: purgeSchema, config: admin }, async ({ params, query }) => ({
-    deleted: await purge(gateway.queue(params.queue), query),
-  }));
+  app.post(`${QUEUE}/purge`, { schema: purgeSchema, config: admin }, async ({ params, query }) => {
+    const jobs = await purge(gateway.queue(params.queue), query);
+    return query.dryRun ? { matched: jobs } : { deleted: jobs };
+  });
 
   app.delete(QUEUE, { schema: deleteSchema, config: admin }, ({ params }) => deleteQueue(gateway.queue(params.queue)));
 }

@@ -1,13 +1,19 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
+import Type from "typebox";
 import { conclude, type Delivery } from "../../gateway/delivery.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
-import { reserveJob } from "../../gateway/operations.ts";
+import { reserveJob } from "../../gateway/operations/by-id.ts";
+import { closed, MAX_BATCH_BYTES } from "../../input/fields.ts";
+import { jsonChecker } from "../../input/validation.ts";
+import { type AckEntry, type Acknowledger, readAcks } from "../acks.ts";
+import { withinLimit } from "../batches.ts";
+import { bytesOf, jsonOf } from "../bodies.ts";
 import { sendRawJob } from "../job-headers.ts";
 import { isGone, whenGone, whenWritten } from "../presence.ts";
-import { invalid } from "../problems.ts";
+import { invalid, resultOf } from "../problems.ts";
 import type { App } from "../route.ts";
 import { Reservations } from "../schemas/answers.ts";
-import { Bytes } from "../schemas/bodies.ts";
+import { Bytes, ReserveBody } from "../schemas/bodies.ts";
 import {
   JOB_PATH,
   JobParams,
@@ -17,7 +23,7 @@ import {
   ReserveQuery,
 } from "../schemas/parameters.ts";
 import { nothing, problems } from "../schemas/responses.ts";
-import type { ReserveQuery as Query, ReservedJob } from "../types.ts";
+import type { ItemResult, ReserveQuery as Query, ReservedJob } from "../types.ts";
 import { showReserved } from "../views.ts";
 
 const RAW = "application/octet-stream";
@@ -31,7 +37,9 @@ const reserving = {
   tags: ["Working"],
   description:
     "Waiters are served first come, first served. With `Accept: application/octet-stream` the answer is one job's " +
-    "raw body, with its other fields in `Job-*` headers.",
+    "raw body, with its other fields in `Job-*` headers. `acks` are settled first. If the reserve then fails, the " +
+    "answer is still 200, with their `results`, no jobs and the error as `failure`.",
+  body: ReserveBody,
   response: { 200: reserved, 204: nothing("A raw reserve found no job."), ...problems("unsupported") },
 };
 
@@ -54,26 +62,51 @@ const byIdSchema = {
   operationId: "reserveJob",
   tags: ["Operating"],
   summary: "Reserve one job by its id",
-  description: "Takes a ready, delayed or buried job, even from a paused queue.",
+  description: "Takes a ready, delayed, buried or pending job, even from a paused queue.",
   params: JobParams,
   querystring: ReserveByIdQuery,
   response: { 200: reserved, ...problems("job_not_found", "job_reserved", "unsupported") },
 };
 
-export function reservationRoutes(app: App, gateway: Gateway): void {
+const reserveRoute = { config: { needs: "work" }, bodyLimit: MAX_BATCH_BYTES } as const;
+const checkBody = jsonChecker(closed({ acks: Type.Optional(Type.Array(Type.Unknown())) }), invalid);
+
+export function reservationRoutes(app: App, gateway: Gateway, acknowledger: Acknowledger): void {
   async function reserve(names: string[], query: Query, reply: FastifyReply): Promise<void> {
-    const raw = wantsRaw(reply.request);
+    const { request } = reply;
+    const raw = wantsRaw(request);
     if (raw && (query.max ?? 1) > 1) throw invalid(`max must be 1 with Accept: ${RAW}. Ask for JSON to get more.`);
+    if (raw) query.max = 1;
+    if (query.wait) query.wait = Math.max(0, query.wait);
     const queues = names.map((name) => gateway.queue(name));
-    const options = raw ? { ...query, max: 1 } : query;
-    deliver(reply, await gateway.reservations.reserve(queues, options, (listener) => whenGone(reply, listener)));
+    const take = () => gateway.reservations.reserve(queues, query, (listener) => whenGone(reply, listener));
+    const acks = acksOf(request);
+    if (!acks) return deliver(reply, await take());
+
+    // Whatever refuses the request does so before a job is settled.
+    if (raw) throw invalid(`acks can't go with Accept: ${RAW}, whose answer has no room for their results.`);
+    if (query.round) for (const queue of queues) queue.need("round");
+    request.grant.spend(acks.length + 1, 1);
+    const settling = acknowledger.settle(request, acks);
+    // A store applies a queue's calls in the order made, so there the reserve travels with the acknowledgements.
+    if (!queues.every(({ driver }) => driver.store)) await settling;
+    const [settled, taken] = await Promise.allSettled([settling, take()]);
+    if (settled.status === "rejected") {
+      if (taken.status === "fulfilled") concludeAll(taken.value, false);
+      throw settled.reason;
+    }
+    const results = settled.value;
+    if (taken.status === "fulfilled") return deliver(reply, taken.value, results);
+    // An error says that nothing was done, and has no place for the results.
+    if (results.every(({ status }) => status === 503)) throw taken.reason;
+    reply.send({ jobs: [], results, failure: resultOf(taken.reason) });
   }
 
-  app.post("/v1/queues/:queue/reservations", { schema: oneSchema, config: { needs: "work" } }, (request, reply) =>
+  app.post("/v1/queues/:queue/reservations", { schema: oneSchema, ...reserveRoute }, (request, reply) =>
     reserve([request.params.queue], request.query, reply),
   );
 
-  app.post("/v1/reservations", { schema: manySchema, config: { needs: "work" } }, (request, reply) => {
+  app.post("/v1/reservations", { schema: manySchema, ...reserveRoute }, (request, reply) => {
     const names = [...new Set(request.query.queue)];
     for (const name of names) request.grant.check("work", name);
     return reserve(names, request.query, reply);
@@ -85,17 +118,26 @@ export function reservationRoutes(app: App, gateway: Gateway): void {
   });
 }
 
+function acksOf(request: FastifyRequest): AckEntry[] | undefined {
+  if (bytesOf(request).length === 0) return undefined;
+  const { acks } = checkBody(
+    jsonOf(request, 'Send {"acks": […]} or no body. Parameters go in the query string.') ?? {},
+  );
+  return acks && readAcks(withinLimit(acks), "acks");
+}
+
 function wantsRaw({ raw: { headers } }: FastifyRequest): boolean {
   return headers.accept?.toLowerCase().startsWith(RAW) === true;
 }
 
-function deliver(reply: FastifyReply, deliveries: Delivery[]): void {
-  const concludeAll = (reached: boolean): void => {
-    for (const delivery of deliveries) conclude(delivery, reached);
-  };
+function concludeAll(deliveries: Delivery[], reached: boolean): void {
+  for (const delivery of deliveries) conclude(delivery, reached);
+}
+
+function deliver(reply: FastifyReply, deliveries: Delivery[], results?: ItemResult[]): void {
   if (isGone(reply)) {
     reply.hijack();
-    concludeAll(false);
+    concludeAll(deliveries, false);
     return;
   }
   if (wantsRaw(reply.request)) {
@@ -104,8 +146,9 @@ function deliver(reply: FastifyReply, deliveries: Delivery[]): void {
     else reply.code(204).send();
   } else {
     const shown: ReservedJob[] = [];
-    for (const { queue, jobs } of deliveries) for (const job of jobs) shown.push(showReserved(queue.name, job));
-    reply.send({ jobs: shown });
+    for (const { queue, jobs } of deliveries)
+      for (const job of jobs) shown.push(showReserved(reply.request, queue.name, job));
+    reply.send({ jobs: shown, results });
   }
-  whenWritten(reply, concludeAll);
+  whenWritten(reply, (written) => concludeAll(deliveries, written));
 }

@@ -1,12 +1,12 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Gateway } from "../../gateway/gateway.ts";
-import { cancelJob } from "../../gateway/operations.ts";
+import { cancelJob } from "../../gateway/operations/by-id.ts";
 import { type Settlement, toSettle } from "../../gateway/settlement.ts";
 import { bytesOf, contentTypeOf } from "../bodies.ts";
 import type { Peers } from "../peers.ts";
 import { invalid } from "../problems.ts";
 import type { App, Need } from "../route.ts";
-import { Bytes } from "../schemas/bodies.ts";
+import { anyBody } from "../schemas/bodies.ts";
 import {
   BuryQuery,
   CompleteQuery,
@@ -14,9 +14,11 @@ import {
   JOB_PATH,
   JobParams,
   ReleaseQuery,
+  SnoozeQuery,
   TouchQuery,
 } from "../schemas/parameters.ts";
 import { nothing, problems } from "../schemas/responses.ts";
+import { needToEdit } from "./edits.ts";
 
 const settling = {
   tags: ["Working"],
@@ -41,7 +43,7 @@ const completeSchema = {
   summary: "Acknowledge a job, with a result",
   description: "The request's body is the result. It is kept only if the job was put with `keep`.",
   querystring: CompleteQuery,
-  body: { content: { "*/*": { schema: Bytes } } },
+  body: anyBody,
 };
 
 const byAction = {
@@ -49,6 +51,11 @@ const byAction = {
     summary: "Give a job back to its queue",
     description: "A job that has used up its `maxAttempts` is buried instead.",
     querystring: ReleaseQuery,
+  },
+  snooze: {
+    summary: "Give a job back for later, with no attempt counted",
+    description: 'For "not now", such as a 429 from the service that the job calls. No failure is noted.',
+    querystring: SnoozeQuery,
   },
   bury: {
     summary: "Set a job aside until it is kicked",
@@ -62,10 +69,8 @@ const byAction = {
   },
 };
 
-/** A pinned token may cancel what it could have put. */
-function needToDelete({ query, grant }: FastifyRequest): Need {
-  if ((query as { receipt?: string }).receipt !== undefined) return "work";
-  return grant.key === undefined ? "admin" : "put";
+function needToDelete(request: FastifyRequest): Need {
+  return (request.query as { receipt?: string }).receipt === undefined ? needToEdit(request) : "work";
 }
 
 export function settlementRoutes(app: App, gateway: Gateway, peers: Peers): void {
@@ -99,7 +104,7 @@ export function settlementRoutes(app: App, gateway: Gateway, peers: Peers): void
     return settle(request.params.queue, { id: request.params.id, receipt: request.query.receipt, result }, reply);
   });
 
-  for (const action of ["release", "bury", "touch"] as const) {
+  for (const action of ["release", "snooze", "bury", "touch"] as const) {
     const schema = { ...settling, ...byAction[action], operationId: action };
     app.post(`${JOB_PATH}/${action}`, { schema, config: { needs: "work" } }, ({ params, query }, reply) =>
       settle(params.queue, { action, id: params.id, ...query }, reply),

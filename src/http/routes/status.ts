@@ -50,6 +50,14 @@ async function describe({ name, kind, backend, health }: Mount): Promise<Backend
   const status = await backend.status().catch((error) => {
     if (!(error instanceof Problem)) throw error;
   });
-  const { durable = false, stats = {} } = status ?? {};
-  return { name, kind: kind.name, up: health.up && status !== undefined, durable, features: [...kind.features], stats };
+  const { durable = false, warning, stats = {} } = status ?? {};
+  return {
+    name,
+    kind: kind.name,
+    up: health.up && status !== undefined,
+    durable,
+    warning,
+    features: [...kind.features],
+    stats,
+  };
 }

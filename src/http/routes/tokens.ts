@@ -1,7 +1,7 @@
 import type { Tokens } from "../../access/tokens.ts";
 import { rights } from "../../input/fields.ts";
-import { checker } from "../../input/validation.ts";
-import { bytesOf, parseJson, withoutBom } from "../bodies.ts";
+import { jsonChecker } from "../../input/validation.ts";
+import { jsonOf } from "../bodies.ts";
 import { invalid } from "../problems.ts";
 import type { App } from "../route.ts";
 import { Access, MintedToken } from "../schemas/answers.ts";
@@ -27,11 +27,11 @@ const accessSchema = {
   response: { 200: json("Its rights, with those that `admin` includes, and its queues.", Access), ...problems() },
 };
 
-const checkRequest = checker(TokenRequest, invalid);
+const checkRequest = jsonChecker(TokenRequest, invalid);
 
 export function tokenRoutes(app: App, tokens: Tokens): void {
   app.post("/v1/tokens", { schema: mintSchema, config: { needs: "token" }, bodyLimit: 32 * 1024 }, (request, reply) => {
-    const body = parseJson(withoutBom(bytesOf(request)), "The body", 'Send {"allow": ["put"], "queues": ["emails"]}.');
+    const body = jsonOf(request, 'Send {"allow": ["put"], "queues": ["emails"]}.');
     const minted = tokens.mint(request.grant, checkRequest(body));
     return reply.code(201).header("cache-control", "no-store").send(minted);
   });

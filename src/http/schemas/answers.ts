@@ -1,22 +1,22 @@
 import Type from "typebox";
-import { states } from "../../backends/job.ts";
+import { outcomes, states } from "../../backends/job.ts";
 import { features, kinds } from "../../backends/kinds.ts";
 import { type Code, codes } from "../../errors/problem.ts";
 import { oneOf, QueueName, scope } from "../../input/fields.ts";
-import { Meta } from "./bodies.ts";
-import { ContentType, Encoding, Id, Key, Receipt } from "./parameters.ts";
+import { ContentType, Encoding, Key, Meta } from "../../input/job.ts";
+import { Id, Receipt, Worker } from "./parameters.ts";
 
 const { Optional } = Type;
 
-const time = (description: string) => Type.String({ format: "date-time", description });
-const tally = (description: string) => Type.Integer({ description, examples: [0] });
-const flag = (description: string) => Type.Boolean({ description });
+export const time = (description: string) => Type.String({ format: "date-time", description });
+export const tally = (description: string) => Type.Integer({ description, examples: [0] });
+export const flag = (description: string) => Type.Boolean({ description });
 const Stats = Type.Unsafe<Record<string, unknown>>({
   type: "object",
   additionalProperties: true,
   description: "The server's own counters.",
 });
-const next = Optional(Type.String({ description: "The `cursor` of the next page, if there may be one." }));
+export const next = Optional(Type.String({ description: "The `cursor` of the next page, if there may be one." }));
 const ErrorCode = oneOf(Object.keys(codes) as Code[], "What went wrong, for programs.");
 const detail = Type.String({ description: "The parameter, the limit and what to do." });
 
@@ -24,21 +24,39 @@ export const Job = Type.Object(
   {
     id: Id,
     queue: QueueName,
-    state: oneOf([...states, "completed"], "Only a job put with `keep` is seen as `completed`."),
+    state: oneOf([...states, ...outcomes], "Only a job put with `keep` is seen once it has ended."),
     body: Type.String({ examples: ["hello"] }),
     encoding: Encoding,
+    bodyBytes: Optional(Type.Integer({ description: "The size of the whole body, where `body` is only its start." })),
     contentType: Optional(ContentType),
     priority: Optional(Type.Integer({ examples: [1000] })),
     key: Optional(Key),
+    unique: Optional(Type.String({ description: "The value that it was put with." })),
     attempts: Optional(Type.Integer({ description: "Deliveries so far, the current one included.", examples: [1] })),
+    maxAttempts: Optional(Type.Integer({ description: "The job's own limit.", examples: [5] })),
     ttr: Optional(Type.Number({ description: "The job's own time to run, in seconds.", examples: [3600] })),
+    ttl: Optional(Type.Number({ description: "How many seconds it may wait.", examples: [86400] })),
     keep: Optional(Type.Number({ description: "How many seconds its outcome is kept.", examples: [60] })),
     meta: Optional(Meta),
     createdAt: Optional(time("When it was put.")),
     readyAt: Optional(time("When it last became ready or, if delayed, when it will.")),
     reservedUntil: Optional(time("When its reservation runs out.")),
+    worker: Optional(Worker),
+    expiresAt: Optional(time("When its `ttl` runs out.")),
+    finishedAt: Optional(time("When it ended.")),
     buriedAt: Optional(time("When it was buried.")),
     reason: Optional(Type.String({ description: "Why it was last released or buried." })),
+    failures: Optional(
+      Type.Array(Type.Object({ at: time("When it failed."), reason: Type.String() }), {
+        description: "The last five, oldest first.",
+      }),
+    ),
+    from: Optional(Type.Object({ queue: QueueName, id: Id }, { description: "Where a dead letter came from." })),
+    after: Optional(
+      Type.Array(Type.Object({ name: Type.String(), queue: QueueName, id: Optional(Id) }), {
+        description: "The jobs of its flow that come before it.",
+      }),
+    ),
     progress: Optional(Type.Number({ description: "0 to 1, from the last touch.", examples: [0.4] })),
     stats: Optional(Stats),
   },
@@ -57,10 +75,16 @@ export const ReservedJob = Type.Object(
   { title: "ReservedJob", description: "A job, with the receipt that settles it." },
 );
 
-export const Reservations = Type.Object({ jobs: Type.Array(ReservedJob) });
 export const JobPage = Type.Object({ jobs: Type.Array(Job), next });
 
 export const Stored = Type.Object({ id: Id, duplicate: Optional(flag("Nothing was added; `id` is the first job's.")) });
+
+export const StoredUnique = Type.Object({
+  ...Stored.properties,
+  replaced: Optional(flag("A job had this value, and now has the new body, options and time.")),
+});
+
+export const JobId = Type.Object({ id: Id }, { description: "All that a token without `read` is shown." });
 
 export const StoredBatch = Type.Object({ ids: Type.Array(Id) });
 
@@ -77,6 +101,12 @@ export const ItemResult = Type.Object(
 
 export const ItemResults = Type.Object({ results: Type.Array(ItemResult) });
 
+export const Reservations = Type.Object({
+  jobs: Type.Array(ReservedJob),
+  results: Optional(Type.Array(ItemResult, { description: "With `acks`: the result of each, in order." })),
+  failure: Optional(ItemResult),
+});
+
 export const Counts = Type.Object(
   {
     name: QueueName,
@@ -85,10 +115,15 @@ export const Counts = Type.Object(
     delayed: tally("Jobs that are not due yet."),
     reserved: tally("Jobs in work."),
     buried: tally("Jobs set aside until kicked."),
+    pending: tally("Jobs that wait for others of their flow."),
     keys: tally("Keys with a ready job."),
     waiting: tally("Long polls open on this gateway."),
     dropped: tally("Jobs dropped by `ttl` or `maxPerKey`, remembered until a day after the last."),
     paused: flag("It takes puts and hands out nothing."),
+    pausedUntil: Optional(time("The end of a pause that has one.")),
+    throttled: Optional(flag("`true` while a limit holds ready jobs back.")),
+    heldBy: Optional(oneOf(["concurrency", "rate", "keyRate", "keyConcurrency"], "With `throttled`: that limit.")),
+    outbox: Optional(tally("Follow-ups, moves and ticks that are recorded here and not yet delivered.")),
     oldestReadyAge: Optional(Type.Number({ description: "Seconds; left out where the server can't tell." })),
     routed: Optional(flag("`false` if the configuration sends this name to another backend than holds these jobs.")),
     stats: Optional(Stats),
@@ -104,6 +139,8 @@ export const QueuePage = Type.Object({
 
 export const Kicked = Type.Object({ kicked: tally("Jobs made ready.") });
 
+export const Matched = Type.Object({ matched: tally("With `dryRun`: jobs that fit.") });
+
 export const Deleted = Type.Object({
   deleted: tally("Jobs deleted."),
   remaining: Optional(tally("Jobs that could not be reached.")),
@@ -118,6 +155,9 @@ export const Backend = Type.Object(
     ),
     up: flag("It answers."),
     durable: flag("A stored job is known to outlive a restart of the server."),
+    warning: Optional(
+      Type.String({ description: "What an operator must know, such as that jobs are only in memory." }),
+    ),
     features: Type.Array(oneOf(features, "Something that not every backend can do.")),
     stats: Stats,
   },
@@ -134,6 +174,7 @@ export const Health = Type.Object({ status: oneOf(["ok"], "All is well.") });
 
 export const ProblemDetails = Type.Object(
   {
+    type: Type.String({ format: "uri", description: "`code`, as the URI that RFC 9457 asks for." }),
     status: Type.Integer({ examples: [400] }),
     code: ErrorCode,
     title: Type.String({ examples: ["Invalid request"] }),

@@ -1,46 +1,32 @@
-import Type from "typebox";
-import { closed, formed, MAX_BATCH_JOBS, oneOf, positiveSeconds, QueueName, scope } from "../../input/fields.ts";
-import {
-  BuryQuery,
-  CompleteQuery,
-  ContentType,
-  Encoding,
-  Id,
-  IdempotencyKey,
-  Key,
-  PutQuery,
-  ReleaseQuery,
-  TouchQuery,
-} from "./parameters.ts";
+import Type, { type Static, type TSchema } from "typebox";
+import { closed, MAX_BATCH_JOBS, oneOf, positiveSeconds, QueueName, scope } from "../../input/fields.ts";
+import { BatchJob, ContentType, Encoding, Key, Meta } from "../../input/job.ts";
+import { BuryQuery, CompleteQuery, Id, ReleaseQuery, SnoozeQuery, TouchQuery } from "./parameters.ts";
 
 const { Optional } = Type;
-
-// A raw reserve gives these back as headers, so they hold nothing that a header can't.
-export const Meta = Type.Unsafe<Record<string, string>>({
-  type: "object",
-  description: "Notes on the job, up to 4 kB in all: a type, a trace id.",
-  propertyNames: formed(/^[\w!#$%&'*+.^`|~-]+$/, "letters, digits and the punctuation of a header's name", {}),
-  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it refuses
-  additionalProperties: formed(/^[^\x00-\x08\x0a-\x1f\x7f]*$/, "a string without control characters", {}),
-  examples: [{ type: "welcome" }],
-});
-
-export const BatchJob = closed({
-  body: Type.String({
-    description: "Always a string, so that no number in it is re-spelled.",
-    "x-rule":
-      "a string, so that no number in it is re-spelled. To send JSON values as they are, put one on each line as application/x-ndjson",
-  }),
-  encoding: Optional(Encoding),
-  contentType: Optional(ContentType),
-  meta: Optional(Meta),
-  idempotencyKey: Optional(IdempotencyKey),
-  ...PutQuery.properties,
-});
 
 export const Batch = closed(
   { jobs: Type.Array(BatchJob, { maxItems: MAX_BATCH_JOBS }) },
   { examples: [{ jobs: [{ body: "hello" }, { body: "AAE=", encoding: "base64", priority: 1 }] }] },
+);
+
+const removable = <Schema extends TSchema>(schema: Schema) =>
+  Optional(Type.Unsafe<Static<Schema> | null>({ ...schema, type: [(schema as { type?: string }).type, "null"] }));
+
+const { idempotencyKey, ...jobFields } = BatchJob.properties;
+
+export const JobEdit = closed(
+  {
+    ...jobFields,
+    body: Optional(jobFields.body),
+    contentType: removable(ContentType),
+    meta: removable(Meta),
+    ttl: removable(jobFields.ttl),
+    key: removable(Key),
+    maxAttempts: removable(jobFields.maxAttempts),
+    unique: removable(jobFields.unique),
+  },
+  { examples: [{ body: "hello again", priority: 10 }] },
 );
 
 const held = { queue: QueueName, id: Id };
@@ -56,15 +42,23 @@ export const acks = {
     contentType: Optional(ContentType),
   }),
   release: closed({ ...held, action: oneOf(["release"], "Back to the queue."), ...ReleaseQuery.properties }),
+  snooze: closed({ ...held, action: oneOf(["snooze"], "Back, with no attempt counted."), ...SnoozeQuery.properties }),
   bury: closed({ ...held, action: oneOf(["bury"], "Set aside until kicked."), ...BuryQuery.properties }),
   touch: closed({ ...held, action: oneOf(["touch"], "Restart the clock."), ...TouchQuery.properties }),
 };
 
-export const Ack = Type.Union([acks.delete, acks.release, acks.bury, acks.touch]);
+export const Ack = Type.Union([acks.delete, acks.release, acks.snooze, acks.bury, acks.touch]);
 
 export const Acks = closed(
   { jobs: Type.Array(Ack, { maxItems: MAX_BATCH_JOBS }) },
   { examples: [{ jobs: [{ queue: "emails", id: "1a2b3c", receipt: "r4d5e6" }] }] },
+);
+
+export const ReserveBody = closed(
+  {
+    acks: Optional(Type.Array(Ack, { maxItems: MAX_BATCH_JOBS, description: "Settled first, as by `POST /v1/acks`." })),
+  },
+  { examples: [{ acks: [] }] },
 );
 
 export const TokenRequest = closed(
@@ -78,3 +72,12 @@ export const TokenRequest = closed(
 );
 
 export const Bytes = Type.String({ format: "binary", description: "Any bytes, under any media type or none." });
+
+/** A job's own bytes may have any type. Generators of clients need concrete ones, and a form needs one to type in. */
+export const anyBody = {
+  content: {
+    "text/plain": { schema: Type.String({ description: "Any text.", examples: ["hello"] }) },
+    "application/octet-stream": { schema: Bytes },
+    "*/*": { schema: Bytes },
+  },
+};

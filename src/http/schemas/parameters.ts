@@ -1,5 +1,5 @@
-import Type from "typebox";
-import { states } from "../../backends/job.ts";
+import Type, { type TProperties } from "typebox";
+import { outcomes, states } from "../../backends/job.ts";
 import {
   closed,
   count,
@@ -9,8 +9,11 @@ import {
   priority,
   QueueName,
   seconds,
+  secondsLeft,
   text,
+  time,
 } from "../../input/fields.ts";
+import { at, IdempotencyKey, jobDefaults, putOptions } from "../../input/job.ts";
 
 const { Optional, Partial } = Type;
 
@@ -19,43 +22,26 @@ const opaque = (description: string, example: string) =>
 
 export const Id = opaque("The job's id.", "1a2b3c");
 export const Receipt = opaque("From the reserve that delivered the job.", "r4d5e6");
-const Cursor = opaque("The `next` of the page before.", "c7f8");
+export const Cursor = opaque("The `next` of the page before.", "c7f8");
 
-export const Key = text(200, "Who the job is from or for. Keys of equal priority take turns.", "tenant-7");
-export const IdempotencyKey = text(
-  200,
-  "A repeat within the window (10 minutes by default) adds nothing, even if the job is done.",
-  "order-1042",
-);
-export const Encoding = oneOf(["utf8", "base64"], "How the bytes are spelled.");
-export const ContentType = formed(/^[\x20-\x7e\xa0-\xff]{1,255}$/, "1 to 255 printable characters of Latin-1", {
-  description: "The media type of the bytes.",
-  examples: ["text/plain"],
-});
-
-const wait = Optional(seconds("Long-poll up to this many seconds. Default 0.", 300));
+const wait = Optional(secondsLeft("Long-poll up to this many seconds. Default 0.", 300));
 const ttr = Optional(positiveSeconds("The reservation's length in seconds. Default: the job's own."));
-const onlyKey = Optional(text(200, "Only the jobs of this key.", "tenant-7"));
+export const Worker = text(200, "Who works on the job, such as a host and a process id.", "mail-3:4120");
 
 export const QueueParams = Type.Object({ queue: QueueName });
 export const JOB_PATH = "/v1/queues/:queue/jobs/:id";
 export const JobParams = Type.Object({ queue: QueueName, id: Id });
+export const UniqueParams = Type.Object({
+  queue: QueueName,
+  value: text(200, "The job's `unique` value: an id of your own.", "reminder-7"),
+});
 export const NoQuery = closed({});
 
-const jobDefaults = {
-  priority: Optional(priority("0 is the most urgent. Default 1000.")),
-  delay: Optional(seconds("Seconds before the job is ready. Default 0.")),
-  ttr: Optional(positiveSeconds("Time to run: how many seconds a reservation lasts. Default 3600.")),
-  ttl: Optional(positiveSeconds("Drop the job if it is ready or delayed this many seconds after the put or a kick.")),
-  key: Optional(Key),
-  maxAttempts: Optional(count("Bury the job instead of delivering it more often than this.")),
-  keep: Optional(seconds("Keep the outcome for this many seconds, so that the job can be followed. Default 0.")),
-};
+export const PutQuery = closed(putOptions);
 
-export const PutQuery = closed({
-  ...jobDefaults,
-  unique: Optional(text(200, "Add nothing while a job with this value has not yet been reserved.", "reindex")),
-});
+export const PutUniqueQuery = closed(jobDefaults);
+
+export const UniqueQuery = closed({ key: Optional(text(200, "The job's key, if it has one.", "tenant-7")) });
 
 export const PutHeaders = Type.Object({ "idempotency-key": Optional(IdempotencyKey) });
 
@@ -70,6 +56,7 @@ export const ReserveQuery = closed({
   ttr,
   round: Optional(Type.Boolean({ description: "At most one job of each key." })),
   order: Optional(oneOf(["listed", "turns"], "`listed` (the default) prefers earlier queues; `turns` rotates.")),
+  worker: Optional(Worker),
 });
 
 export const ReserveManyQuery = closed({
@@ -89,12 +76,22 @@ export const DeleteQuery = closed({
 export const BuryQuery = closed({
   receipt: Receipt,
   priority: Optional(priority("A new priority. Default: the job's own.")),
-  reason: Optional(text(4096, "Why, for whoever looks at the job later.", "SMTP server refused")),
+  reason: Optional(Type.String({ description: "Why, for whoever looks at the job later. It is cut to 4,096 bytes." })),
 });
 
 export const ReleaseQuery = closed({
   ...BuryQuery.properties,
-  delay: Optional(seconds("Seconds before the job is ready again. Default: the queue's backoff.")),
+  delay: Optional(secondsLeft("Seconds before the job is ready again. Default: the queue's backoff.")),
+  at,
+});
+
+export const SnoozeQuery = closed({
+  receipt: Receipt,
+  delay: Optional({
+    ...secondsLeft("Seconds before the job is ready again. This or `at` is required."),
+    examples: [30],
+  }),
+  at,
 });
 
 export const TouchQuery = closed({
@@ -110,20 +107,50 @@ export const ListQuery = closed({
   cursor: Optional(Cursor),
 });
 
-export const PeekQuery = closed({
-  state: Optional(oneOf(states, "Default `ready`.")),
-  key: onlyKey,
+const filters = {
+  key: Optional(text(200, "Only the jobs of this key.", "tenant-7")),
+  reason: Optional(text(4096, "Only jobs whose reason contains this.", "timed out")),
+  body: Optional(text(4096, "Only jobs whose body contains this.", "ada@example.com")),
+  worker: Optional({ ...Worker, description: "Only jobs that this worker holds." }),
+  since: Optional(time("Only jobs put at or after this time.")),
+  until: Optional(time("Only jobs put at or before this time.")),
+};
+
+/** OpenAPI has no way to declare a family of parameters, so an operation that takes filters says this. */
+export const META_FILTER = "`meta.NAME=VALUE` is a filter too. All filters must fit, and each is plain text.";
+
+/** A query with the filters, which include any number of `meta.NAME`. */
+export function filtered<Members extends TProperties>(members: Members) {
+  const patternProperties = { "^meta\\..": text(4096, "Only jobs whose meta has this value.", "welcome") };
+  return closed({ ...members, ...filters }, { patternProperties, "x-also-known": "meta.NAME" });
+}
+
+export const dryRun = Optional(Type.Boolean({ description: "Change nothing, and answer how many jobs `matched`." }));
+export const spread = Optional(seconds("Make the jobs ready evenly over this many seconds, in their order."));
+
+export const PeekQuery = filtered({
+  state: Optional(
+    oneOf([...states, ...outcomes], "Default `ready`. Jobs that have ended are listed while they are kept."),
+  ),
   limit: Optional(count("At most this many jobs, and 16 MiB of bodies. Default 10.", 1000)),
   cursor: Optional(Cursor),
+  bodyStart: Optional(
+    Type.Integer({ minimum: 0, maximum: 2 ** 28, description: "Show at most this many bytes of each body." }),
+  ),
 });
 
-export const KickQuery = closed({
+export const KickJobQuery = closed({
+  force: Optional(Type.Boolean({ description: "Also take a reserved job from its worker, whose receipt ends." })),
+});
+
+export const KickQuery = filtered({
+  state: Optional(oneOf(["buried", "delayed", "reserved", "pending"], "Default `buried`.")),
   max: Optional(count("At most this many jobs. Default: all.")),
-  state: Optional(oneOf(["buried", "delayed"], "Default `buried`.")),
-  key: onlyKey,
+  spread,
+  dryRun,
 });
 
-export const PurgeQuery = closed({ state: oneOf(states, "Which jobs to delete."), key: onlyKey });
+export const PurgeQuery = filtered({ state: oneOf(states, "Which jobs to delete."), dryRun });
 
 export const PauseQuery = closed({ for: Optional(positiveSeconds("Seconds. Default: until resumed.")) });
 

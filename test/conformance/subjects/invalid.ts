@@ -1,27 +1,30 @@
 import { expect } from "vitest";
 import { drain, expectCounts, expectProblem, hold, reserveOne } from "../checks.ts";
 
-const notNumbers = ["", "x", "-1", "NaN", "Infinity", "1e999", "1%0D%0Aquit", "%20"];
+const notDurations = ["", "x", "NaN", "Infinity", "1e999", "1%0D%0Aquit", "%20", "0,5", "None"];
+const notNumbers = [...notDurations, "-1"];
+const notTimes = ["", "tomorrow", "1800000000", "2027-03-14", "2027-03-14T09:30:00", "2027-02-30T09:30:00Z"];
 
 /** For each request: the feature that it needs, and its bad values by parameter. `nope` is no parameter at all. */
 const cases = [
   ["POST /jobs", undefined, { nope: ["1"], Delay: ["1"] }],
   ["POST /jobs", "priority", { priority: [...notNumbers, "1.5", "4294967296", "1&priority=2"] }],
-  ["POST /jobs", "delay", { delay: [...notNumbers, "400000000"] }],
+  ["POST /jobs", "delay", { delay: [...notDurations, "400000000"], at: [...notTimes, "2999-01-01T00:00:00Z"] }],
   ["POST /jobs", "ttr", { ttr: [...notNumbers, "0"] }],
   ["POST /jobs", "ttl", { ttl: [...notNumbers, "0"] }],
   ["POST /jobs", "keep", { keep: notNumbers }],
   ["POST /jobs", "maxAttempts", { maxAttempts: [...notNumbers, "0", "1.5"] }],
   ["POST /jobs", "key", { key: ["", "k".repeat(201), encodeURIComponent("é".repeat(101)), "%FF"] }],
   ["POST /jobs", "unique", { unique: [""] }],
-  ["POST /reservations", undefined, { nope: ["1"], wait: [...notNumbers, "300.5"], order: ["", "random"] }],
+  ["POST /reservations", undefined, { nope: ["1"], wait: [...notDurations, "300.5"], order: ["", "random"] }],
   ["POST /reservations", undefined, { max: [...notNumbers, "0", "1001", "1.5"], ttr: [...notNumbers, "0"] }],
   ["POST /reservations", "round", { round: ["", "maybe"] }],
   ["DELETE /jobs/ID", undefined, { receipt: [""], nope: ["1"] }],
   ["DELETE /jobs/ID", "byId", { force: ["", "maybe"] }],
   ["POST /jobs/ID/complete?receipt=R", undefined, { nope: ["1"] }],
-  ["POST /jobs/ID/release?receipt=R", undefined, { nope: ["1"], reason: [""] }],
-  ["POST /jobs/ID/release?receipt=R", "delay", { delay: notNumbers, priority: ["4294967296"] }],
+  ["POST /jobs/ID/release?receipt=R", undefined, { nope: ["1"] }],
+  ["POST /jobs/ID/release?receipt=R", "delay", { delay: notDurations, at: notTimes, priority: ["4294967296"] }],
+  ["POST /jobs/ID/snooze?receipt=R", "snooze", { delay: notDurations, at: notTimes, reason: ["x"] }],
   ["POST /jobs/ID/bury?receipt=R", "bury", { delay: ["1"], priority: ["4294967296"] }],
   ["POST /jobs/ID/touch?receipt=R", undefined, { ttr: ["0"], progress: [...notNumbers, "1.01"] }],
   ["POST /jobs/ID/reservations", "byId", { ttr: ["0"], wait: ["1"] }],
@@ -29,7 +32,8 @@ const cases = [
   ["GET ", undefined, { nope: ["1"] }],
   ["GET /jobs", undefined, { state: ["", "lost"], limit: ["", "0", "x"], nope: ["1"] }],
   ["GET /jobs", "pages", { cursor: ["", "made-up"] }],
-  ["POST /kick", "kick", { state: ["ready", "reserved"], max: ["", "0", "x"] }],
+  ["POST /kick", "kick", { state: ["ready", "completed"], max: ["", "0", "x"], spread: notNumbers }],
+  ["POST /purge?state=ready", "filters", { since: notTimes, body: [""], "meta.a": ["", "1&meta.a=2"], meta: ["a"] }],
   ["POST /pause", "pause", { for: notNumbers }],
   ["POST /resume", "pause", { for: ["1"] }],
   ["POST /purge", undefined, { state: ["", "all"] }],

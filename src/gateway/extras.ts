@@ -1,0 +1,21 @@
+import type { Job } from "../backends/job.ts";
+
+/** The fields of a job that no rule of a queue reads. The stores keep them as one opaque text. */
+export interface Extras {
+  /** Where a dead letter ran out of attempts. */
+  from?: { queue: string; id: string };
+  /** The jobs of its flow that must be completed first. */
+  after?: { name: string; queue: string; id?: string }[];
+}
+
+const NONE: Extras = Object.freeze({});
+
+export function readExtras({ extras }: Pick<Job, "extras">): Extras {
+  return extras ? JSON.parse(extras) : NONE;
+}
+
+/** A job with no such field takes no room for them. */
+export function writeExtras(extras: Extras): string {
+  const text = JSON.stringify(extras);
+  return text === "{}" ? "" : text;
+}

@@ -1,0 +1,79 @@
+import { type Job, type NewJob, outcomes } from "../../backends/job.ts";
+import { refusal } from "../../backends/refusals.ts";
+import { Problem } from "../../errors/problem.ts";
+import { toMs } from "../../input/fields.ts";
+import { startOf } from "../../input/times.ts";
+import { checkBody, serializeMeta } from "../new-job.ts";
+import type { Queue } from "../queue.ts";
+import { findJob } from "./by-id.ts";
+import { asRead, changeJob, untilUndisturbed } from "./changes.ts";
+
+/** What is left out stays as it is, and `null` removes it. Durations are seconds. */
+export interface Edit {
+  body?: Buffer;
+  contentType?: string | null;
+  meta?: Record<string, string> | null;
+  priority?: number;
+  delay?: number;
+  at?: string;
+  ttr?: number;
+  ttl?: number | null;
+  keep?: number;
+  key?: string | null;
+  maxAttempts?: number | null;
+  unique?: string | null;
+}
+
+/** Changes a job that no worker holds, and gives it as it is afterwards. */
+export function editJob(queue: Queue, id: string, edit: Edit, onlyKey?: string): Promise<Job> {
+  queue.need("edit", "Editing a job");
+  const changed = changedFields(queue, edit);
+  const newTime = edit.delay !== undefined || edit.at !== undefined;
+  return untilUndisturbed(async () => {
+    const old = await findJob(queue, id, onlyKey);
+    checkEditable(old, onlyKey);
+    const job = { ...asNewJob(old), ...changed };
+    await changeJob(queue, { action: "replace", job, newTime, newTtl: edit.ttl !== undefined, ...asRead(old) });
+    // The edit is made, so it is answered even if a worker has finished the job since, or the backend is lost.
+    return findJob(queue, id).catch(() => ({ ...old, ...job }));
+  });
+}
+
+/** A token that is pinned to a key can't undo a burial, or run a job before those that it waits for. */
+export function checkEditable({ state }: Job, onlyKey: string | undefined): void {
+  if (outcomes.some((outcome) => outcome === state)) throw refusal("job_not_found");
+  if (state === "reserved") {
+    throw new Problem("job_reserved", "A worker holds this job. Wait for it, or take it back with kick?force=true.");
+  }
+  if (onlyKey !== undefined && state !== "ready" && state !== "delayed") {
+    throw new Problem(
+      "forbidden",
+      `The job is ${state}. A token pinned to a key can change only ready and delayed jobs.`,
+    );
+  }
+}
+
+function changedFields(queue: Queue, edit: Edit): Partial<NewJob> {
+  const fields: Partial<NewJob> = {
+    ...startOf(edit),
+    body: edit.body && checkBody(queue, edit.body),
+    contentType: edit.contentType === null ? "" : edit.contentType,
+    meta: edit.meta === null ? "" : edit.meta && serializeMeta(queue, edit.meta),
+    priority: edit.priority,
+    ttrMs: toMs(edit.ttr),
+    ttlMs: edit.ttl === null ? 0 : toMs(edit.ttl),
+    keepMs: toMs(edit.keep),
+    key: edit.key === null ? "" : edit.key,
+    maxAttempts: edit.maxAttempts === null ? 0 : edit.maxAttempts,
+    unique: edit.unique === null ? "" : edit.unique,
+  };
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+}
+
+/** What a stored job was put with. */
+export function asNewJob(job: Job): NewJob {
+  const { body, contentType = "", priority = 0, delayMs = 0, at, ttrMs = 0, ttlMs = 0, keepMs = 0 } = job;
+  const { maxAttempts = 0, key = "", unique = "", meta = "", extras } = job;
+  const options = { priority, delayMs, at, ttrMs, ttlMs, keepMs, maxAttempts, key, unique };
+  return { body, contentType, meta, extras, idempotency: undefined, ...options };
+}

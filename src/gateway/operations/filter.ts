@@ -1,0 +1,69 @@
+import type { Job, Outcome, State } from "../../backends/job.ts";
+import { Problem } from "../../errors/problem.ts";
+import { timeOf } from "../../input/times.ts";
+import type { Queue } from "../queue.ts";
+
+const META = "meta.";
+
+/** The filters of a request, which must all fit. Each is plain text, in which no character has a meaning. */
+export interface FilterOptions {
+  key?: string;
+  reason?: string;
+  body?: string;
+  worker?: string;
+  since?: string;
+  until?: string;
+  [meta: `meta.${string}`]: string;
+}
+
+/** All the filters but `key`, which the backends apply themselves. */
+export interface Filter {
+  fits(job: Job): boolean;
+  readsBodies: boolean;
+}
+
+/** Refuses a state or key that the queue's backend can't select by. */
+export function needSelection(queue: Queue, state: State | Outcome, key: string | undefined): void {
+  if (state === "pending") queue.need("flows", "state=pending");
+  else if (state === "completed" || state === "cancelled" || state === "dropped") queue.need("keep", `state=${state}`);
+  else if (state !== "ready") queue.need("states", `state=${state}`);
+  if (key !== undefined) queue.need("key");
+}
+
+/** Gives nothing if the options have no filter but `key`. */
+export function filterOf(queue: Queue, options: FilterOptions): Filter | undefined {
+  const { reason, body, worker } = options;
+  const [since, until] = [timeOf(options.since, "since"), timeOf(options.until, "until")];
+  if (since !== undefined && until !== undefined && since > until) {
+    throw new Problem("invalid_request", "since is later than until, so no job can fit. Swap them.");
+  }
+  const tests: Filter["fits"][] = [];
+  const add = (name: string, test: Filter["fits"]): void => {
+    queue.need("filters", `The filter ${name}`);
+    tests.push(test);
+  };
+  // The cheapest come first.
+  if (since !== undefined) add("since", (job) => job.createdAt! >= since);
+  if (until !== undefined) add("until", (job) => job.createdAt! <= until);
+  if (worker !== undefined) add("worker", (job) => job.worker === worker);
+  if (reason !== undefined) add("reason", (job) => job.reason?.includes(reason) === true);
+  for (const [name, value] of Object.entries(options)) {
+    if (name.startsWith(META)) add(name, hasMeta(name.slice(META.length), value));
+  }
+  if (body !== undefined) {
+    const bytes = Buffer.from(body);
+    add("body", (job) => job.body.includes(bytes));
+  }
+  if (tests.length === 0) return undefined;
+  return { fits: (job) => tests.every((test) => test(job)), readsBodies: body !== undefined };
+}
+
+/** The case of a name doesn't count, since meta that came as headers has lost it. */
+function hasMeta(name: string, value: string): Filter["fits"] {
+  const wanted = name.toLowerCase();
+  const valueAsJson = JSON.stringify(value);
+  // Most jobs are ruled out without parsing.
+  return ({ meta = "" }) =>
+    meta.includes(valueAsJson) &&
+    Object.entries(JSON.parse(meta)).some((entry) => entry[1] === value && entry[0].toLowerCase() === wanted);
+}

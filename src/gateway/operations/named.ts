@@ -1,0 +1,60 @@
+import type { Job, NewJob } from "../../backends/job.ts";
+import { isRefusal, refusal } from "../../backends/refusals.ts";
+import type { Change } from "../../backends/store.ts";
+import type { Queue } from "../queue.ts";
+import { asRead, changeJob, untilUndisturbed } from "./changes.ts";
+import { checkEditable } from "./edit.ts";
+
+// Jobs by their `unique` value. A job loses that name when a worker takes it, so each change expects it as it was read.
+
+export interface Name {
+  key?: string;
+  unique: string;
+}
+
+export function findNamed(queue: Queue, { key = "", unique }: Name): Promise<Job> {
+  queue.need("edit", "Reaching a job by its unique value");
+  return queue.mount.read(() => queue.driver.store!.findUnique(key, unique));
+}
+
+/** Replaces the job that has this one's `unique` value, or puts it if none has. */
+export function putNamed(
+  queue: Queue,
+  job: NewJob,
+  onlyKey?: string,
+): Promise<{ id: string; replaced?: true; duplicate?: true }> {
+  return untilUndisturbed(async () => {
+    const old = await findNamed(queue, job).catch(noneIfMissing);
+    if (old) {
+      checkEditable(old, onlyKey);
+      const priority = onlyKey === undefined ? job.priority : old.priority!;
+      const next = { ...job, priority, extras: old.extras };
+      await changeNamed(queue, { action: "replace", job: next, newTime: true, newTtl: true, ...asRead(old) });
+      return { id: old.id, replaced: true };
+    }
+    const { id, duplicate } = (await queue.put([job]))[0]!;
+    if (!duplicate) return { id };
+    // Either this request is a repeat whose job has been taken, or another one has just put a job of this name.
+    if (job.idempotency && !(await findNamed(queue, job).catch(noneIfMissing))) return { id, duplicate };
+    throw refusal("job_changed");
+  });
+}
+
+export function cancelNamed(queue: Queue, name: Name, onlyKey?: string): Promise<void> {
+  return untilUndisturbed(async () => {
+    const job = await findNamed(queue, name);
+    checkEditable(job, onlyKey);
+    await changeNamed(queue, { action: "cancel", ...asRead(job) });
+  });
+}
+
+/** A job that was taken or has ended meanwhile has given up the name, which is then looked up anew. */
+function changeNamed(queue: Queue, change: Change): Promise<void> {
+  return changeJob(queue, change).catch((error) => {
+    throw isRefusal(error, "job_not_found", "job_reserved") ? refusal("job_changed") : error;
+  });
+}
+
+function noneIfMissing(error: unknown): undefined {
+  if (!isRefusal(error, "job_not_found")) throw error;
+}

@@ -1,0 +1,88 @@
+import type { Paged } from "../../backends/backend.ts";
+import type { Job, Outcome, State } from "../../backends/job.ts";
+import { isRefusal } from "../../backends/refusals.ts";
+import { MAX_BATCH_BYTES } from "../../input/fields.ts";
+import type { Queue } from "../queue.ts";
+import { findJob } from "./by-id.ts";
+import { type FilterOptions, filterOf, needSelection } from "./filter.ts";
+import { readSlice, type Scan } from "./scan.ts";
+
+/** A search answers with what it has after this long, and its caller goes on from `next`. */
+const SEARCH_MS = 1000;
+
+export interface PeekOptions extends FilterOptions {
+  state?: State | Outcome;
+  limit?: number;
+  cursor?: string;
+  /** The caller needs no more of each body than this many bytes. It may get more. */
+  bodyStart?: number;
+}
+
+export function peek(queue: Queue, options: PeekOptions): Promise<Paged<Job>> {
+  const { state = "ready", key, cursor, limit = 10, bodyStart } = options;
+  needSelection(queue, state, key);
+  if (cursor !== undefined) queue.need("pages", "cursor");
+  const scan = { state, key, cursor, filter: filterOf(queue, options) };
+  return scan.filter ? search(queue, scan, limit, bodyStart) : list(queue, scan, limit, bodyStart);
+}
+
+async function list(queue: Queue, scan: Scan, limit: number, bodyStartBytes?: number): Promise<Paged<Job>> {
+  const items: Job[] = [];
+  let { cursor } = scan;
+  let maxBytes = MAX_BATCH_BYTES;
+  do {
+    const query = { state: scan.state, key: scan.key, cursor, limit: limit - items.length, maxBytes, bodyStartBytes };
+    const slice = await queue.mount.read(() => queue.driver.peek(query));
+    items.push(...slice.items);
+    for (const job of slice.items) maxBytes -= job.body.length;
+    cursor = slice.next;
+  } while (
+    cursor !== undefined &&
+    items.length < limit &&
+    (items.length === 0 || maxBytes >= queue.policy.maxBodyBytes)
+  );
+  return { items, next: cursor };
+}
+
+/** Scans without bodies where the filter allows, and then fetches those of the few jobs that fit. */
+async function search(queue: Queue, scan: Scan, limit: number, bodyStart?: number): Promise<Paged<Job>> {
+  const endsAt = performance.now() + SEARCH_MS;
+  const found: Job[] = [];
+  let { cursor } = scan;
+  let isFull = false;
+  do {
+    let slice = await readSlice(queue, { ...scan, cursor });
+    // A cursor stands only at the end of a slice, so one that overfills the page is read again, shorter.
+    for (let extra = firstBeyond(found, slice.items, limit); extra; extra = firstBeyond(found, slice.items, limit)) {
+      isFull = true;
+      const shorter = slice.read.indexOf(extra);
+      slice =
+        shorter > 0 ? await readSlice(queue, { ...scan, cursor }, shorter) : { items: [], read: [], next: cursor };
+    }
+    found.push(...slice.items);
+    cursor = slice.next;
+  } while (cursor !== undefined && !isFull && found.length < limit && performance.now() < endsAt);
+  const items = await Promise.all(found.map((job) => withBody(queue, job, scan, bodyStart)));
+  return { items: items.flat(), next: cursor };
+}
+
+/** The first of `more` for which a page that holds `found` has no room. */
+function firstBeyond(found: Job[], more: Job[], limit: number): Job | undefined {
+  let bytes = 0;
+  return [...found, ...more].find((job, index) => {
+    bytes += job.bodyBytes ?? job.body.length;
+    return index >= limit || (index > 0 && bytes > MAX_BATCH_BYTES);
+  });
+}
+
+/** Gives no job if it has stopped fitting since the scan. */
+async function withBody(queue: Queue, job: Job, { state, key, filter }: Scan, bodyStart?: number): Promise<Job[]> {
+  if (job.bodyBytes === undefined || bodyStart === 0) return [job];
+  try {
+    const whole = await findJob(queue, job.id, key);
+    return whole.state === state && filter!.fits(whole) ? [whole] : [];
+  } catch (error) {
+    if (isRefusal(error, "job_not_found")) return [];
+    throw error;
+  }
+}

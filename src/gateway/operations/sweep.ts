@@ -1,0 +1,30 @@
+import type { Sweep } from "../../backends/backend.ts";
+import { Problem } from "../../errors/problem.ts";
+import type { Queue } from "../queue.ts";
+
+/** How many jobs a bulk operation has changed so far. */
+export interface Tally {
+  done: number;
+}
+
+/** Runs a bulk operation, and gives its count. A 503 promises that nothing was done, so none follows a change. */
+export async function tallied(queue: Queue, work: (tally: Tally) => Promise<void>): Promise<number> {
+  const tally = { done: 0 };
+  try {
+    await work(tally);
+    return tally.done;
+  } catch (error) {
+    const isPartWay = tally.done > 0 && error instanceof Problem && error.status === 503;
+    throw isPartWay ? queue.mount.health.outcomeUnknown(`after ${tally.done} jobs`) : error;
+  }
+}
+
+/** Takes a backend's own kick or purge to its end, slice by slice, so that other requests pass in between. */
+export async function sweep(queue: Queue, first: Sweep, tally: Tally): Promise<void> {
+  for (let what = first; ; ) {
+    const { count, next } = await queue.mount.write(() => queue.driver.sweep(what));
+    tally.done += count;
+    if (next === undefined || (what.action === "kick" && count >= what.max)) return;
+    what = what.action === "kick" ? { ...what, cursor: next, max: what.max - count } : { ...what, cursor: next };
+  }
+}

@@ -1,0 +1,107 @@
+import type { FastifyRequest } from "fastify";
+import Type from "typebox";
+import type { Settle } from "../backends/backend.ts";
+import type { Gateway } from "../gateway/gateway.ts";
+import type { Queue } from "../gateway/queue.ts";
+import { type Settlement, toSettle } from "../gateway/settlement.ts";
+import { decode } from "../input/encoding.ts";
+import { oneOf } from "../input/fields.ts";
+import { jsonChecker } from "../input/validation.ts";
+import { naming } from "./batches.ts";
+import type { Peers } from "./peers.ts";
+import { invalid, resultOf } from "./problems.ts";
+import { acks } from "./schemas/bodies.ts";
+import type { Ack, ItemResult, ProblemDetails } from "./types.ts";
+
+// A list of settlements, as `/v1/acks` and a reserve take it.
+
+const DONE: ItemResult = { status: 204 };
+
+const actions = Object.keys(acks) as (keyof typeof acks)[];
+const checkAction = jsonChecker(Type.Object({ action: Type.Optional(oneOf(actions, "")) }), invalid);
+const checks = new Map(actions.map((action) => [action, jsonChecker(acks[action], invalid)]));
+
+export interface AckEntry {
+  ack: Ack;
+  settlement: Settlement;
+  result: ItemResult;
+}
+
+/** The entries for one queue that one gateway holds. */
+interface Group {
+  queue: Queue;
+  holder: string | undefined;
+  entries: AckEntry[];
+  items: Settle[];
+}
+
+/** Refuses the whole list if an item is malformed. `list` is what an error calls it. */
+export function readAcks(items: unknown[], list: string): AckEntry[] {
+  return items.map((item, index) => {
+    const place = `${list}[${index}]`;
+    try {
+      return readEntry(item, place);
+    } catch (error) {
+      throw naming(error, index, place);
+    }
+  });
+}
+
+function readEntry(item: unknown, place: string): AckEntry {
+  const ack: Ack = checks.get(checkAction(item, place).action ?? "delete")!(item, place);
+  if (!("result" in ack)) {
+    if ("encoding" in ack || "contentType" in ack)
+      throw invalid("encoding and contentType describe a result. Add one.");
+    return { ack, settlement: ack as Settlement, result: DONE };
+  }
+  const result = { body: decode(ack.result!, ack.encoding, "result"), contentType: ack.contentType ?? "" };
+  return { ack, settlement: { ...ack, result }, result: DONE };
+}
+
+export class Acknowledger {
+  constructor(
+    private readonly gateway: Gateway,
+    private readonly peers: Peers,
+  ) {}
+
+  /** Hands each entry to its queue before it returns. Each succeeds or fails alone. */
+  async settle(request: FastifyRequest, entries: AckEntry[]): Promise<ItemResult[]> {
+    const settling = [...this.#groupsOf(request, entries)].map(async (group) => {
+      const results = await this.#settleGroup(request, group).catch((error) =>
+        group.entries.map(() => resultOf(error)),
+      );
+      for (const [index, entry] of group.entries.entries()) entry.result = results[index]!;
+    });
+    await Promise.all(settling);
+    return entries.map(({ result }) => result);
+  }
+
+  #groupsOf(request: FastifyRequest, entries: AckEntry[]): Iterable<Group> {
+    const groups = new Map<string, Group>();
+    for (const entry of entries) {
+      try {
+        request.grant.check("work", entry.ack.queue);
+        const queue = this.gateway.queue(entry.ack.queue);
+        const item = toSettle(queue, entry.settlement);
+        const holder = this.peers.holderOf(request, queue, item.receipt);
+        const name = holder ? `${queue.name} ${holder}` : queue.name;
+        if (!groups.has(name)) groups.set(name, { queue, holder, entries: [], items: [] });
+        const group = groups.get(name)!;
+        group.entries.push(entry);
+        group.items.push(item);
+      } catch (error) {
+        entry.result = resultOf(error);
+      }
+    }
+    return groups.values();
+  }
+
+  async #settleGroup(request: FastifyRequest, { queue, holder, entries, items }: Group): Promise<ItemResult[]> {
+    const answer =
+      holder &&
+      (await this.peers.passOn(holder, request, JSON.stringify({ jobs: entries.map(({ ack }) => ack) }), "/v1/acks"));
+    if (!answer) return (await queue.settle(items)).map((refusal) => (refusal ? resultOf(refusal) : DONE));
+    const { results, status, code, detail }: ProblemDetails & { results?: ItemResult[] } = JSON.parse(`${answer.body}`);
+    return results ?? entries.map(() => ({ status, code, detail }));
+  }
+}

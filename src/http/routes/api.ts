@@ -1,0 +1,33 @@
+import type { Services } from "../../serving/services.ts";
+import { Acknowledger } from "../acks.ts";
+import { Peers } from "../peers.ts";
+import type { App } from "../route.ts";
+import { ackRoutes } from "./acks.ts";
+import { editRoutes } from "./edits.ts";
+import { followingRoutes } from "./following.ts";
+import { jobRoutes } from "./jobs.ts";
+import { metricsRoutes } from "./metrics.ts";
+import { putRoutes } from "./puts.ts";
+import { queueRoutes } from "./queues.ts";
+import { reservationRoutes } from "./reservations.ts";
+import { settlementRoutes } from "./settlements.ts";
+import { statusRoutes } from "./status.ts";
+import { tokenRoutes } from "./tokens.ts";
+
+/** Every route of the API, in the order in which the reference shows them. */
+export function apiRoutes(app: App, services: Services): void {
+  const { gateway, recorder, tokens } = services;
+  const peers = new Peers(services.peers);
+  const acknowledger = new Acknowledger(gateway, peers);
+  putRoutes(app, gateway);
+  reservationRoutes(app, gateway, acknowledger);
+  settlementRoutes(app, gateway, peers);
+  ackRoutes(app, acknowledger);
+  followingRoutes(app, gateway);
+  jobRoutes(app, gateway);
+  editRoutes(app, gateway);
+  queueRoutes(app, gateway);
+  tokenRoutes(app, tokens);
+  statusRoutes(app, gateway);
+  if (recorder) metricsRoutes(app, gateway, recorder);
+}

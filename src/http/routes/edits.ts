@@ -1,0 +1,121 @@
+import type { FastifyRequest } from "fastify";
+import Type from "typebox";
+import type { Gateway } from "../../gateway/gateway.ts";
+import { jobMaker } from "../../gateway/new-job.ts";
+import { type Edit, editJob } from "../../gateway/operations/edit.ts";
+import { cancelNamed, findNamed, putNamed } from "../../gateway/operations/named.ts";
+import { decode } from "../../input/encoding.ts";
+import { MAX_BATCH_BYTES } from "../../input/fields.ts";
+import { jsonChecker } from "../../input/validation.ts";
+import { jsonOf } from "../bodies.ts";
+import { contentOf } from "../job-headers.ts";
+import { invalid } from "../problems.ts";
+import type { App, Need } from "../route.ts";
+import { Job, JobId, StoredUnique } from "../schemas/answers.ts";
+import { anyBody, JobEdit } from "../schemas/bodies.ts";
+import { JOB_PATH, JobParams, PutHeaders, PutUniqueQuery, UniqueParams, UniqueQuery } from "../schemas/parameters.ts";
+import { json, nothing, problems } from "../schemas/responses.ts";
+import { pathOf, showJobTo } from "../views.ts";
+
+const UNIQUE_PATH = "/v1/queues/:queue/unique/:value";
+
+/** A pinned token may change what it could have put. */
+export const needToEdit = ({ grant }: FastifyRequest): Need => (grant.key === undefined ? "edit" : "put");
+
+const edits = { needs: needToEdit, keepsToKey: true } as const;
+const reads = { needs: "read", keepsToKey: true } as const;
+
+const putUniqueSchema = {
+  operationId: "putUnique",
+  tags: ["Editing"],
+  summary: "Put a job under a name of your own, or replace it",
+  description:
+    "As a put with `unique`, but a job that has the value gets the new body, options and time. A job loses its " +
+    "value when a worker takes it. Needs `put` and `edit`.",
+  params: UniqueParams,
+  querystring: PutUniqueQuery,
+  headers: PutHeaders,
+  body: anyBody,
+  response: {
+    200: json("The job is replaced, or the request repeats one with the same `Idempotency-Key`.", StoredUnique),
+    201: json("The job is stored.", StoredUnique),
+    ...problems("idempotency_conflict", "too_large", "unsupported", "queue_full"),
+  },
+};
+
+const getUniqueSchema = {
+  operationId: "getUnique",
+  tags: ["Looking"],
+  summary: "Get the job that has a `unique` value",
+  description: "It is found until a worker takes it.",
+  params: UniqueParams,
+  querystring: UniqueQuery,
+  response: { 200: json("The job.", Job), ...problems("job_not_found", "unsupported") },
+};
+
+const cancelUniqueSchema = {
+  operationId: "cancelUnique",
+  tags: ["Editing"],
+  summary: "Cancel the job that has a `unique` value",
+  description: "A 404 means that there is none, or that a worker has taken it.",
+  params: UniqueParams,
+  querystring: UniqueQuery,
+  response: { 204: nothing("The job is cancelled."), ...problems("job_not_found", "unsupported") },
+};
+
+const editSchema = {
+  operationId: "editJob",
+  tags: ["Editing"],
+  summary: "Change a job that no worker holds",
+  description:
+    "Changes the fields given, each whole; `null` removes one. The id stays, and so does the state unless `delay` " +
+    "or `at` is given.",
+  params: JobParams,
+  body: JobEdit,
+  response: {
+    200: json("The job as it is now.", Type.Union([Job, JobId])),
+    ...problems("job_not_found", "job_reserved", "wrong_state", "too_large", "unsupported"),
+  },
+};
+
+const checkEdit = jsonChecker(JobEdit, invalid);
+
+export function editRoutes(app: App, gateway: Gateway): void {
+  app.put(UNIQUE_PATH, { schema: putUniqueSchema, config: edits }, async (request, reply) => {
+    const { params, query, grant } = request;
+    grant.check("put");
+    const queue = gateway.queue(params.queue);
+    queue.mount.checkRoom();
+    const job = jobMaker(queue, grant.pin({ unique: params.value, ...query }))(contentOf(request));
+    const stored = await putNamed(queue, job, grant.key);
+    reply
+      .code(stored.replaced || stored.duplicate ? 200 : 201)
+      .header("location", pathOf(request, queue.name, stored.id));
+    return stored;
+  });
+
+  app.get(UNIQUE_PATH, { schema: getUniqueSchema, config: reads }, async ({ params, query, grant }) => {
+    const name = grant.pin({ ...query, unique: params.value });
+    return showJobTo(grant, params.queue, await findNamed(gateway.queue(params.queue), name));
+  });
+
+  app.delete(UNIQUE_PATH, { schema: cancelUniqueSchema, config: edits }, async ({ params, query, grant }, reply) => {
+    await cancelNamed(gateway.queue(params.queue), grant.pin({ ...query, unique: params.value }), grant.key);
+    return reply.code(204).send();
+  });
+
+  app.patch(JOB_PATH, { schema: editSchema, config: edits, bodyLimit: MAX_BATCH_BYTES }, async (request) => {
+    const { params, grant } = request;
+    const job = await editJob(gateway.queue(params.queue), params.id, editOf(request), grant.key);
+    return grant.has("read") ? showJobTo(grant, params.queue, job) : { id: job.id };
+  });
+}
+
+function editOf(request: FastifyRequest): Edit {
+  const { body, encoding, ...fields } = checkEdit(jsonOf(request, 'Send the fields to change, as in {"delay": 60}.'));
+  // No token is pinned to the empty key, so a pinned one can't remove the key either.
+  request.grant.pin({ priority: fields.priority, key: fields.key === null ? "" : fields.key });
+  if (body !== undefined) return { ...fields, body: decode(body, encoding, "body") };
+  if (encoding) throw invalid("encoding describes a body. Add one.");
+  return fields;
+}

@@ -1,0 +1,54 @@
+import Type from "typebox";
+import { closed, count, oneOf, QueueName, time } from "../../input/fields.ts";
+import { ScheduleName, ScheduleSettings, timing } from "../../input/schedule.ts";
+import * as answers from "./answers.ts";
+import { Cursor, Id } from "./parameters.ts";
+
+const { Optional } = Type;
+
+export const ScheduleParams = Type.Object({ queue: QueueName, name: ScheduleName });
+
+export const UpcomingQuery = closed({ from: Optional(time("`upcoming` lists the ticks after this. Default: now.")) });
+
+export const ScheduleListQuery = closed({
+  limit: Optional(count("At most this many schedules. Default 100.", 1000)),
+  cursor: Optional(Cursor),
+});
+
+export const ScheduleRequest = closed(ScheduleSettings.properties, {
+  examples: [{ cron: "30 9 * * MON-FRI", timeZone: "Europe/Paris", job: { body: "daily digest" } }],
+});
+
+export const Timing = closed(timing, { examples: [{ cron: "30 9 * * MON-FRI", timeZone: "Europe/Paris" }] });
+
+export const Upcoming = Type.Object({
+  upcoming: Type.Array(answers.time("A tick."), { description: "The next five ticks; in a listing, the next one." }),
+});
+
+export const Schedule = Type.Object(
+  {
+    queue: QueueName,
+    name: ScheduleName,
+    ...ScheduleSettings.properties,
+    timeZone: Type.String({ examples: ["UTC"] }),
+    catchUp: oneOf(["last", "all", "none"], "Which of the ticks that were missed put a job."),
+    overlap: oneOf(["allow", "skip"], "Whether a tick puts a job while the last one's is unfinished."),
+    paused: answers.flag("It has no ticks."),
+    ...Upcoming.properties,
+    last: Optional(
+      Type.Object(
+        { at: answers.time("Its time."), id: Optional(Id) },
+        { description: "The last tick that put a job." },
+      ),
+    ),
+    skipped: answers.tally("Ticks that put no job."),
+    fromFile: Optional(answers.flag("It stands in the configuration file, and can be changed only there.")),
+  },
+  { title: "Schedule" },
+);
+
+export const SchedulePage = Type.Object({
+  schedules: Type.Array(Schedule),
+  next: answers.next,
+  unavailable: answers.QueuePage.properties.unavailable,
+});
