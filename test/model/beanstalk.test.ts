@@ -19,9 +19,15 @@ class BeanstalkModel extends Model {
 
   /** The server counts a job's kicks and reserves, and doesn't note how many of the reserves came before a kick. */
   kick(job) {
-    const attemptsAtKick = job.attemptsAtKick + this.rules.maxAttempts;
+    const tries = job.tries - this.rules.maxAttempts;
     super.kick(job);
-    job.attemptsAtKick = attemptsAtKick;
+    job.tries = tries;
+  }
+
+  /** A job that is buried again goes to the back. */
+  unreserve(job) {
+    super.unreserve(job);
+    if (job.state === "buried") job.buriedAt = ++this.burials;
   }
 }
 

@@ -4,11 +4,14 @@ import fc from "fast-check";
 import { onTestFinished } from "vitest";
 import { kindOf } from "../../src/backends/kinds.ts";
 import { rules as defaultRules, openDriver } from "../support/driver.ts";
+import { aim } from "./aim.ts";
 import { Clock } from "./clock.ts";
+import { withinLatitude } from "./latitude.ts";
 import { Model } from "./model.ts";
 import { ModelQueue } from "./model-queue.ts";
 import { Player } from "./player.ts";
 import { scripts } from "./scripts.ts";
+import { StorePlayer } from "./store-player.ts";
 
 const seed = Number(process.env.JOBGATE_TEST_SEED ?? 1);
 const runsAsked = Number(process.env.JOBGATE_TEST_RUNS ?? 0);
@@ -22,7 +25,7 @@ export const patient = { timeout: runsAsked ? 0 : 240_000 };
 export async function openSubject(url) {
   const { backend } = await openDriver(url);
   onTestFinished(() => backend.close());
-  return { backend, features: kindOf(url).features };
+  return { backend, features: new Set([...kindOf(url).features, ...(backend.store ? ["store"] : [])]) };
 }
 
 /** Plays `runs` random scripts on the model and on `subject.backend`, and fails with the shortest that they differ on. */
@@ -47,19 +50,24 @@ export async function holdToModel(subject, runs) {
  * has them, and may `narrow` a step to what it promises, `blur` an answer, and `catchUp` with the model's time.
  */
 export async function compare({ backend, features, Reference = Model, Time = Clock, ...subject }, script) {
-  const { backoffs = [0], ...limits } = script.rules;
-  const rules = defaultRules({ ...limits, backoffMs: (attempt) => backoffs[attempt - 1] ?? backoffs.at(-1) });
   const clock = new Time();
+  const name = `model-${randomUUID()}`;
   const [expectedEffects, effects] = [tally(), tally()];
-  const model = new Reference(rules, expectedEffects.add);
-  const queue = backend.queue(`model-${randomUUID()}`, rules, effects.add);
-  const [reference, driver] = [new ModelQueue(model), queue].map((side) => new Player(side, clock, features));
+  const model = new Reference(rulesOf(script.rules), expectedEffects.add);
+  const modelQueue = new ModelQueue(model);
+  const openModel = (rules) => Object.assign(model, { rules: rulesOf(rules) }) && modelQueue;
+  const open = (rules) => backend.queue(name, rulesOf(rules), effects.add);
+  const Side = features.has("store") ? StorePlayer : Player;
+  const reference = new Side(modelQueue, clock, features, { name, open: openModel, store: modelQueue.store });
+  const driver = new Side(open(script.rules), clock, features, { name, open, store: backend.store });
 
   async function play(loose) {
     model.advanceTo(await clock.nextStep());
-    await subject.catchUp?.(queue, model);
+    await subject.catchUp?.(driver.queue, model);
     const step = aim(subject.narrow?.(loose) ?? loose, model, reference.receipts);
-    const [expected, actual] = [await reference.play(step), await driver.play(step)].map(subject.blur ?? ((it) => it));
+    const [expected, actual] = [await reference.play(step), await driver.play(step)]
+      .map(subject.blur ?? ((it) => it))
+      .map((answer) => withinLatitude(answer, step, model));
     const where = `step ${clock.starts.length - 1}, ${fc.stringify(step)}`;
     agree(actual, expected, where);
     if (step.do === "counts") agree(effects.totals, expectedEffects.totals, `the effects reported by ${where}`);
@@ -70,11 +78,15 @@ export async function compare({ backend, features, Reference = Model, Time = Clo
     // Whatever differs and hasn't shown yet shows in the lists, or in the order of what is left.
     await play({ do: "counts" });
     for (const state of driver.states) await play({ do: "peek", query: { state, limit: 100 } });
+    if (features.has("store")) await play({ do: "records", limit: 100 });
     await play({ do: "reserve", asks: [{ max: 10 }] });
   } finally {
-    await driver.settle({ items: driver.receipts.map((_, n) => ({ action: "delete", idOf: n, receiptOf: n })) });
-    await driver.deleteQueue();
+    await driver.cleanUp();
   }
+}
+
+function rulesOf({ backoffs = [0], ...limits }) {
+  return defaultRules({ ...limits, backoffMs: (attempt) => backoffs[attempt - 1] ?? backoffs.at(-1) });
 }
 
 function agree(actual, expected, where) {
@@ -86,32 +98,6 @@ function agree(actual, expected, where) {
 }
 
 function tally() {
-  const totals = { timedOut: 0, buried: 0, dropped: 0 };
+  const totals = { timedOut: 0, buried: 0, dropped: 0, outbox: 0 };
   return { totals, add: (effect, jobs) => (totals[effect] += jobs) };
-}
-
-/** Turns "the nth among the buried" into the number of a job, and likewise for receipts. */
-function aim({ among, nth, ...step }, model, receipts) {
-  if (step.items) return { ...step, items: step.items.map((item) => aimItem(item, model, receipts)) };
-  if (among === undefined) return step;
-  return { ...step, job: pick(nth, model.inState(among), model.jobs)?.sequence };
-}
-
-function aimItem({ among = "held", nth, ...item }, model, receipts) {
-  const current = (jobs) => jobs.flatMap((job) => (job.receipt ? [Number(job.receipt)] : []));
-  const held = current(model.inState("reserved"));
-  const all = [...receipts.keys()].reverse();
-  const receiptOf = pick(
-    nth,
-    { held, crossed: held, late: current(model.inState("ready", "buried")), all }[among],
-    all,
-  );
-  // A crossed receipt is a good one, presented for another job.
-  const ofAnotherJob = [...held, ...all].find((other) => receipts[other].id !== receipts[receiptOf].id);
-  return { ...item, receiptOf, idOf: among === "crossed" ? ofAnotherJob : receiptOf };
-}
-
-function pick(nth, preferred, others) {
-  const choices = preferred.length > 0 ? preferred : others;
-  return choices[nth % choices.length];
 }

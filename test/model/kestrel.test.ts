@@ -1,7 +1,8 @@
 import { onTestFinished, test } from "vitest";
 import { startKestrel } from "../support/kestrel.ts";
 import { holdToModel, openSubject, patient } from "./compare.ts";
-import { Model, sortedBy } from "./model.ts";
+import { sortedBy } from "./lines.ts";
+import { Model } from "./model.ts";
 import { awaitTimers, withoutRacingTimers } from "./timers.ts";
 
 class KestrelModel extends Model {
@@ -10,13 +11,18 @@ class KestrelModel extends Model {
     return sortedBy(super.line(key), (job) => (job.takenAs ? [-job.returnedAt, job.takenAs] : [0, job.sequence]));
   }
 
-  reserve(job, ttrMs) {
-    super.reserve(job, ttrMs);
+  reserve(job, terms) {
+    super.reserve(job, terms);
     job.takenAs = this.receiptsIssued;
   }
 
   makeReady(job, readyAt) {
     super.makeReady(job, readyAt);
+    job.returnedAt = this.now;
+  }
+
+  unreserve(job) {
+    super.unreserve(job);
     job.returnedAt = this.now;
   }
 

@@ -1,9 +1,12 @@
 import { refusal } from "../../src/backends/refusals.ts";
+import { OUTBOX } from "../../src/backends/store.ts";
+import { ModelStore } from "./model-store.ts";
 
 /** The model behind a driver's `Queue` interface, so that one player can play on both. */
 export class ModelQueue {
   constructor(model) {
     this.model = model;
+    this.store = new ModelStore(model);
   }
 
   put(groups) {
@@ -14,7 +17,7 @@ export class ModelQueue {
     return { jobs: asks.map((ask) => this.serve(ask)) };
   }
 
-  serve({ max, maxBytes, ttrMs, round }) {
+  serve({ max, maxBytes, round, ...terms }) {
     const taken = [];
     let bytes = 0;
     while (taken.length < max) {
@@ -22,8 +25,10 @@ export class ModelQueue {
       if (!job) break;
       bytes += job.body.length;
       if (taken.length > 0 && bytes > maxBytes) break;
-      this.model.reserve(job, ttrMs);
+      this.model.reserve(job, terms);
       this.model.sendToBack(job.key);
+      this.model.spend("rate", "");
+      this.model.spend("keyRate", job.key);
       taken.push(job);
     }
     return taken;
@@ -34,7 +39,7 @@ export class ModelQueue {
       const job = this.model.find(item.id);
       if (!job) return refusal("job_not_found");
       if (job.receipt !== item.receipt) return refusal("stale_receipt");
-      if (item.action === "delete") return this.model.remove(job, "completed", item.result);
+      if (item.action === "delete") return this.model.complete(job, item);
       return job.state === "reserved" ? this.model[item.action](job, item) : refusal("stale_receipt");
     });
   }
@@ -46,21 +51,34 @@ export class ModelQueue {
       delayed: count("delayed"),
       reserved: count("reserved"),
       buried: count("buried"),
-      keys: this.model.index().filter(([head]) => head.key !== "").length,
+      pending: count("pending"),
+      outbox: this.store.listRecords({ kind: OUTBOX }).items.length,
+      keys: this.model.lines().filter(([head]) => head.key !== "").length,
       dropped: this.model.dropped,
-      paused: this.model.now < this.model.pausedUntil,
+      paused: this.model.isPaused(),
+      pausedUntil: this.model.isPaused() && Number.isFinite(this.model.pausedUntil) ? this.model.pausedUntil : 0,
+      heldBy: this.model.limitsReached()[0],
     };
   }
 
-  /** One job a page, which is within any limit. */
-  peek({ state, key, cursor = 0 }) {
-    const rest = this.model.listed(state, key).slice(cursor);
-    return { items: rest.slice(0, 1), next: rest.length > 1 ? cursor + 1 : undefined };
+  mark() {
+    return { jobs: this.model.jobs.length, moves: this.model.moves };
   }
 
-  sweep({ action, state, key, max }) {
-    if (action === "forget") return this.forget();
-    const jobs = this.model.listed(state, key).slice(0, max);
+  select({ state, key, before = this.mark(), wholeQueue }) {
+    const isOld = (job) => job.sequence < before.jobs && (wholeQueue || job.enteredAs <= before.moves);
+    return this.model.listed(state, key).filter(isOld);
+  }
+
+  /** One job a page, which is within any limit. */
+  peek({ cursor = 0, ...selection }) {
+    const rest = this.select(selection).slice(cursor);
+    return { items: rest.slice(0, 1).map(({ result, ...job }) => job), next: rest.length > 1 ? cursor + 1 : undefined };
+  }
+
+  sweep({ action, max, ...selection }) {
+    if (action === "forget") return this.forget(selection);
+    const jobs = this.select(selection).slice(0, max);
     for (const job of jobs) {
       if (action === "kick") this.model.kick(job);
       else this.model.remove(job, "cancelled");
@@ -68,9 +86,12 @@ export class ModelQueue {
     return { count: jobs.length };
   }
 
-  forget() {
-    Object.assign(this.model, { pausedUntil: 0, dropped: 0, idempotencyRecords: [] });
-    for (const job of this.model.jobs) job.keptUntil &&= 0;
+  forget({ before = this.mark() }) {
+    const later = this.model.idempotencyRecords.filter(({ job }) => job.sequence >= before.jobs);
+    const stays = (record) => later.some(({ key, jobKey }) => key === record.key && jobKey === record.jobKey);
+    const idempotencyRecords = this.model.idempotencyRecords.filter(stays);
+    Object.assign(this.model, { pausedUntil: 0, dropped: 0, idempotencyRecords });
+    for (const job of this.model.jobs.slice(0, before.jobs)) job.keptUntil &&= 0;
     return { count: 0 };
   }
 
@@ -83,19 +104,11 @@ export class ModelQueue {
     reserve: (id, ttrMs) => {
       const job = this.existing(id);
       if (job.state === "reserved") throw refusal("job_reserved");
-      this.model.reserve(job, ttrMs);
+      this.model.reserve(job, { ttrMs });
       return job;
     },
-    kick: (id) => {
-      const job = this.existing(id);
-      if (job.state !== "buried" && job.state !== "delayed") throw refusal("not_kickable");
-      this.model.kick(job);
-    },
-    cancel: (id, force) => {
-      const job = this.existing(id);
-      if (job.state === "reserved" && !force) throw refusal("job_reserved");
-      this.model.remove(job, "cancelled");
-    },
+    kick: (id) => void this.store.commit({ records: [], changes: [{ action: "kick", id }] }),
+    cancel: (id, force) => void this.store.commit({ records: [], changes: [{ action: "cancel", id, force }] }),
   };
 
   existing(id) {

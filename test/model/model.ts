@@ -1,131 +1,94 @@
+import { states } from "../../src/backends/job.ts";
 import { queueFull, refusal } from "../../src/backends/refusals.ts";
+import { OUTBOX } from "../../src/backends/store.ts";
+import { Problem } from "../../src/errors/problem.ts";
+import { Lines, sortedBy } from "./lines.ts";
 
-const live = ["ready", "delayed", "reserved", "buried"];
-const waiting = ["ready", "delayed"];
-const timeOf = { delayed: "readyAt", reserved: "reservedUntil", buried: "buriedAt" };
-
-/** Sorts by the first of the numbers that `rank` gives, then by the second, and so on. */
-export function sortedBy(items, rank) {
-  const difference = (a, b) => a.map((number, place) => number - b[place]).find((gap) => gap) ?? 0;
-  return items.toSorted((a, b) => difference(rank(a), rank(b)));
-}
-
-/** docs/rules.md for one queue, with no thought for speed: lines, slots and the index are worked out at each use. */
-export class Model {
-  now = 0;
-  /** Every job ever put. Its position is its sequence and its id. */
-  jobs = [];
-  turns = new Map();
-  turnsGiven = 0;
+/** "Changes" and "Time" of docs/rules.md, for one queue. */
+export class Model extends Lines {
   receiptsIssued = 0;
+  /** Counts every time that a job enters a state. A mark is a reading of it. */
+  moves = 0;
   idempotencyRecords = [];
-  pausedUntil = 0;
+  /** The last job that was given each `unique` value. */
+  named = new Map();
+  records = new Map();
   dropped = 0;
 
   constructor(rules, report) {
-    this.rules = rules;
+    super(rules);
     this.report = report;
   }
 
-  // Order
-
-  inState(...states) {
-    return this.jobs.filter((job) => states.includes(job.state));
-  }
-
-  line(key) {
-    const ready = this.inState("ready").filter((job) => job.key === key);
-    return sortedBy(ready, (job) => [!job.slot, job.priority, job.sequence]);
-  }
-
-  isBlocked([head]) {
-    const slots = this.jobs.filter((job) => job.key === head.key && job.slot).length;
-    return this.rules.keyConcurrency > 0 && slots >= this.rules.keyConcurrency && !head.slot;
-  }
-
-  index() {
-    const lines = [...new Set(this.inState("ready").map((job) => job.key))].map((key) => this.line(key));
-    return sortedBy(lines, (line) => [this.isBlocked(line), line[0].priority, this.turns.get(line[0].key)]);
-  }
-
-  /** The jobs that a round would give. The first is the next to be delivered. */
-  heads() {
-    if (this.now < this.pausedUntil) return [];
-    return this.index().flatMap((line) => (this.isBlocked(line) ? [] : [line[0]]));
-  }
-
-  listed(state, key = undefined) {
-    const byTime = (job) => [job[timeOf[state]], job.sequence];
-    const jobs = state === "ready" ? this.index().flat() : sortedBy(this.inState(state), byTime);
-    return jobs.filter((job) => key === undefined || job.key === key);
-  }
-
-  sendToBack(key) {
-    this.turns.set(key, ++this.turnsGiven);
-  }
-
-  sendToFront(key) {
-    this.turns.set(key, -++this.turnsGiven);
-  }
-
-  makeReady(job, readyAt) {
-    if (this.line(job.key).length === 0) this.sendToBack(job.key);
-    Object.assign(job, { state: "ready", readyAt });
-  }
-
-  schedule(job, delayMs) {
-    if (delayMs > 0) Object.assign(job, { state: "delayed", readyAt: this.now + delayMs });
-    else this.makeReady(job, this.now);
-  }
-
-  isOutOfAttempts(job) {
-    const limit = job.maxAttempts || this.rules.maxAttempts;
-    return limit > 0 && job.attempts - job.attemptsAtKick >= limit;
-  }
-
-  // Changes
+  // Putting
 
   put(group) {
+    const plan = this.planPut(group);
+    return plan instanceof Problem ? plan : this.store(plan);
+  }
+
+  /** Changes nothing, so that a commit can still be refused. */
+  planPut(group) {
     const records = this.idempotencyRecords
       .filter((record) => this.now < record.until)
       .map((record) => ({ ...record }));
+    const named = new Map(this.named);
     const added = [];
     const stored = [];
     for (const [item, { idempotency, ...fields }] of group.entries()) {
-      const { key, unique } = fields;
-      const sameKey = records.filter((record) => record.jobKey === key && record.key === idempotency?.key);
+      const sameKey = records.filter((record) => record.jobKey === fields.key && record.key === idempotency?.key);
       const record = sameKey.find(({ position }) => position === idempotency.position);
       if (record && record.digest !== idempotency.digest) return refusal("idempotency_conflict", item);
-      const original = record?.job ?? this.holderOfUnique([...this.jobs, ...added], key, unique);
+      const holder = this.holderOfUnique(fields, named);
+      const original = record?.job ?? (fields.past ? undefined : holder);
       const job = original ?? this.create(fields, this.jobs.length + added.length);
       if (!original) added.push(job);
+      if (!original && !holder) named.set(this.nameOf(job), job);
       if (idempotency && !record) {
         const until = this.now + idempotency.windowMs;
         for (const sibling of sameKey) sibling.until = until;
-        records.push({ ...idempotency, jobKey: key, job, until });
+        records.push({ ...idempotency, jobKey: fields.key, job, until });
       }
       stored.push({ id: job.id, duplicate: original !== undefined });
     }
-    const room = (this.rules.maxLength || Infinity) - this.inState(...waiting).length;
-    if (added.length > 0 && added.length > room) return queueFull(this.rules.maxLength, group.length);
+    const room = (this.rules.maxLength || Infinity) - this.inState("ready", "delayed", "pending").length;
+    const needed = added.filter((job) => !job.buriedAt).length;
+    if (needed > 0 && needed > room) return queueFull(this.rules.maxLength, group.length);
+    return { records, added, stored, names: [...named].filter(([, job]) => added.includes(job)) };
+  }
 
+  create(fields, sequence) {
+    const expiresAt = fields.signals ? 0 : this.ttlFrom(fields, this.now);
+    const fresh = { createdAt: this.now, expiresAt, attempts: 0, tries: 0, edits: 0, failures: [] };
+    return { ...fields, ...fresh, ...fields.past, id: `${sequence}`, sequence };
+  }
+
+  store({ records, added, stored, names }) {
     this.idempotencyRecords = records;
+    for (const [name, job] of names) this.named.set(name, job);
     for (const job of added) {
       this.jobs.push(job);
-      this.schedule(job, job.delayMs);
-      if (job.state === "ready") this.trim(job.key);
+      this.admit(job);
     }
     return stored;
   }
 
-  create(fields, sequence) {
-    const expiresAt = fields.ttlMs && this.now + fields.ttlMs;
-    return { ...fields, id: `${sequence}`, sequence, createdAt: this.now, expiresAt, attempts: 0, attemptsAtKick: 0 };
+  admit(job) {
+    if (job.buriedAt) return this.enter(job, "buried");
+    if (job.signals) return this.enter(job, "pending", { lacks: [...Array(job.signals).keys()] });
+    this.schedule(job, job);
+    if (job.state === "delayed") job.trimsWhenDue = !job.past;
+    else if (job.past) job.readyAt = job.past.readyAt ?? job.readyAt;
+    else this.trim(job.key);
   }
 
-  holderOfUnique(jobs, key, unique) {
-    const last = jobs.findLast((job) => unique !== "" && job.key === key && job.unique === unique);
-    return last?.attempts === 0 && last.keptUntil === undefined ? last : undefined;
+  nameOf({ key, unique }) {
+    return JSON.stringify([key, unique]);
+  }
+
+  holderOfUnique(fields, named = this.named) {
+    const job = fields.unique === "" ? undefined : named.get(this.nameOf(fields));
+    return job?.attempts === 0 && !job.finishedAt ? job : undefined;
   }
 
   trim(key) {
@@ -134,63 +97,174 @@ export class Model {
     this.remove(sortedBy(droppable, (job) => [-job.priority, job.sequence])[0], "dropped");
   }
 
-  reserve(job, ttrMs) {
-    job.tookSlot = !job.slot && job.key !== "" && this.rules.keyConcurrency > 0;
-    job.slot ||= job.tookSlot;
+  // Steps that the changes share
+
+  enter(job, state, fields = {}) {
+    Object.assign(job, { state, enteredAs: ++this.moves, trimsWhenDue: false }, fields);
+  }
+
+  makeReady(job, readyAt) {
+    if (this.line(job.key).length === 0) this.sendToBack(job.key);
+    this.enter(job, "ready", { readyAt });
+  }
+
+  schedule(job, { delayMs = 0, at }) {
+    const readyAt = at || this.now + delayMs;
+    if (readyAt > this.now) this.enter(job, "delayed", { readyAt });
+    else this.makeReady(job, this.now);
+  }
+
+  setAside(job, reason, buriedAt) {
+    this.report("buried", 1);
+    this.enter(job, "buried", { slot: false, reason, buriedAt });
+  }
+
+  comeBack(job) {
+    job.slot &&= this.rules.keyConcurrency > 0;
+  }
+
+  noteFailure(job, at, reason = "") {
+    job.failures = [...job.failures, { at, reason }].slice(-5);
+  }
+
+  isOutOfAttempts(job) {
+    return job.tries >= (job.maxAttempts || this.rules.maxAttempts || Infinity);
+  }
+
+  exhaust(job, reason, buriedAt) {
+    this.setAside(job, reason, buriedAt);
+    if (this.rules.noticeExhausted) this.notice("exhausted", job, "");
+  }
+
+  notice(event, job, value) {
+    const address = { kind: OUTBOX, name: `${event}.${job.id}` };
+    this.records.set(`${address.kind} ${address.name}`, { ...address, value, dueAt: this.now, version: "notice" });
+    this.report("outbox", 1);
+  }
+
+  ttlFrom({ ttlMs }, start) {
+    return ttlMs && start + ttlMs;
+  }
+
+  // In work
+
+  reserve(job, { ttrMs, worker }) {
+    const { state, slot, trimsWhenDue, expiresAt } = job;
+    job.was = { state, slot, trimsWhenDue, expiresAt };
+    if (state === "pending") job.expiresAt = this.ttlFrom(job, this.now);
     job.attempts++;
+    job.tries++;
+    job.firstReservedAt ||= this.now;
     job.receipt = `${this.receiptsIssued++}`;
-    Object.assign(job, { state: "reserved", progress: undefined, delayMs: 0 });
+    this.enter(job, "reserved", { slot: job.key !== "", progress: undefined, worker });
     this.touch(job, { ttrMs: ttrMs ?? (job.ttrMs || this.rules.ttrMs) });
   }
 
-  unreserve(job) {
+  takeBackAttempt(job) {
     job.attempts--;
+    job.tries--;
     job.receipt = undefined;
-    if (job.tookSlot) job.slot = false;
-    this.makeReady(job, job.readyAt);
-    this.sendToFront(job.key);
   }
 
-  release(job, { priority = job.priority, delayMs, reason }) {
+  unreserve(job) {
+    const { state, buryReason, ...was } = job.was;
+    this.takeBackAttempt(job);
+    if (job.attempts === 0) job.firstReservedAt = 0;
+    this.enter(job, state, was);
+    if (state === "ready") this.sendToFront(job.key);
+    if (state === "pending") this.heedSignals(job, buryReason);
+  }
+
+  release(job, { priority = job.priority, delayMs, at, reason }) {
     Object.assign(job, { priority, reason, receipt: undefined });
-    if (this.isOutOfAttempts(job)) this.setAside(job, reason ?? "out of attempts", this.now);
-    else this.schedule(job, delayMs ?? this.rules.backoffMs(job.attempts - job.attemptsAtKick));
+    this.comeBack(job);
+    this.noteFailure(job, this.now, reason);
+    if (this.isOutOfAttempts(job)) this.exhaust(job, reason ?? "out of attempts", this.now);
+    else this.schedule(job, { at, delayMs: delayMs ?? this.rules.backoffMs(job.tries) });
+  }
+
+  snooze(job, time) {
+    this.takeBackAttempt(job);
+    this.comeBack(job);
+    this.schedule(job, time);
   }
 
   timeOut(job) {
     this.report("timedOut", 1);
     job.reason = "its reservation ran out";
-    if (this.isOutOfAttempts(job)) this.setAside(job, `out of attempts: ${job.reason}`, job.reservedUntil);
+    this.comeBack(job);
+    this.noteFailure(job, job.reservedUntil, job.reason);
+    if (this.isOutOfAttempts(job)) this.exhaust(job, `out of attempts: ${job.reason}`, job.reservedUntil);
     else this.makeReady(job, job.reservedUntil);
   }
 
   bury(job, { priority = job.priority, reason }) {
     Object.assign(job, { priority, receipt: undefined });
+    this.noteFailure(job, this.now, reason);
     this.setAside(job, reason, this.now);
-  }
-
-  setAside(job, reason, buriedAt) {
-    this.report("buried", 1);
-    Object.assign(job, { state: "buried", slot: false, reason, buriedAt });
   }
 
   touch(job, { ttrMs = job.reservedForMs, progress = job.progress }) {
     Object.assign(job, { reservedForMs: ttrMs, reservedUntil: this.now + ttrMs, progress });
   }
 
-  kick(job) {
-    Object.assign(job, { attemptsAtKick: job.attempts, expiresAt: job.ttlMs && this.now + job.ttlMs, delayMs: 0 });
-    this.makeReady(job, this.now);
+  complete(job, { result, followUp }) {
+    this.remove(job, "completed");
+    job.result = result;
+    if (followUp !== undefined) this.notice("followUp", job, followUp);
   }
 
-  fallDue(job) {
-    this.makeReady(job, job.readyAt);
-    // A reserve or a kick clears `delayMs`, so it is set only if the delay that ended was the put's.
-    if (job.delayMs > 0) this.trim(job.key);
+  // By an operator or a flow
+
+  kick(job, { at } = {}) {
+    if (job.state === "reserved") {
+      job.receipt = undefined;
+      this.comeBack(job);
+    }
+    this.schedule(job, { at });
+    Object.assign(job, { tries: 0, expiresAt: this.ttlFrom(job, job.readyAt) });
   }
 
-  remove(job, outcome, result = undefined) {
-    Object.assign(job, { state: outcome, slot: false, keptUntil: this.now + job.keepMs, result });
+  replace(job, { job: { idempotency, delayMs, at, extras, ...options }, newTime, newTtl }) {
+    const { state } = job;
+    if (this.nameOf(options) !== this.nameOf(job)) {
+      if (this.named.get(this.nameOf(job)) === job) this.named.delete(this.nameOf(job));
+      this.named.set(this.nameOf(options), job);
+    }
+    job.slot &&= options.key === job.key;
+    Object.assign(job, options, { extras, edits: job.edits + 1, receipt: undefined });
+    if (state === "pending") return void (newTime && Object.assign(job, { delayMs, at }));
+
+    const isRevived = newTime && state === "buried";
+    if (isRevived) job.tries = 0;
+    if (isRevived || newTtl) job.expiresAt = this.ttlFrom(job, this.now);
+    if (state === "ready" && this.line(job.key).length === 1) this.sendToBack(job.key);
+    if (newTime) this.schedule(job, { delayMs, at });
+  }
+
+  signal(job, { signal, buryReason, notify = job.notify, extras = job.extras }) {
+    Object.assign(job, { notify, extras });
+    const isBorrowed = job.state === "reserved" && job.was.state === "pending";
+    if (job.state !== "pending" && !isBorrowed) return;
+    if (buryReason === undefined) job.lacks = job.lacks.filter((lacking) => lacking !== signal);
+    if (isBorrowed) job.was.buryReason ??= buryReason;
+    else this.heedSignals(job, buryReason);
+  }
+
+  heedSignals(job, buryReason) {
+    if (buryReason !== undefined) return this.setAside(job, buryReason, this.now);
+    if (job.lacks.length > 0) return;
+    job.expiresAt = this.ttlFrom(job, this.now);
+    this.schedule(job, job);
+  }
+
+  takeOut(job) {
+    this.enter(job, "gone", { slot: false, finishedAt: this.now });
+  }
+
+  remove(job, outcome) {
+    this.enter(job, outcome, { slot: false, finishedAt: this.now, keptUntil: this.now + job.keepMs });
+    if (job.notify) this.notice(outcome, job, job.notify);
     if (outcome !== "dropped") return;
     this.dropped++;
     this.report("dropped", 1);
@@ -198,14 +272,21 @@ export class Model {
 
   // Time
 
+  fallDue(job) {
+    const { trimsWhenDue } = job;
+    this.makeReady(job, job.readyAt);
+    if (trimsWhenDue) this.trim(job.key);
+  }
+
   advanceTo(now) {
     this.now = now;
     for (const job of this.listed("reserved")) if (job.reservedUntil <= now) this.timeOut(job);
     for (const job of this.listed("delayed")) if (job.readyAt <= now) this.fallDue(job);
-    for (const job of this.inState(...waiting)) if (job.expiresAt && job.expiresAt <= now) this.remove(job, "dropped");
+    const expired = this.inState("ready", "delayed").filter((job) => job.expiresAt && job.expiresAt <= now);
+    for (const job of expired) this.remove(job, "dropped");
   }
 
   find(id) {
-    return this.inState(...live).find((job) => job.id === id);
+    return this.inState(...states).find((job) => job.id === id);
   }
 }

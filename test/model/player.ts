@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { Problem } from "../../src/errors/problem.ts";
 import { ask, newJob } from "../support/driver.ts";
-
-const ended = ["completed", "cancelled", "dropped"];
+import { show } from "./show.ts";
 
 /**
  * Plays steps on one queue, the model's or a driver's, and words the answers so that the two can be compared. Jobs and
@@ -30,13 +29,17 @@ export class Player {
   }
 
   async put({ groups }) {
-    const job = (fields) => newJob(`body ${this.bodiesPut++}`.padEnd(8), fields);
-    const results = await this.queue.put(groups.map((group) => group.map(job)));
-    return results.map((result) => {
-      if (result instanceof Problem) return { code: result.code, item: result.particulars.item };
-      for (const { id, duplicate } of result) if (!duplicate) this.ids.push(id);
-      return result.map(({ id, duplicate }) => ({ job: this.ids.indexOf(id), duplicate }));
-    });
+    const results = await this.queue.put(groups.map((group) => group.map((fields) => this.newJob(fields))));
+    return results.map((result) => (result instanceof Problem ? refused(result) : this.number(result)));
+  }
+
+  newJob(fields) {
+    return newJob(`body ${this.bodiesPut++}`.padEnd(8), fields);
+  }
+
+  number(stored) {
+    for (const { id, duplicate } of stored) if (!duplicate) this.ids.push(id);
+    return stored.map(({ id, duplicate }) => ({ job: this.ids.indexOf(id), duplicate }));
   }
 
   async reserve({ asks }) {
@@ -55,8 +58,8 @@ export class Player {
   }
 
   async counts() {
-    const { oldestReadyAgeMs, stats, ...counts } = await this.queue.counts();
-    return counts;
+    const { ready, delayed, reserved, buried, keys, dropped, paused } = await this.queue.counts();
+    return { ready, delayed, reserved, buried, keys, dropped, paused };
   }
 
   async peek({ query: { maxBytes = 2 ** 20, ...query } }) {
@@ -78,11 +81,16 @@ export class Player {
     return this.sweep({ action: "purge", ...query });
   }
 
-  async deleteQueue() {
+  async deleteQueue({ before }) {
     const counts = [];
-    for (const state of this.states) counts.push(await this.purge({ query: { state } }));
-    await this.sweep({ action: "forget" });
+    for (const state of this.states) counts.push(await this.purge({ query: { state, before, wholeQueue: true } }));
+    await this.sweep({ action: "forget", before });
     return counts;
+  }
+
+  async cleanUp() {
+    await this.settle({ items: this.receipts.map((_, n) => ({ action: "delete", idOf: n, receiptOf: n })) });
+    await this.deleteQueue({});
   }
 
   async sweep(what) {
@@ -126,33 +134,13 @@ export class Player {
   }
 
   show(job) {
-    const { state, priority, attempts } = job;
-    const body = job.body.toString();
-    if (!this.features.has("byId")) return { state, body };
-    const common = { job: this.ids.indexOf(job.id), state };
-    if (!this.features.has("meta")) return { ...common, body, priority, attempts };
-
-    const result = job.result && { body: job.result.body.toString(), contentType: job.result.contentType };
-    const lasting = { ...common, body, priority, attempts, key: job.key || "", keepMs: job.keepMs || 0, result };
-    if (ended.includes(state)) return lasting;
-    const time = (field, ...states) => (states.includes(state) ? this.clock.name(job[field]) : undefined);
-    return {
-      ...lasting,
-      contentType: job.contentType || "",
-      meta: job.meta || "",
-      ttrMs: job.ttrMs || 0,
-      reason: job.reason || "",
-      progress: job.progress,
-      createdAt: this.clock.name(job.createdAt),
-      expiresAt: this.clock.name(job.expiresAt),
-      readyAt: time("readyAt", "ready", "delayed", "reserved"),
-      reservedUntil: time("reservedUntil", "reserved"),
-      buriedAt: time("buriedAt", "buried"),
-    };
+    return show(job, this);
   }
 }
 
-async function follow(call) {
+const refused = ({ code, particulars }) => ({ code, item: particulars.item });
+
+export async function follow(call) {
   const slices = [await call(undefined)];
   while (slices.at(-1).next !== undefined) {
     assert(slices.length < 1000, "the cursors never end");

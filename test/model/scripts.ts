@@ -1,24 +1,8 @@
 import fc from "fast-check";
+import { outcomes } from "../../src/backends/job.ts";
+import { few, oneOf, sparse, step, weighted } from "./choices.ts";
 import { hour, instant } from "./clock.ts";
-
-const oneOf = (...values) => fc.constantFrom(...values);
-const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
-const few = (arbitrary, maxLength) => fc.array(arbitrary, { minLength: 1, maxLength });
-const step = (name, fields = {}) => fc.record({ do: fc.constant(name), ...fields }, { noNullPrototype: true });
-/** Fields that are mostly left out, and that shrink away, so that a failing script shows only what matters to it. */
-function sparse(fields, required = {}) {
-  const rarely = ([name, [percent, arbitrary]]) => [
-    name,
-    fc.oneof(
-      { withCrossShrink: true },
-      { weight: 100 - percent, arbitrary: fc.constant(undefined) },
-      { weight: percent, arbitrary },
-    ),
-  ];
-  return fc
-    .record({ ...required, ...Object.fromEntries(Object.entries(fields).map(rarely)) })
-    .map((record) => Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined)));
-}
+import { at, past, rate, storeSteps } from "./store-steps.ts";
 
 /**
  * Random scripts, each a queue's rules and the steps to play on it, using only `features`. Keys, priorities and
@@ -26,19 +10,29 @@ function sparse(fields, required = {}) {
  */
 export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
   const given = (feature, percent, arbitrary) => [features.has(feature) ? percent : 0, arbitrary];
+  const only = (feature, weight, arbitrary) => [features.has(feature) ? weight : 0, arbitrary];
   const duration = oneOf(instant, hour, 2 * hour);
+  const delay = oneOf(0, ...delays);
   const key = oneOf("a", "a", "a:b", "\0{é}");
   const priority = given("priority", 35, oneOf(0, 1000, 2 ** 32 - 1));
   const reason = [50, oneOf("failed", "failed again")];
   const nth = fc.nat(7);
-  const state = features.has("states") ? oneOf("ready", "delayed", "reserved", "buried") : oneOf("ready");
+  const state = weighted(
+    [4, oneOf("ready")],
+    only("states", 9, oneOf("delayed", "reserved", "buried")),
+    only("store", 2, oneOf("pending")),
+  );
 
   const rules = sparse({
     maxAttempts: given("retries", 40, oneOf(1, 2, 3)),
-    backoffs: given("retries", 50, few(oneOf(0, ...delays), 3)),
+    backoffs: given("retries", 50, few(delay, 3)),
     maxLength: given("maxLength", 20, oneOf(3, 8)),
     maxPerKey: given("maxPerKey", 45, oneOf(1, 2, 3)),
     keyConcurrency: given("keyConcurrency", 60, oneOf(1, 1, 2)),
+    concurrency: given("store", 20, oneOf(1, 2, 4)),
+    rate: given("store", 10, rate),
+    keyRate: given("store", 25, rate),
+    noticeExhausted: given("store", 40, oneOf(true)),
   });
   const idempotency = fc.record({
     key: oneOf("i", "b:i"),
@@ -53,7 +47,7 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
       return { idempotency: { ...first, position, digest: Math.abs(first.digest - position) } };
     }),
   );
-  const job = sparse({
+  const options = {
     key: given("key", 80, key),
     priority,
     delayMs: given("delay", 25, oneOf(...delays)),
@@ -62,28 +56,39 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
     keepMs: given("keep", 35, duration),
     maxAttempts: given("maxAttempts", 15, oneOf(1, 2)),
     unique: given("unique", 25, oneOf("u", "u", "b:u")),
-    idempotency: given("idempotency", 20, idempotency),
     meta: given("meta", 10, oneOf('{"trace":"é"}')),
     contentType: [10, oneOf("text/plain")],
-  });
+    at: given("store", 8, at),
+    extras: given("store", 10, oneOf('{"from":"é"}')),
+  };
+  const putOptions = { ...options, idempotency: given("idempotency", 20, idempotency) };
+  const job = weighted(
+    [12, sparse(putOptions)],
+    only("store", 2, sparse(putOptions, { signals: oneOf(1, 1, 2, 9) })),
+    only("store", 1, sparse({ ...putOptions, delayMs: [0, delay] }, { past })),
+  );
   const ask = sparse({
     max: [50, oneOf(2, 3, 10)],
     maxBytes: [15, oneOf(1, 16, 23)],
     ttrMs: [35, duration],
     round: given("round", 25, oneOf(true)),
+    worker: given("store", 30, oneOf("host:1", "é")),
   });
   const settling = (action, fields = {}) =>
     sparse({ among: [25, oneOf("late", "late", "all", "crossed")], ...fields }, { action: oneOf(action), nth });
   const item = weighted(
-    [3, settling("delete", { result: [30, oneOf("", "done")] })],
-    [5, settling("release", { priority, reason, delayMs: given("delay", 50, oneOf(0, ...delays)) })],
+    [3, settling("delete", { result: [30, oneOf("", "done")], followUp: given("store", 25, oneOf("next é")) })],
+    [5, settling("release", { priority, reason, delayMs: given("delay", 50, delay), at: given("store", 8, at) })],
+    only("store", 2, sparse({ at: [10, at] }, { action: oneOf("snooze"), nth, delayMs: delay })),
     [features.has("bury") ? 2 : 0, settling("bury", { priority, reason })],
     [2, settling("touch", { ttrMs: [60, duration], progress: [50, oneOf(0, 0.25, 1)] })],
     [2, settling("unreserve")],
   );
-  const target = { among: oneOf("all", "ready", "delayed", "reserved", "buried"), nth };
-  const ofKey = { key: given("key", 40, key) };
-  const only = (feature, weight, arbitrary) => [features.has(feature) ? weight : 0, arbitrary];
+  const target = { among: oneOf("all", "ready", "delayed", "reserved", "buried", "pending"), nth };
+  const marked = given("store", 50, oneOf(true));
+  const narrowed = { key: given("key", 40, key), marked };
+  const paged = { maxBytes: [30, oneOf(1, 16)] };
+  const limit = oneOf(9, 2, 1);
 
   const steps = weighted(
     [22, step("put", { groups: few(few(job, 3), 2) })],
@@ -91,19 +96,25 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
     [22, step("reserve", { asks: few(ask, 2) })],
     [26, step("settle", { items: few(item, 3) })],
     [4, step("counts")],
-    [6, step("peek", { query: sparse({ ...ofKey, maxBytes: [30, oneOf(1, 16)] }, { state, limit: oneOf(9, 2, 1) }) })],
-    [1, step("purge", { query: sparse(ofKey, { state }) })],
+    [6, step("peek", { query: sparse({ ...narrowed, ...paged }, { state, limit }) })],
+    only(
+      "store",
+      2,
+      step("peek", { query: sparse({ key: narrowed.key, ...paged }, { state: oneOf(...outcomes), limit }) }),
+    ),
+    [1, step("purge", { query: sparse(narrowed, { state }) })],
     only(
       "kick",
       4,
-      step("kick", { query: sparse(ofKey, { state: oneOf("buried", "delayed"), max: oneOf(1, 2, 99) }) }),
+      step("kick", { query: sparse(narrowed, { state: oneOf("buried", "delayed"), max: oneOf(1, 2, 99) }) }),
     ),
     only("pause", 2, step("pause", { forMs: oneOf(0, 0, 0, Infinity, ...delays) })),
     only("byId", 3, step("get", target)),
     only("byId", 4, step("reserveById", { ...target, ttrMs: fc.option(duration, { nil: undefined, freq: 2 }) })),
     only("byId", 3, step("kickById", target)),
     only("byId", 2, step("cancel", { ...target, force: fc.boolean() })),
-    [1, step("deleteQueue")],
+    [1, sparse({ marked }, { do: oneOf("deleteQueue") })],
+    only("store", 30, storeSteps({ rules, job, replacement: sparse(options), target, key })),
   );
   return fc.record({ rules, steps: fc.array(steps, { maxLength: 80, size: "max" }) }, { noNullPrototype: true });
 }

@@ -7,7 +7,7 @@ import { Model } from "./model.ts";
 import { ModelQueue } from "./model-queue.ts";
 import { scripts } from "./scripts.ts";
 
-const features = new Set(everyFeature);
+const features = new Set([...everyFeature, "store"]);
 const right = Model.prototype;
 
 /** Does the change as it should be done, except that `field` of the job stays as it was. */
@@ -24,7 +24,7 @@ const wrongRules = {
   "unreserve keeps the slot": forgetting("unreserve", "slot"),
   "a burial keeps the slot": forgetting("setAside", "slot"),
   "a release leaves the receipt good": forgetting("release", "receipt"),
-  "a kick gives no fresh attempts": forgetting("kick", "attemptsAtKick"),
+  "a kick gives no fresh attempts": forgetting("kick", "tries"),
   "a kick gives no fresh ttl": forgetting("kick", "expiresAt"),
   "a reserve keeps the progress": forgetting("reserve", "progress"),
   "a touch forgets its length": forgetting("touch", "reservedForMs"),
@@ -46,26 +46,45 @@ const wrongRules = {
       this.sendToBack(job.key);
     },
   },
-  "unique reaches across keys": {
-    holderOfUnique: (jobs, key, unique) =>
-      right.holderOfUnique(
-        jobs.map((job) => ({ ...job, key })),
-        key,
-        unique,
-      ),
+  "unique reaches across keys": { nameOf: ({ unique }) => unique },
+  "a job keeps its slot without a limit": { comeBack() {} },
+  "a job in work holds no slot until there is a limit": {
+    reserve(job, terms) {
+      right.reserve.call(this, job, terms);
+      job.slot &&= job.was.slot || this.rules.keyConcurrency > 0;
+    },
+  },
+  "a snooze counts as an attempt": forgetting("snooze", "tries"),
+  "a timeout is no failure": forgetting("timeOut", "failures"),
+  "a forced kick leaves the receipt good": forgetting("kick", "receipt"),
+  "a replace is not counted": forgetting("replace", "edits"),
+  "a pending job's ttl never starts": forgetting("heedSignals", "expiresAt"),
+  "a job is still before a mark after it has changed state": forgetting("makeReady", "enteredAs"),
+  "a rate is never spent": { spend() {} },
+  "concurrency and rate hold nothing back": { limitsOnQueue: () => [] },
+  "a job that is taken out is kept": {
+    takeOut(job) {
+      this.remove(job, "cancelled");
+    },
+  },
+  "no notice is written": {
+    notice() {
+      this.report("outbox", 1);
+    },
   },
 };
 
-/** Compares the model with a copy that has some of its methods replaced. */
+/** A backend of one queue, which is the model with some of its methods replaced. */
+function backendWith(methods) {
+  const model = Object.assign(new Model(), methods);
+  const queue = new ModelQueue(model);
+  return { store: queue.store, queue: (_name, rules, report) => Object.assign(model, { rules, report }) && queue };
+}
+
 function search(methods, numRuns) {
-  const subject = {
-    features,
-    Time: PretendClock,
-    backend: { queue: (_name, rules, report) => new ModelQueue(Object.assign(new Model(rules, report), methods)) },
-    catchUp: (queue, { now }) => queue.model.advanceTo(now),
-  };
-  const property = fc.asyncProperty(scripts(features), (script) => compare(subject, script));
-  return fc.check(property, { seed: 1, numRuns, endOnFailure: true });
+  const subject = { features, Time: PretendClock, catchUp: (queue, { now }) => queue.model.advanceTo(now) };
+  const play = (script) => compare({ ...subject, backend: backendWith(methods) }, script);
+  return fc.check(fc.asyncProperty(scripts(features), play), { seed: 1, numRuns, endOnFailure: true });
 }
 
 test("the model agrees with itself", async () => {

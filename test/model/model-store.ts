@@ -1,0 +1,78 @@
+import { refusal } from "../../src/backends/refusals.ts";
+import { Problem } from "../../src/errors/problem.ts";
+
+const keyOf = ({ kind, name }) => `${kind} ${name}`;
+
+/** The model behind a driver's `Store` and `StoreQueue` interfaces. */
+export class ModelStore {
+  constructor(model) {
+    this.model = model;
+  }
+
+  getRecord(address) {
+    return this.model.records.get(keyOf(address));
+  }
+
+  listRecords({ kind }) {
+    const items = [...this.model.records.values()].filter((record) => record.kind === kind);
+    return { items: items.toSorted((a, b) => (a.name < b.name ? -1 : 1)) };
+  }
+
+  dueRecords(kind) {
+    return this.listRecords({ kind }).items.filter(({ dueAt }) => dueAt > 0 && dueAt <= this.model.now);
+  }
+
+  advance() {
+    return false;
+  }
+
+  findUnique(key, unique) {
+    const job = this.model.holderOfUnique({ key, unique });
+    if (!job) throw refusal("job_not_found");
+    return job;
+  }
+
+  change(changes) {
+    return changes.map((change) => {
+      const why = this.whyNot(change);
+      return why ? refusal(why) : this.make(change);
+    });
+  }
+
+  commit({ records, changes = [], put = [] }) {
+    const isStale = (write) => write.expect !== undefined && write.expect !== (this.getRecord(write)?.version ?? "");
+    if (records.some(isStale)) throw refusal("record_changed");
+    for (const [item, change] of changes.entries()) if (this.whyNot(change)) throw refusal(this.whyNot(change), item);
+    const plan = this.model.planPut(put);
+    if (plan instanceof Problem) throw plan;
+
+    for (const write of records) this.write(write);
+    for (const change of changes) this.make(change);
+    return this.model.store(plan);
+  }
+
+  write({ kind, name, next }) {
+    const key = keyOf({ kind, name });
+    const value = next?.value ?? this.model.records.get(key)?.value ?? "";
+    if (next) this.model.records.set(key, { kind, name, ...next, value });
+    else this.model.records.delete(key);
+  }
+
+  whyNot({ id, expect = {}, action, force, job: replacement }) {
+    const job = this.model.find(id);
+    if (!job) return "job_not_found";
+    if (Object.keys(expect).some((field) => expect[field] !== job[field])) return "job_changed";
+    if (action === "signal") return undefined;
+    const isProtected = job.state === "reserved" && !force;
+    if (action === "kick") return isProtected || job.state === "ready" ? "not_kickable" : undefined;
+    if (isProtected) return "job_reserved";
+    const isRenamed = action === "replace" && this.model.nameOf(replacement) !== this.model.nameOf(job);
+    return isRenamed && this.model.holderOfUnique(replacement) ? "unique_taken" : undefined;
+  }
+
+  make(change) {
+    const job = this.model.find(change.id);
+    if (change.action === "cancel") this.model.remove(job, "cancelled");
+    else this.model[change.action](job, change);
+  }
+}

@@ -1,0 +1,141 @@
+import assert from "node:assert/strict";
+import { OUTBOX } from "../../src/backends/store.ts";
+import { Problem } from "../../src/errors/problem.ts";
+import { follow, Player } from "./player.ts";
+import { recordKinds, recordNames } from "./store-steps.ts";
+
+/** Also plays what only the embedded store and Redis have. `open` gives a handle of the queue with other rules. */
+export class StorePlayer extends Player {
+  versionsMade = 0;
+
+  constructor(queue, clock, features, { name, open, store }) {
+    super(queue, clock, features);
+    Object.assign(this, { name, open, store });
+    this.states.push("pending");
+  }
+
+  /** A step with `marked` stops at the last mark. */
+  play({ marked, query, ...step }) {
+    const { marked: isQueryMarked, ...selection } = query ?? {};
+    const before = marked || isQueryMarked ? this.lastMark : undefined;
+    return super.play({ ...step, before, query: { ...selection, before } });
+  }
+
+  /** A store notices what is due when it is next called, and the model at every step. */
+  async catchUp() {
+    while (await this.queue.store.advance());
+  }
+
+  async mark() {
+    this.lastMark = await this.queue.mark();
+    await this.catchUp();
+  }
+
+  settle({ items }) {
+    // An unreserved job may be on either side of an earlier mark.
+    if (items.some(({ action }) => action === "unreserve")) this.lastMark = undefined;
+    return super.settle({ items });
+  }
+
+  async changeRules({ rules }) {
+    await this.catchUp();
+    this.queue = this.open(rules);
+  }
+
+  async counts() {
+    const {
+      oldestReadyAgeMs,
+      stats,
+      pending = 0,
+      outbox = 0,
+      pausedUntil,
+      heldBy,
+      ...counts
+    } = await this.queue.counts();
+    return { ...counts, pending, outbox, heldBy, pausedUntil: this.clock.name(pausedUntil) };
+  }
+
+  async findUnique({ key, unique }) {
+    return this.show(await this.queue.store.findUnique(key, unique));
+  }
+
+  async change({ changes }) {
+    const results = await this.queue.store.change(changes.map((change) => this.toChange(change)));
+    return results.map((result) => result?.why ?? result?.code ?? "done");
+  }
+
+  async commit({ records, changes, put }) {
+    const commit = {
+      records: [],
+      changes: changes?.map((change) => this.toChange(change)),
+      put: put?.map((fields) => this.newJob(fields)),
+    };
+    for (const write of records) commit.records.push(await this.toWrite(write));
+    if (!changes && !put) await this.catchUp();
+    try {
+      return this.number(await this.queue.store.commit(commit));
+    } catch (error) {
+      if (!(error instanceof Problem && error.status < 500)) throw error;
+      if (error.why !== "record_changed") return { why: error.why ?? error.code, item: error.particulars.item };
+      await this.catchUp();
+      return error.why;
+    }
+  }
+
+  toChange({ of, job, ...change }) {
+    return { ...change, id: this.idOf(of), ...(job && { job: this.newJob(job) }) };
+  }
+
+  async toWrite({ kind, name, expect, next }) {
+    const address = { queue: this.name, kind, name };
+    const current = (await this.store.getRecord(address))?.version ?? "";
+    return {
+      ...address,
+      expect: { current, absent: "", stale: "v0" }[expect],
+      next: next && { ...next, version: `v${++this.versionsMade}` },
+    };
+  }
+
+  async records({ limit }) {
+    await this.catchUp();
+    const seen = {};
+    for (const kind of recordKinds) {
+      const due = (await this.store.dueRecords(kind, 1000)).filter(({ queue = this.name }) => queue === this.name);
+      seen[kind] = { listed: this.showRecords(await this.list(kind, limit)), due: this.showRecords(due) };
+    }
+    return seen;
+  }
+
+  async list(kind, limit = 100) {
+    const pages = await follow((cursor) => this.store.listRecords({ kind, queue: this.name, limit, cursor }));
+    const records = pages.flatMap((page) => page.items);
+    const names = records.map(({ name }) => name);
+    assert.deepEqual(names, [...new Set(names)].sort(), "records are not listed once each, by name");
+    return records;
+  }
+
+  /** The name of a notice has a job's id in it, and its version is the store's own. */
+  showRecords(records) {
+    const shown = records.map(({ name, value, version, dueAt }) => {
+      if (recordNames.includes(name)) return [name, { value, version, dueAt: this.clock.name(dueAt) }];
+      const [event, ...id] = name.split(".");
+      return [`${event} of job ${this.ids.indexOf(id.join("."))}`, { value }];
+    });
+    return Object.fromEntries(shown);
+  }
+
+  async emptyOutbox() {
+    await this.catchUp();
+    await this.removeRecords(OUTBOX);
+  }
+
+  async removeRecords(kind) {
+    const removal = ({ name, version }) => ({ queue: this.name, kind, name, expect: version, next: null });
+    await this.queue.store.commit({ records: (await this.list(kind)).map(removal) });
+  }
+
+  async cleanUp() {
+    await super.cleanUp();
+    for (const kind of recordKinds) await this.removeRecords(kind);
+  }
+}

@@ -1,0 +1,73 @@
+import fc from "fast-check";
+import { states } from "../../src/backends/job.ts";
+import { few, oneOf, sparse, step, weighted } from "./choices.ts";
+import { hour, instant } from "./clock.ts";
+
+// A time is given from the start of its step. None is as near as a delay, so the two never tie.
+const fromNow = (...hours) => oneOf(...hours.map((count) => ({ fromNowMs: count * hour })));
+export const at = fromNow(3, 4, -1);
+const longAgo = fromNow(-1, -2);
+
+/** A bucket that never refills, or one that is full again by the next step. */
+export const rate = oneOf(
+  { intervalMs: instant, burst: 1 },
+  { intervalMs: instant / 4, burst: 3 },
+  { intervalMs: hour, burst: 2 },
+  { intervalMs: hour, burst: 5 },
+);
+
+const history = sparse({
+  createdAt: [70, longAgo],
+  readyAt: [40, longAgo],
+  buriedAt: [30, longAgo],
+  expiresAt: [20, fromNow(3)],
+  reason: [40, oneOf("failed elsewhere")],
+  failures: [40, few(fc.record({ at: longAgo, reason: oneOf("", "failed elsewhere") }), 5)],
+});
+const attempts = oneOf({}, { attempts: 1, tries: 1 }, { attempts: 3, tries: 0 }, { attempts: 3, tries: 2 });
+export const past = fc.tuple(history, attempts).map((parts) => Object.assign({}, ...parts));
+
+export const recordKinds = ["note", "outbox"];
+export const recordNames = ["", "a", "a b:{c}", "B"];
+
+const recordWrite = sparse(
+  { expect: [60, oneOf("current", "current", "current", "absent", "stale")] },
+  {
+    kind: oneOf(...recordKinds),
+    name: oneOf(...recordNames),
+    next: fc.option(sparse({ value: [70, oneOf("", "one", "\0é")] }, { dueAt: fc.oneof(oneOf(0), at) }), { freq: 3 }),
+  },
+);
+
+/** The steps that only the embedded store and Redis have. */
+export function storeSteps({ rules, job, replacement, target, key }) {
+  const expect = sparse({ state: [40, oneOf(...states)], attempts: [40, oneOf(0, 1)], edits: [40, oneOf(0, 1)] });
+  const changing = (action, fields = {}, required = {}) =>
+    sparse({ expect: [15, expect], ...fields }, { action: oneOf(action), ...target, ...required });
+  const force = [50, oneOf(true)];
+  const signal = (among) =>
+    changing(
+      "signal",
+      { buryReason: [12, oneOf("never")], notify: [40, oneOf("n", "é")], extras: [15, oneOf('{"after":1}')] },
+      { among, signal: oneOf(0, 0, 0, 1, 8) },
+    );
+  const change = weighted(
+    [3, changing("kick", { force, at: [30, at] })],
+    [1, changing("cancel", { force })],
+    [1, changing("takeOut")],
+    [5, changing("replace", {}, { job: replacement, newTime: fc.boolean(), newTtl: fc.boolean() })],
+    [4, signal(oneOf("pending"))],
+    [2, signal(target.among)],
+  );
+  const records = fc.uniqueArray(recordWrite, { maxLength: 3, selector: ({ kind, name }) => kind + name });
+
+  return weighted(
+    [12, step("change", { changes: few(change, 3) })],
+    [5, sparse({ changes: [40, few(change, 2)], put: [40, few(job, 2)] }, { do: oneOf("commit"), records })],
+    [4, step("changeRules", { rules })],
+    [4, step("mark")],
+    [2, step("findUnique", { key: fc.oneof(key, oneOf("")), unique: oneOf("u", "b:u") })],
+    [2, step("records", { limit: oneOf(1, 9) })],
+    [1, step("emptyOutbox")],
+  );
+}
