@@ -3,6 +3,7 @@ import { Problem } from "../errors/problem.ts";
 /** Whether a backend answers, as its driver last saw it, and the errors that say it doesn't. */
 export class Health {
   #up: boolean | undefined;
+  readonly #upListeners: (() => void)[] = [];
   #reason = "not connected yet";
 
   constructor(
@@ -18,6 +19,13 @@ export class Health {
     if (this.#up === true) return;
     this.#up = true;
     this.changed(true, "");
+    for (const listener of this.#upListeners) setImmediate(listener);
+  }
+
+  /** Calls the listener now if the backend is up, and each time that it comes up. */
+  whenUp(listener: () => void): void {
+    this.#upListeners.push(listener);
+    if (this.up) listener();
   }
 
   /** The reason reaches logs and callers, so it never holds a password. */

@@ -33,7 +33,7 @@ export interface Due {
   /** By the store's clock. */
   now: number;
   /**
-   * Up to 1,000 queues in which a reservation, a delay or a `ttl` may have run out. `advance` takes a queue off this
+   * Up to `MAX_DUE_QUEUES` in which a reservation, a delay or a `ttl` may have run out. `advance` takes a queue off this
    * list. A queue may be named too early, but never over two seconds late.
    */
   queues: string[];
@@ -126,5 +126,7 @@ export interface RecordWrite extends RecordAddress {
  * |                                       | the rules have `noticeExhausted`               |                |
  */
 export type NoticeEvent = Outcome | "followUp" | "exhausted";
+
+export const MAX_DUE_QUEUES = 1000;
 
 export const OUTBOX = "outbox";

@@ -4,7 +4,7 @@ import { type Kind, kindOf, kinds } from "../backends/kinds.ts";
 import { ConfigError } from "../errors/problem.ts";
 import { count, positiveSeconds, priority, seconds, toMs } from "../input/fields.ts";
 import { textChecker } from "../input/validation.ts";
-import type { BackendSettings, QueueRule, RetryStrategy, Settings } from "./schema.ts";
+import type { BackendSettings, RetryStrategy, Settings } from "./schema.ts";
 import { withoutEmpty } from "./text.ts";
 
 export interface BackendConfig {
@@ -15,7 +15,7 @@ export interface BackendConfig {
   options: Omit<BackendOptions, "health" | "gatewayId">;
   retry: RetryStrategy | undefined;
   /** For puts, where neither the request nor a rule has a value. */
-  defaults: Pick<QueueRule, "priority" | "delay" | "ttr">;
+  defaults: { priority?: number; delay?: number; ttr?: number };
 }
 
 const checkBeanstalkVariables = textChecker(
@@ -32,7 +32,7 @@ const checkBeanstalkVariables = textChecker(
 );
 
 /** Writes each backend in the one form that the schema knows, and sets aside retry functions, which it can't hold. */
-export function spellOutBackends({ backends, data = "./jobgate-data" }: Settings): {
+export function expandBackends({ backends, data = "./jobgate-data" }: Settings): {
   backends: unknown;
   strategies: Map<string, RetryStrategy>;
 } {
@@ -40,13 +40,13 @@ export function spellOutBackends({ backends, data = "./jobgate-data" }: Settings
   if (backends === undefined) return { backends: { main: { url: `embedded:${data}` } }, strategies };
   const entries = typeof backends === "object" && !Array.isArray(backends) ? Object.entries(backends ?? {}) : [];
   if (entries.length === 0) throw new ConfigError("backends must name at least one, such as main: redis://127.0.0.1.");
-  const spelled = entries.map(([name, backend]) => {
+  const expanded = entries.map(([name, backend]) => {
     if (typeof backend === "string") return [name, { url: backend }];
     if (typeof backend?.retry !== "function") return [name, backend];
     strategies.set(name, backend.retry);
     return [name, { ...backend, retry: { tries: 0 } }];
   });
-  return { backends: Object.fromEntries(spelled), strategies };
+  return { backends: Object.fromEntries(expanded), strategies };
 }
 
 export function configureBackend(

@@ -3,7 +3,7 @@ import type { Static } from "typebox";
 import { ConfigError } from "../errors/problem.ts";
 import { isLoopback } from "../input/loopback.ts";
 import { checker } from "../input/validation.ts";
-import { type BackendConfig, configureBackend, spellOutBackends } from "./backends.ts";
+import { type BackendConfig, configureBackend, expandBackends } from "./backends.ts";
 import { readPems } from "./pems.ts";
 import { checkRules } from "./rules.ts";
 import { type Limits, type QueueRule, type Settings, SettingsSchema, type TokenSettings } from "./schema.ts";
@@ -39,7 +39,7 @@ const defaultLimits: Limits = {
 const check = checker(SettingsSchema, (sentence) => new ConfigError(sentence));
 
 export function configure(given: Settings, variables: NodeJS.ProcessEnv): Config {
-  const { backends, strategies } = spellOutBackends(given);
+  const { backends, strategies } = expandBackends(given);
   const settings = check({ ...given, backends });
   checkAccess(settings);
   checkProxies(settings.trustProxy);

@@ -1,21 +1,9 @@
-import { type Feature, lacking } from "../backends/kinds.ts";
+import { lacking } from "../backends/kinds.ts";
 import { ConfigError } from "../errors/problem.ts";
 import { matches, overlap } from "../input/patterns.ts";
 import type { BackendConfig } from "./backends.ts";
+import { unsupportedSettings } from "./policy-schema.ts";
 import type { QueueRule } from "./schema.ts";
-
-const featureOf = {
-  priority: "priority",
-  delay: "delay",
-  ttr: "ttr",
-  ttl: "ttl",
-  keep: "keep",
-  maxAttempts: "retries",
-  backoff: "retries",
-  maxLength: "maxLength",
-  maxPerKey: "maxPerKey",
-  keyConcurrency: "keyConcurrency",
-} as const satisfies Record<Exclude<keyof QueueRule, "match" | "backend">, Feature>;
 
 /** A queue's settings, each from the first matching rule that has it. */
 export function ruleFor(rules: QueueRule[], queue: string): Partial<QueueRule> {
@@ -34,10 +22,13 @@ export function checkRules(rules: QueueRule[], backends: BackendConfig[]): void 
     // The most general name in an overlap matches no rule that the whole overlap doesn't, so it stands for all.
     for (const queue of routes.flatMap((route) => overlap(rule.match, route) ?? [])) {
       const backend = backendOf(ruleFor(rules, queue).backend)!;
-      for (const [setting, feature] of Object.entries(featureOf)) {
-        if (!(setting in rule) || backend.kind.features.has(feature)) continue;
-        throw new ConfigError(`queues[${index}].${lacking(setting, feature, queue, backend)}`);
-      }
+      const [first] = unsupportedSettings(inForce(rule, ruleFor(rules, queue)), backend.kind.features);
+      if (first) throw new ConfigError(`queues[${index}].${lacking(first.setting, first.feature, queue, backend)}`);
     }
   }
+}
+
+/** The settings of a rule that no earlier rule has lifted or replaced. */
+function inForce(rule: QueueRule, merged: Partial<QueueRule>): Partial<QueueRule> {
+  return Object.fromEntries(Object.entries(rule).filter(([name, value]) => merged[name as keyof QueueRule] === value));
 }

@@ -5,11 +5,11 @@ import {
   formed,
   oneOf,
   positiveSeconds,
-  priority,
   QueuePattern,
   scope,
   seconds,
 } from "../input/fields.ts";
+import { policySettings } from "./policy-schema.ts";
 
 const { Optional } = Type;
 const HOUR = 3600;
@@ -76,25 +76,7 @@ const Backend = closed({
 const Rule = closed({
   match: QueuePattern,
   backend: Optional(name("The backend that holds these queues. Default: the first.")),
-  priority: Optional(priority("The priority of a put that gives none. Default 1000.")),
-  delay: Optional(seconds("Seconds before a job is ready, if its put gives none. Default 0.")),
-  ttr: Optional(positiveSeconds("Seconds that a reservation lasts, if the put gives none. Default 3600.")),
-  ttl: Optional(positiveSeconds("Seconds until a waiting job is dropped, if its put gives none. Default: never.")),
-  keep: Optional(seconds("Seconds that an outcome is kept, if the put gives none. Default 0.")),
-  maxAttempts: Optional(count("Bury a job instead of delivering it more often than this.")),
-  backoff: Optional(
-    closed({
-      initial: Optional(seconds("Seconds that a job waits after its first attempt. Default 1.")),
-      factor: Optional(Type.Number({ minimum: 1, maximum: 1000, description: "Growth per attempt. Default 2." })),
-      max: Optional(seconds("The longest wait, in seconds. Default 600, or `initial` if that is longer.")),
-      jitter: Optional(
-        Type.Number({ minimum: 0, maximum: 1, description: "The share of a wait that chance may cut. Default 0." }),
-      ),
-    }),
-  ),
-  maxLength: Optional(count("Ready and delayed jobs; a put beyond it is `queue_full`.")),
-  maxPerKey: Optional(count("Ready jobs of one key; a put beyond it drops the oldest of its least urgent.")),
-  keyConcurrency: Optional(count("Jobs of one key in work at once; one awaiting a retry keeps its slot.")),
+  ...policySettings,
 });
 
 export const Token = closed({

@@ -50,6 +50,11 @@ export class Problem extends Error {
   }
 }
 
+/** For a `catch` after work that will be tried again: a backend's failure is expected there, a fault of ours isn't. */
+export function ignoreProblem(error: unknown): undefined {
+  if (!(error instanceof Problem)) throw error;
+}
+
 /** One caller's outcome in a shared call, where a refusal must not fail its neighbours. */
 export type Result<T> = T | Problem;
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job } from "../backends/job.ts";
 import { Problem } from "../errors/problem.ts";
+import { Bell } from "./bell.ts";
 import { findJob } from "./operations/by-id.ts";
 import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";
@@ -109,24 +110,3 @@ function untilNextChangeMs({ state, readyAt, reservedUntil, expiresAt }: Job): n
   return ms < 0 ? OVERDUE_MS : ms + 1;
 }
 
-/** Remembers a ring that came while nobody listened. */
-class Bell {
-  #rung = false;
-  #listener: (() => void) | undefined;
-
-  ring(): void {
-    this.#rung = true;
-    this.#listener?.();
-  }
-
-  async next(atMostMs: number): Promise<void> {
-    if (!this.#rung) {
-      const timer = setTimeout(() => this.ring(), atMostMs);
-      await new Promise<void>((resolve) => {
-        this.#listener = resolve;
-      });
-      clearTimeout(timer);
-    }
-    this.#rung = false;
-  }
-}

@@ -1,92 +1,83 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { OUTBOX } from "../backends/store.ts";
 import type { Config } from "../config/config.ts";
-import { ruleFor } from "../config/rules.ts";
-import { Problem } from "../errors/problem.ts";
+import { ignoreProblem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
+import { DueWork, type RecordHandler } from "./due-work.ts";
 import { Followers } from "./followers.ts";
 import { MemoryBudget } from "./memory-budget.ts";
 import type { Meter } from "./meter.ts";
 import { Mount } from "./mount.ts";
-import { policyOf } from "./policy.ts";
-import { Queue } from "./queue.ts";
 import { Reservations } from "./reservations.ts";
+import { Router } from "./router.ts";
 
-const MAX_CACHED_QUEUES = 20_000;
 const LONGEST_PROBE_INTERVAL_MS = 60_000;
 
-/** Routes queues to their backends, and holds what waits on them. */
-export class Gateway {
+/** The router, with all that waits on its queues or works on them in the background. */
+export class Gateway extends Router {
   readonly reservations: Reservations;
   readonly followers: Followers;
   draining = false;
   /** When somebody, presumably a load balancer, last asked whether to send requests here. */
   probedAt = Number.NEGATIVE_INFINITY;
-  readonly #queues = new Map<string, Queue>();
+  readonly #dueWork: Map<Mount, DueWork>;
+  readonly #drainMs: number;
 
-  private constructor(
-    readonly mounts: Mount[],
-    readonly memory: MemoryBudget,
-    private readonly config: Config,
-    private readonly meterOf: (queue: string) => Meter,
-  ) {
+  private constructor(mounts: Mount[], readonly memory: MemoryBudget, config: Config, log: Logger, meterOf: (queue: string) => Meter) {
+    super(mounts, config, meterOf, {
+      putSent: (queue) => this.reservations.wake(queue.name),
+      noticeWritten: (queue) => this.#dueWork.get(queue.mount)!.hurry(OUTBOX, queue.name),
+    });
     this.reservations = new Reservations(config.limits.waiters);
     this.followers = new Followers(config.limits.streams);
+    this.#drainMs = toMs(config.limits.drain);
+    this.#dueWork = new Map(this.stores.map((mount) => [mount, new DueWork(mount, this, log)]));
+    // A limit that was raised may let waiting workers have jobs.
+    this.policies.onChange((queues) => {
+      for (const queue of queues ?? this.reservations.awaitedQueues()) this.reservations.wake(queue);
+    });
   }
 
   static async open(config: Config, log: Logger, meterOf: (queue: string) => Meter): Promise<Gateway> {
     const memory = new MemoryBudget(config.limits.bufferedBytes);
     const opened = await Promise.allSettled(config.backends.map((backend) => Mount.open(backend, config, memory, log)));
     const mounts = opened.flatMap((mount) => (mount.status === "fulfilled" ? mount.value : []));
-    const gateway = new Gateway(mounts, memory, config, meterOf);
     const failed = opened.find((mount) => mount.status === "rejected");
-    if (!failed) return gateway;
-    await gateway.close();
-    throw failed.reason;
-  }
-
-  queue(name: string): Queue {
-    const cached = this.#queues.get(name);
-    if (cached) return cached;
-    const queue = this.queueOn(this.mountOf(name), name);
-    const allowed = queue.mount.backend.limits.queueName;
-    if (allowed && !allowed.pattern.test(name)) {
-      throw new Problem(
-        "invalid_request",
-        `queue "${name}" can't be stored: backend "${queue.mount.name}" is ${queue.mount.kind.title}, and its queue names are ${allowed.rule}.`,
-      );
+    if (failed) {
+      await Promise.all(mounts.map(({ backend }) => backend.close()));
+      throw failed.reason;
     }
-    // A queue object holds nothing that lasts, so forgetting them all is safe.
-    if (this.#queues.size >= MAX_CACHED_QUEUES) this.#queues.clear();
-    this.#queues.set(name, queue);
-    return queue;
+    const gateway = new Gateway(mounts, memory, config, log, meterOf);
+    await gateway.#start();
+    return gateway;
   }
 
-  mountOf(queue: string): Mount {
-    const { backend } = ruleFor(this.config.rules, queue);
-    return this.mounts.find(({ name }) => name === backend) ?? this.mounts[0]!;
+  /** Has the records of a kind handled as they fall due, in every store. */
+  handleDue(kind: string, handler: RecordHandler): void {
+    for (const dueWork of this.#dueWork.values()) dueWork.handle(kind, handler);
   }
-
-  /** A queue on any backend, whether or not its name is routed there. */
-  queueOn(mount: Mount, name: string): Queue {
-    const policy = policyOf(ruleFor(this.config.rules, name), mount.config, this.config.limits);
-    return new Queue(name, mount, policy, this.meterOf(name), this.#wake);
-  }
-
-  readonly #wake = (queue: string): void => this.reservations.wake(queue);
 
   /** Ends every wait, then gives workers time to settle the jobs that would be released with this gateway. */
   async drain(): Promise<void> {
     this.draining = true;
     this.reservations.drain();
     this.followers.drain();
-    const graceMs = toMs(this.config.limits.drain);
     // A balancer goes on sending requests until it has seen that this gateway isn't ready.
     const balanced = performance.now() - this.probedAt < LONGEST_PROBE_INTERVAL_MS;
-    await Promise.all([balanced && sleep(graceMs), ...this.mounts.map((mount) => mount.drain(graceMs))]);
+    await Promise.all([balanced && sleep(this.#drainMs), ...this.mounts.map((mount) => mount.drain(this.#drainMs))]);
   }
 
   async close(): Promise<void> {
+    await Promise.all([...this.#dueWork.values()].map((dueWork) => dueWork.stop()));
+    this.policies.close();
     await Promise.all(this.mounts.map(({ backend }) => backend.close()));
+  }
+
+  async #start(): Promise<void> {
+    // The queues of beanstalkd and Kestrel don't wait for the store that has their policies, so it is read first.
+    const loads = this.stores.map((mount) => mount.ready().catch(ignoreProblem));
+    await Promise.all(loads);
+    for (const dueWork of this.#dueWork.values()) dueWork.start();
   }
 }

@@ -36,8 +36,9 @@ export async function listQueues(
 
   const lists = gateway.mounts.map(async (mount) => {
     const listed = only === undefined ? namesOn(mount, after, limit + 1, visible) : nameOn(mount, only, visible);
-    const names = await listed.catch(orNone(mount));
-    return names.map((name) => ({ name, mount }));
+    const inUse = only === undefined ? namesInUse(gateway, mount).filter((name) => name > (after ?? "") && visible(name)) : [];
+    const names = new Set([...(await listed.catch(orNone(mount))), ...inUse]);
+    return [...names].map((name) => ({ name, mount }));
   });
   const found = (await Promise.all(lists)).flat().sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
   // A name that stands on several backends is never split between pages.
@@ -57,6 +58,12 @@ export async function listQueues(
     next: page.length < found.length ? Buffer.from(page.at(-1)!.name).toString("base64url") : undefined,
     unavailable: [...failed].map((mount) => mount.name),
   };
+}
+
+/** A queue whose workers keep up is empty most of the time, and no backend knows of it then. */
+function namesInUse(gateway: Gateway, mount: Mount): string[] {
+  const awaited = gateway.reservations.awaitedQueues().filter((name) => gateway.mountOf(name) === mount);
+  return [...mount.recentQueues.keys(), ...awaited];
 }
 
 /** The name if the backend has such a queue, at a cost that doesn't grow with the others. */

@@ -1,6 +1,6 @@
 import type { Effect } from "../backends/backend.ts";
 
-export type JobEvent = "put" | "reserved" | "acknowledged" | "released" | Effect;
+export type JobEvent = "put" | "reserved" | "acknowledged" | "released" | Exclude<Effect, "outbox">;
 
 /** Hears what happens to one queue's jobs. It is asked for at any mention of a queue, used or not. */
 export interface Meter {

@@ -1,21 +1,33 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
-import type { Backend } from "../backends/backend.ts";
+import type { Backend, Status } from "../backends/backend.ts";
 import { Health } from "../backends/health.ts";
 import type { Kind } from "../backends/kinds.ts";
+import type { NamedRecord, RecordAddress } from "../backends/store.ts";
 import type { BackendConfig } from "../config/backends.ts";
 import type { Config } from "../config/config.ts";
-import { ConfigError, Problem } from "../errors/problem.ts";
+import { ConfigError, ignoreProblem, Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
 import type { MemoryBudget } from "./memory-budget.ts";
 import { PutGate } from "./put-gate.ts";
+import { Turn } from "./turn.ts";
+
+const RECENT_MS = 15 * 60_000;
+const MAX_RECENT_QUEUES = 10_000;
 
 /** A configured backend, open, with what guards every call to it: the bound on pending work, and retries. */
 export class Mount {
   readonly name: string;
   readonly kind: Kind;
   readonly putGate = new PutGate();
+  readonly turn = new Turn();
+  /** The queues that were put to or polled through this gateway lately. They are listed even while they are empty. */
+  readonly recentQueues = new LRUCache<string, true>({ max: MAX_RECENT_QUEUES, ttl: RECENT_MS });
+  #prepare: (() => Promise<void>) | undefined;
+  #clockOffsetMs = 0;
+  #loggedWarning: string | undefined;
   #pendingJobs = 0;
   readonly #stopping = new AbortController();
 
@@ -25,6 +37,7 @@ export class Mount {
     readonly health: Health,
     readonly memory: MemoryBudget,
     private readonly maxPendingJobs: number,
+    private readonly log: Logger,
   ) {
     this.name = config.name;
     this.kind = config.kind;
@@ -45,16 +58,46 @@ export class Mount {
     });
     const { open } = await config.kind.load();
     try {
-      return new Mount(
-        config,
-        await open({ ...config.options, gatewayId, health }),
-        health,
-        memory,
-        limits.pendingJobs,
-      );
+      const backend = await open({ ...config.options, gatewayId, health });
+      const mount = new Mount(config, backend, health, memory, limits.pendingJobs, log);
+      health.whenUp(() => void mount.status().catch(ignoreProblem));
+      return mount;
     } catch (error) {
       throw error instanceof ConfigError ? new ConfigError(`backends.${config.name}: ${error.message}`) : error;
     }
+  }
+
+  /** Also logs a warning that is new. */
+  async status(): Promise<Status> {
+    const status = await this.backend.status();
+    if (status.warning && status.warning !== this.#loggedWarning) this.log.warn({ backend: this.name }, status.warning);
+    this.#loggedWarning = status.warning;
+    return status;
+  }
+
+  /** The time by a store's clock, which says when its records are due. */
+  now(): number {
+    return Date.now() + this.#clockOffsetMs;
+  }
+
+  setClock(now: number): void {
+    this.#clockOffsetMs = now - Date.now();
+  }
+
+  /** Until `prepare` has succeeded once, every call tries it first, and fails if it does. */
+  holdCallsUntil(prepare: () => Promise<void>): void {
+    this.#prepare = prepare;
+  }
+
+  async ready(): Promise<void> {
+    await this.#prepare?.().catch((error) => {
+      throw this.#nothingDone(error);
+    });
+    this.#prepare = undefined;
+  }
+
+  whenReady<Answer>(call: () => Promise<Answer>): Promise<Answer> {
+    return this.#prepare ? this.ready().then(call) : call();
   }
 
   /** Refuses new jobs while too many are on their way. Work that empties queues is always let in. */
@@ -77,20 +120,28 @@ export class Mount {
 
   /** Makes a call that changes something. It is repeated only if it was never sent. */
   write<Answer>(call: () => Promise<Answer>): Promise<Answer> {
-    return this.config.retry ? this.#retrying(call, ["backend_unavailable"]) : call();
+    return this.config.retry ? this.#retrying(call, ["backend_unavailable"]) : this.whenReady(call);
   }
 
   read<Answer>(call: () => Promise<Answer>): Promise<Answer> {
     return this.#retrying(call, ["backend_unavailable", "outcome_unknown"]).catch((error) => {
-      // A read that got no answer changed nothing, so its caller may repeat it too.
-      throw error.code === "outcome_unknown" ? this.health.unavailable("it did not answer") : error;
+      throw this.#nothingDone(error);
     });
+  }
+
+  getRecord(address: RecordAddress): Promise<NamedRecord | undefined> {
+    return this.read(() => this.backend.store!.getRecord(address));
+  }
+
+  /** A read that got no answer changed nothing, so its caller may repeat it too. */
+  #nothingDone(error: Problem): Problem {
+    return error.code === "outcome_unknown" ? this.health.unavailable("it did not answer") : error;
   }
 
   async #retrying<Answer>(call: () => Promise<Answer>, safe: Problem["code"][]): Promise<Answer> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await call();
+        return await this.whenReady(call);
       } catch (error) {
         const repeatable = error instanceof Problem && safe.includes(error.code);
         const delay = repeatable ? this.config.retry?.(attempt, error) : undefined;

@@ -1,11 +1,23 @@
-import type { Ask, Queue as Driver, Settle } from "../backends/backend.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Ask, Queue as Driver, Report, Settle } from "../backends/backend.ts";
 import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
 import { Problem, type Result } from "../errors/problem.ts";
-import { Gathering, gatheringLists } from "./gathering.ts";
 import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
-import type { Policy } from "./policy.ts";
+import type { Policies } from "./policies/policies.ts";
+import type { Gather } from "./turn.ts";
+import type { Commit } from "../backends/store.ts";
+import type { Policy } from "./policies/policy.ts";
+
+/** How long the answer to a settlement waits for what it set off in other queues. */
+const MAX_RELAY_WAIT_MS = 100;
+
+export interface QueueListener {
+  putSent(queue: Queue): void;
+  /** Resolves once the notice has been acted on, or that has failed. */
+  noticeWritten(queue: Queue): Promise<void> | undefined;
+}
 
 export interface Take {
   jobs: Reserved[];
@@ -15,21 +27,38 @@ export interface Take {
 
 /** One queue on one backend, through which the puts, reserves and settlements of a turn travel together. */
 export class Queue {
-  readonly driver: Driver;
-  readonly #puts = gatheringLists((groups: NewJob[][]) => this.#sendPuts(groups));
-  readonly #asks = new Gathering((asks: Ask[]) => this.#sendAsks(asks));
-  readonly #settles = gatheringLists((items: Settle[]) => this.#sendSettles(items));
+  readonly #addPuts: Gather<NewJob[][], Result<Stored[]>[]>;
+  readonly #addAsk: Gather<Ask, Take>;
+  readonly #addSettles: Gather<Settle[], Result<undefined>[]>;
+  #current: { revision: number; policy: Policy; driver: Driver } | undefined;
+  #relaying: Promise<void> | undefined;
   /** A reserve's size is known only afterwards, so the last job's body stands for the next. */
   #usualBodyBytes = 0;
 
   constructor(
     readonly name: string,
     readonly mount: Mount,
-    readonly policy: Policy,
+    private readonly policies: Policies,
     readonly meter: Meter,
-    private readonly putSent: (queue: string) => void,
+    private readonly listener: QueueListener,
   ) {
-    this.driver = mount.backend.queue(name, policy, (effect, jobs) => meter.count(effect, jobs));
+    this.#addSettles = mount.turn.gatherLists("settle", (items) => this.#sendSettles(items));
+    this.#addPuts = mount.turn.gatherLists("put", (groups) => this.#sendPuts(groups));
+    this.#addAsk = mount.turn.gather("reserve", (asks) => this.#sendAsks(asks));
+  }
+
+  get policy(): Policy {
+    return this.#upToDate().policy;
+  }
+
+  get driver(): Driver {
+    return this.#upToDate().driver;
+  }
+
+  /** Comes before the jobs of a put are made, since they take their defaults from the policy. */
+  preparePut(): Promise<void> {
+    this.mount.checkRoom();
+    return this.mount.write(() => Promise.resolve());
   }
 
   /** The one place where an option that the backend lacks is refused. */
@@ -41,7 +70,7 @@ export class Queue {
   /** Stores the jobs all or nothing, where the backend can. */
   put(jobs: NewJob[]): Promise<Stored[]> {
     const attempt = async (): Promise<Stored[]> => {
-      const [result] = await this.#puts.add([jobs], jobs.length, bytesIn(jobs));
+      const [result] = await this.#addPuts([jobs], jobs.length, bytesIn(jobs));
       if (result instanceof Problem) throw result;
       return result!;
     };
@@ -54,7 +83,7 @@ export class Queue {
     let open = jobs.map((_, index) => index);
     const attempt = async (): Promise<void> => {
       const groups = open.map((index) => [jobs[index]!]);
-      const answers = await this.#puts.add(groups, groups.length, bytesIn(jobs));
+      const answers = await this.#addPuts(groups, groups.length, bytesIn(jobs));
       for (const [at, answer] of answers.entries()) {
         results[open[at]!] = answer instanceof Problem ? answer : answer[0]!;
       }
@@ -70,10 +99,10 @@ export class Queue {
 
   /** Never waits, and is not retried: a long poll rides out an outage by itself. */
   take(ask: Ask): Promise<Take> {
-    if (ask.max === 1) return this.#asks.add(ask, 1, this.#usualBodyBytes);
-    return this.mount.memory.read(this.name, ask.maxBytes, (maxBytes) =>
-      this.#asks.add({ ...ask, maxBytes }, ask.max, ask.max * this.#usualBodyBytes),
-    );
+    const send = (sent: Ask): Promise<Take> =>
+      this.mount.whenReady(() => this.#addAsk(sent, ask.max, ask.max * this.#usualBodyBytes));
+    if (ask.max === 1) return send(ask);
+    return this.mount.memory.read(this.name, ask.maxBytes, (maxBytes) => send({ ...ask, maxBytes }));
   }
 
   /** Comes back empty only if the queue has nothing to give, however much was due and not yet moved. */
@@ -89,16 +118,44 @@ export class Queue {
   settle(items: Settle[]): Promise<Result<undefined>[]> {
     let bytes = 0;
     for (const item of items) if (item.action === "delete") bytes += item.result?.body.length ?? 0;
-    return this.mount.write(() => this.#settles.add(items, items.length, bytes));
+    return this.mount.write(() => this.#addSettles(items, items.length, bytes));
+  }
+
+  /** On a store: writes records, changes jobs and puts jobs, all or nothing. `pastMaxLength` ignores that limit. */
+  async commit(commit: Commit, { pastMaxLength = false } = {}): Promise<Stored[]> {
+    const stored = await this.mount.write(() => {
+      const driver = pastMaxLength ? this.#driverFor({ ...this.policy, maxLength: 0 }) : this.driver;
+      const sent = driver.store!.commit(commit);
+      if (commit.put) this.listener.putSent(this);
+      return sent;
+    });
+    this.meter.count("put", stored.filter(({ duplicate }) => !duplicate).length);
+    return stored;
+  }
+
+  #upToDate(): { policy: Policy; driver: Driver } {
+    const { revision } = this.policies;
+    if (this.#current?.revision === revision) return this.#current;
+    const policy = this.policies.policyOf(this.mount, this.name);
+    this.#current = { revision, policy, driver: this.#driverFor(policy) };
+    return this.#current;
+  }
+
+  #driverFor(policy: Policy): Driver {
+    const report: Report = (effect, count) => {
+      if (effect !== "outbox") this.meter.count(effect, count);
+      else if (count > 0) this.#relaying = this.listener.noticeWritten(this);
+    };
+    return this.mount.backend.queue(this.name, policy, report);
   }
 
   async #sendPuts(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
     const jobs = groups.reduce((sum, group) => sum + group.length, 0);
+    this.mount.recentQueues.set(this.name, true);
     const results = await this.mount.putGate.pass(jobs, () => {
       const sent = this.driver.put(groups);
       // A waiter's reserve then follows the put on its way, instead of waiting for its answer.
-      this.putSent(this.name);
-      this.#asks.flush();
+      this.listener.putSent(this);
       return sent;
     });
     let stored = 0;
@@ -121,6 +178,7 @@ export class Queue {
   }
 
   async #sendSettles(items: Settle[]): Promise<Result<undefined>[]> {
+    const earlierRelay = this.#relaying;
     const results = await this.driver.settle(items);
     let acknowledged = 0;
     for (const [index, { action }] of items.entries()) {
@@ -129,8 +187,15 @@ export class Queue {
       else if (action === "release") this.meter.count("released", 1);
     }
     this.meter.count("acknowledged", acknowledged);
+    // Whoever looks right after the answer then finds a follow-up, or a dead letter, in its queue.
+    if (this.#relaying !== earlierRelay && items.some(setsOffPut)) {
+      await Promise.race([this.#relaying, sleep(MAX_RELAY_WAIT_MS, undefined, { ref: false })]);
+    }
     return results;
   }
 }
+
+const setsOffPut = (item: Settle): boolean =>
+  item.action === "release" || (item.action === "delete" && item.followUp !== undefined);
 
 export const bytesIn = (jobs: { body: Buffer }[]): number => jobs.reduce((sum, job) => sum + job.body.length, 0);

@@ -16,6 +16,7 @@ export interface ReserveOptions {
   max?: number;
   ttr?: number;
   round?: boolean;
+  worker?: string;
   order?: "listed" | "turns";
 }
 
@@ -44,6 +45,10 @@ export class Reservations {
     return queue === undefined ? this.#waiters.size : (this.#waitlists.get(queue)?.waiters.size ?? 0);
   }
 
+  awaitedQueues(): string[] {
+    return [...this.#waitlists.keys()];
+  }
+
   wake(queue: string): void {
     this.#waitlists.get(queue)?.wake();
   }
@@ -51,7 +56,8 @@ export class Reservations {
   async reserve(listed: Queue[], options: ReserveOptions, whenGone: WhenGone): Promise<Delivery[]> {
     const { wait = 0, round = false, max = round ? MAX_BATCH_JOBS : 1 } = options;
     if (round) for (const queue of listed) queue.need("round");
-    const ask: Ask = { max, maxBytes: MAX_BATCH_BYTES, ttrMs: toMs(options.ttr), round };
+    for (const { mount, name } of listed) mount.recentQueues.set(name, true);
+    const ask: Ask = { max, maxBytes: MAX_BATCH_BYTES, ttrMs: toMs(options.ttr), round, worker: options.worker };
     const rotation = options.order === "turns" ? listed.map(({ name }) => name).join() : undefined;
     const queues = rotation ? this.#rotate(listed, rotation) : listed;
     const endsAt = performance.now() + toMs(wait);
@@ -108,10 +114,10 @@ export class Reservations {
     return look;
   }
 
-  /** A newcomer doesn't overtake earlier waiters. Of several queues it skips only the dry, to keep its preference. */
+  /** A newcomer doesn't overtake earlier waiters. Of several queues it skips only those known to be empty, to keep its preference. */
   #mustQueueUp(queue: Queue, choices: number): boolean {
     const waitlist = this.#waitlists.get(queue.name);
-    return waitlist !== undefined && (choices === 1 || waitlist.dry);
+    return waitlist !== undefined && (choices === 1 || waitlist.isKnownEmpty);
   }
 
   #wait(queues: Queue[], ask: Ask, endsAt: number, dueAts: number[], whenGone: WhenGone): Promise<Delivery[]> {
@@ -123,8 +129,8 @@ export class Reservations {
     }
     return new Promise((resolve, reject) => {
       const waitlists = queues.map((queue) => this.#waitlistOf(queue));
-      const places = new Map(waitlists.map((waitlist, at) => [waitlist, queues[at]!]));
-      const waiter = new Waiter(places, ask, Math.max(0, Math.ceil(endsAt - performance.now())), (outcome) => {
+      const queueOf = new Map(waitlists.map((waitlist, at) => [waitlist, queues[at]!]));
+      const waiter = new Waiter(queueOf, ask, Math.max(0, Math.ceil(endsAt - performance.now())), (outcome) => {
         this.#waiters.delete(waiter);
         if (outcome instanceof Error) reject(outcome);
         else resolve(outcome);

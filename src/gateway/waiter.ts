@@ -13,18 +13,18 @@ export class Waiter {
   readonly #timer: NodeJS.Timeout;
 
   constructor(
-    private readonly places: Map<Waitlist, Queue>,
+    private readonly queues: Map<Waitlist, Queue>,
     private readonly ask: Ask,
     waitMs: number,
     private readonly answer: (outcome: Delivery[] | Error) => void,
   ) {
     this.#timer = setTimeout(() => this.end(), waitMs);
-    for (const waitlist of places.keys()) waitlist.join(this);
+    for (const waitlist of queues.keys()) waitlist.join(this);
   }
 
   /** Reserves from one waitlist's queue, and tells whether that gave any job. */
   async tryAt(waitlist: Waitlist): Promise<boolean> {
-    const queue = this.places.get(waitlist)!;
+    const queue = this.queues.get(waitlist)!;
     this.claimed = true;
     try {
       const { jobs, nextDueMs } = await queue.take(this.ask);
@@ -43,7 +43,7 @@ export class Waiter {
     this.claimed = false;
     if (this.#over) this.end();
     // Its other waitlists may have been woken meanwhile, and had to pass it over.
-    else for (const other of this.places.keys()) other.serve();
+    else for (const other of this.queues.keys()) other.serve();
     return false;
   }
 
@@ -51,7 +51,7 @@ export class Waiter {
   end(): void {
     this.#over = true;
     if (this.claimed) return;
-    const down = [...this.places.values()].find(({ mount }) => !mount.health.up);
+    const down = [...this.queues.values()].find(({ mount }) => !mount.health.up);
     this.#finish(down ? down.mount.health.unavailable() : []);
   }
 
@@ -59,7 +59,7 @@ export class Waiter {
     // Claimed for good, so that nothing serves or ends it again.
     this.claimed = true;
     clearTimeout(this.#timer);
-    for (const waitlist of this.places.keys()) waitlist.leave(this);
+    for (const waitlist of this.queues.keys()) waitlist.leave(this);
     this.answer(outcome);
   }
 }

@@ -9,7 +9,7 @@ const MIN_WINDOW = 2;
 export class Waitlist {
   readonly waiters = new Set<Waiter>();
   /** Something has happened since a reserve last found the queue empty. */
-  #hopeful = false;
+  #mayHaveJobs = false;
   #serving = false;
   #dueAt = Number.POSITIVE_INFINITY;
   #timer: NodeJS.Timeout | undefined;
@@ -23,8 +23,8 @@ export class Waitlist {
   }
 
   /** As far as anybody here knows, the queue has nothing to give. */
-  get dry(): boolean {
-    return !this.#hopeful && !this.#serving;
+  get isKnownEmpty(): boolean {
+    return !this.#mayHaveJobs && !this.#serving;
   }
 
   join(waiter: Waiter): void {
@@ -41,7 +41,7 @@ export class Waitlist {
   }
 
   wake(): void {
-    this.#hopeful = true;
+    this.#mayHaveJobs = true;
     this.serve();
   }
 
@@ -61,18 +61,18 @@ export class Waitlist {
   }
 
   serve(): void {
-    if (this.#hopeful && !this.#serving) void this.#serveUntilDry();
+    if (this.#mayHaveJobs && !this.#serving) void this.#serveUntilEmpty();
   }
 
   /** The window grows with what is found, so that one job costs the same among ten waiters as among ten thousand. */
-  async #serveUntilDry(): Promise<void> {
+  async #serveUntilEmpty(): Promise<void> {
     this.#serving = true;
-    for (let window = MIN_WINDOW; this.#hopeful; ) {
+    for (let window = MIN_WINDOW; this.#mayHaveJobs; ) {
       const tries = this.#tryFirst(window);
       if (tries.length === 0) break;
-      this.#hopeful = false;
+      this.#mayHaveJobs = false;
       const served = (await Promise.all(tries)).filter(Boolean).length;
-      if (served === tries.length) this.#hopeful = true;
+      if (served === tries.length) this.#mayHaveJobs = true;
       window = Math.max(MIN_WINDOW, 4 * served);
     }
     this.#serving = false;

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { serveCommand } from "../../src/cli/serve.ts";
 import { SettingsSchema } from "../../src/config/schema.ts";
-import { policyOf } from "../../src/gateway/policy.ts";
+import { policyOf } from "../../src/gateway/policies/policy.ts";
 import { checker } from "../../src/input/validation.ts";
 import { load } from "../config/load.ts";
 import { codeIn, manual, rowsOf, settingsOf, textOf, variablesOf } from "./pages.ts";
@@ -17,7 +17,9 @@ function rangeOf({ type, enum: words, minimum, exclusiveMinimum, maximum, items 
   return [type].flat().join(" or ").replace("string", "text").replace("object", "map");
 }
 
-function* settingsIn(schema, path = "", required = false) {
+function* settingsIn(given, path = "", required = false) {
+  // The other variants are the 0 and `false` that lift a setting.
+  const [schema] = given.anyOf ?? [given];
   const { description, properties = {}, additionalProperties: named, items } = schema;
   if (description) yield { path, value: rangeOf(schema) + (required ? "; required" : ""), description };
   else if (schema.type !== "object") throw new Error(`${path} has no description`);
@@ -40,7 +42,7 @@ test("the table of settings is the schema's; `npx vitest run -u test/docs` rewri
 test("the defaults in that table are the gateway's", async () => {
   const config = await load({});
   const [backend] = config.backends;
-  const policy = policyOf({}, backend, config.limits);
+  const policy = policyOf("any", {}, backend, config.limits);
   const actual = {
     port: config.port,
     ...Object.fromEntries(Object.entries(config.limits).map(([name, limit]) => [`limits.${name}`, limit])),

@@ -1,0 +1,57 @@
+import { lacking } from "../../backends/kinds.ts";
+import { isRefusal } from "../../backends/refusals.ts";
+import { type PolicySettings, unsupportedSettings } from "../../config/policy-schema.ts";
+import { Problem } from "../../errors/problem.ts";
+import type { Queue } from "../queue.ts";
+import { create, remove, update } from "../records.ts";
+import type { Router } from "../router.ts";
+import type { Resolved } from "./policies.ts";
+import { defaultSettings } from "./policy.ts";
+import { policyAddress } from "./policy-cache.ts";
+
+/** A queue's policy as its store has it now, with the defaults that its backend has a use for. */
+export async function readPolicy(router: Router, { name, mount }: Queue): Promise<Resolved> {
+  await router.policies.refresh(mount, name);
+  const { stored, settings, sources } = router.policies.resolve(mount, name);
+  for (const setting of ["priority", "delay", "ttr"] as const) {
+    if (setting in settings || !mount.kind.features.has(setting)) continue;
+    settings[setting] = mount.config.defaults[setting] ?? defaultSettings[setting];
+    sources[setting] = "default";
+  }
+  return { stored, settings, sources };
+}
+
+/**
+ * Stores what `edit` makes of the stored policy, or removes it if that is nothing. `edit` is called again if another
+ * request changed the policy meanwhile.
+ */
+export async function editPolicy(
+  router: Router,
+  queue: Queue,
+  edit: (stored: PolicySettings | undefined) => PolicySettings | undefined,
+): Promise<Resolved> {
+  const home = router.homeOf(queue, "A stored policy");
+  const address = policyAddress(queue.name);
+  for (;;) {
+    const record = await home.mount.getRecord(address);
+    const settings = edit(record && JSON.parse(record.value));
+    if (settings) checkFeatures(queue, settings);
+    const value = JSON.stringify(settings);
+    const write = !settings ? remove(record ?? address) : record ? update(record, { value }) : create(address, value);
+    try {
+      await home.commit({ records: [{ ...write, announce: true }] });
+      break;
+    } catch (error) {
+      if (!isRefusal(error, "record_changed")) throw error;
+    }
+  }
+  return readPolicy(router, queue).catch((error) => {
+    // A 503 would promise that nothing was done.
+    throw error instanceof Problem ? home.mount.health.outcomeUnknown("it did not show the new policy") : error;
+  });
+}
+
+function checkFeatures({ name, mount }: Queue, settings: PolicySettings): void {
+  const [first] = unsupportedSettings(settings, mount.kind.features);
+  if (first) throw new Problem("unsupported", lacking(first.setting, first.feature, name, mount));
+}

@@ -1,0 +1,111 @@
+import type { Stop } from "../../backends/backend.ts";
+import type { RecordAddress, Store } from "../../backends/store.ts";
+import type { PolicySettings } from "../../config/policy-schema.ts";
+import { AFTER_FAILURE_MS } from "../pauses.ts";
+
+export const POLICY = "policy";
+const RECORDS_PER_CALL = 1000;
+
+export const policyAddress = (queue: string): RecordAddress => ({ queue, kind: POLICY, name: "" });
+
+/** This gateway's copy of all the policies in one store, which follows the changes that any gateway makes. */
+export class PolicyCache {
+  /** As JSON. */
+  readonly #policies = new Map<string, string>();
+  #isLoaded = false;
+  /** What has changed in the store and is still to be read. */
+  readonly #stale = new Set<string>();
+  #isAllStale = true;
+  /** Readings go one after another, so an older answer never overwrites a newer one. */
+  #lastReading: Promise<void> = Promise.resolve();
+  #retry: NodeJS.Timeout | undefined;
+  #isClosed = false;
+  readonly #stopWatch: Stop;
+
+  constructor(
+    private readonly store: Store,
+    private readonly changed: (queues: string[]) => void,
+  ) {
+    this.#stopWatch = store.watchRecords((address) => {
+      if (address && address.kind !== POLICY) return;
+      if (address) this.#stale.add(address.queue);
+      else this.#isAllStale = true;
+      this.#readInBackground();
+    });
+  }
+
+  get isLoaded(): boolean {
+    return this.#isLoaded;
+  }
+
+  get(queue: string): PolicySettings | undefined {
+    const json = this.#policies.get(queue);
+    return json === undefined ? undefined : JSON.parse(json);
+  }
+
+  queues(): Iterable<string> {
+    return this.#policies.keys();
+  }
+
+  /** Reads what is known to have changed, and this queue's policy in any case. Rejects if the store is down. */
+  refresh(queue?: string): Promise<void> {
+    if (queue !== undefined) this.#stale.add(queue);
+    const reading = this.#lastReading.then(() => this.#read());
+    this.#lastReading = reading.catch(() => {
+      clearTimeout(this.#retry);
+      if (!this.#isClosed) this.#retry = setTimeout(() => this.#readInBackground(), AFTER_FAILURE_MS);
+    });
+    return reading;
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    clearTimeout(this.#retry);
+    this.#stopWatch();
+  }
+
+  #readInBackground(): void {
+    // A reading that fails is repeated until the store answers.
+    this.refresh().catch(() => {});
+  }
+
+  async #read(): Promise<void> {
+    const [stale, isAllStale] = [[...this.#stale], this.#isAllStale];
+    this.#stale.clear();
+    this.#isAllStale = false;
+    try {
+      this.#apply(isAllStale ? await this.#readAll() : await this.#readSome(stale));
+    } catch (error) {
+      this.#isAllStale = true;
+      throw error;
+    }
+  }
+
+  async #readAll(): Promise<Map<string, string | undefined>> {
+    const found = new Map<string, string | undefined>([...this.#policies.keys()].map((queue) => [queue, undefined]));
+    let cursor: string | undefined;
+    do {
+      const page = await this.store.listRecords({ kind: POLICY, limit: RECORDS_PER_CALL, cursor });
+      for (const { queue, value } of page.items) found.set(queue, value);
+      cursor = page.next;
+    } while (cursor !== undefined);
+    return found;
+  }
+
+  async #readSome(queues: string[]): Promise<Map<string, string | undefined>> {
+    const records = await Promise.all(queues.map((queue) => this.store.getRecord(policyAddress(queue))));
+    return new Map(queues.map((queue, at) => [queue, records[at]?.value]));
+  }
+
+  #apply(found: Map<string, string | undefined>): void {
+    const changed: string[] = [];
+    for (const [queue, json] of found) {
+      if (json === this.#policies.get(queue)) continue;
+      if (json === undefined) this.#policies.delete(queue);
+      else this.#policies.set(queue, json);
+      changed.push(queue);
+    }
+    this.#isLoaded = true;
+    if (changed.length > 0) this.changed(changed);
+  }
+}

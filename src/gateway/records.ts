@@ -1,0 +1,24 @@
+import { randomUUID } from "node:crypto";
+import type { NamedRecord, RecordAddress, RecordWrite } from "../backends/store.ts";
+
+// The usual writes of a named record. Each is refused with `record_changed` if another gateway came first.
+
+export function create({ queue, kind, name }: RecordAddress, value: string, dueAt = 0): RecordWrite {
+  return { queue, kind, name, expect: "", next: { version: randomUUID(), dueAt, value } };
+}
+
+/** What is left out stays as it is. */
+export function update(record: NamedRecord, changes: { value?: string; dueAt?: number }): RecordWrite {
+  const { queue, kind, name, version } = record;
+  const { value, dueAt = record.dueAt } = changes;
+  return { queue, kind, name, expect: version, next: { version: randomUUID(), dueAt, value } };
+}
+
+export function remove({ queue, kind, name, version }: RecordAddress & { version?: string }): RecordWrite {
+  return { queue, kind, name, expect: version, next: null };
+}
+
+/** The record as a write leaves it. `before` is needed where the write keeps the value. */
+export function written({ queue, kind, name, next }: RecordWrite, before?: NamedRecord): NamedRecord {
+  return { queue, kind, name, version: next!.version, dueAt: next!.dueAt, value: next!.value ?? before!.value };
+}

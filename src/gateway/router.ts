@@ -1,0 +1,71 @@
+import { LRUCache } from "lru-cache";
+import type { Config } from "../config/config.ts";
+import { ruleFor } from "../config/rules.ts";
+import { Problem } from "../errors/problem.ts";
+import type { Meter } from "./meter.ts";
+import type { Mount } from "./mount.ts";
+import { Policies } from "./policies/policies.ts";
+import { Queue, type QueueListener } from "./queue.ts";
+
+const MAX_CACHED_QUEUES = 20_000;
+
+/** Finds the backend and the policy of a queue by its name. */
+export class Router {
+  readonly policies: Policies;
+  /** A queue object holds nothing that lasts, so any may be forgotten. */
+  readonly #queues = new LRUCache<string, Queue>({ max: MAX_CACHED_QUEUES });
+
+  constructor(
+    readonly mounts: Mount[],
+    private readonly config: Config,
+    private readonly meterOf: (queue: string) => Meter,
+    private readonly listener: QueueListener,
+  ) {
+    this.policies = new Policies(mounts, config.rules, config.limits);
+  }
+
+  /** The backends that are stores. */
+  get stores(): Mount[] {
+    return this.mounts.filter(({ backend }) => backend.store);
+  }
+
+  queue(name: string): Queue {
+    const cached = this.#queues.get(name);
+    if (cached) return cached;
+    const queue = this.#open(this.mountOf(name), name);
+    const allowed = queue.mount.backend.limits.queueName;
+    if (allowed && !allowed.pattern.test(name)) {
+      throw new Problem(
+        "invalid_request",
+        `queue "${name}" can't be stored: backend "${queue.mount.name}" is ${queue.mount.kind.title}, and its queue names are ${allowed.rule}.`,
+      );
+    }
+    this.#queues.set(name, queue);
+    return queue;
+  }
+
+  mountOf(queue: string): Mount {
+    const { backend } = ruleFor(this.config.rules, queue);
+    return this.mounts.find(({ name }) => name === backend) ?? this.mounts[0]!;
+  }
+
+  /** A queue on any backend, whether or not its name is routed there. */
+  queueOn(mount: Mount, name: string): Queue {
+    const cached = this.#queues.get(name);
+    return cached?.mount === mount ? cached : this.#open(mount, name);
+  }
+
+  /** The queue of that name on the store that keeps its named records. `what` needs them, and starts a sentence. */
+  homeOf({ name, mount }: Queue, what: string): Queue {
+    const home = this.policies.homeOf(mount);
+    if (home) return this.queueOn(home, name);
+    throw new Problem(
+      "unsupported",
+      `${what} needs a store to be kept in, and backend "${mount.name}" is ${mount.kind.title}. Add the embedded store or Redis to the backends.`,
+    );
+  }
+
+  #open(mount: Mount, name: string): Queue {
+    return new Queue(name, mount, this.policies, this.meterOf(name), this.listener);
+  }
+}

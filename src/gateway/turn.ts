@@ -1,0 +1,51 @@
+import { Coalescer } from "../batching/coalescer.ts";
+import { shareOut } from "../batching/share-out.ts";
+
+/** Enough to spread a backend's cost for a call thinly. */
+const ENOUGH_JOBS = 64;
+
+/** Settlements free places and puts bring jobs, so the reserves of the same turn come last, and find both. */
+const stages = ["settle", "put", "reserve"] as const;
+type Stage = (typeof stages)[number];
+
+/** Holds the calls to one backend until the turn of the event loop ends, and then makes them all in one run. */
+export class Turn {
+  readonly #flushes: Record<Stage, (() => void)[]> = { settle: [], put: [], reserve: [] };
+  #jobs = 0;
+  #isOpen = false;
+
+  /** Gives a function that adds a call, and resolves with its answer. The calls of a turn reach `send` as one list. */
+  gather<Call, Answer>(stage: Stage, send: (calls: Call[]) => Promise<Answer[]>): Gather<Call, Answer> {
+    const coalescer = new Coalescer<Call, Answer>(send, (flush) => this.#hold(stage, flush));
+    return (call, jobs, bytes) => {
+      // With enough to do, the backend starts on it while more gathers.
+      if (this.#jobs < ENOUGH_JOBS && this.#jobs + jobs >= ENOUGH_JOBS) queueMicrotask(this.#end);
+      this.#jobs += jobs;
+      return coalescer.add(call, jobs, bytes);
+    };
+  }
+
+  /** For callers who each bring a list: the lists are sent as one, and each caller gets the answers to its own. */
+  gatherLists<Item, Answer>(stage: Stage, send: (items: Item[]) => Promise<Answer[]>): Gather<Item[], Answer[]> {
+    return this.gather(stage, async (lists: Item[][]) => {
+      const shares = lists.map(({ length }) => length);
+      return shareOut(await send(([] as Item[]).concat(...lists)), shares);
+    });
+  }
+
+  #hold(stage: Stage, flush: () => void): void {
+    this.#flushes[stage].push(flush);
+    if (this.#isOpen) return;
+    this.#isOpen = true;
+    setImmediate(this.#end);
+  }
+
+  /** A call may add one of a later stage, as a put does for a waiter, and that one still goes with this turn. */
+  readonly #end = (): void => {
+    for (const stage of stages) for (const flush of this.#flushes[stage].splice(0)) flush();
+    this.#jobs = 0;
+    this.#isOpen = false;
+  };
+}
+
+export type Gather<Call, Answer> = (call: Call, jobs: number, bytes: number) => Promise<Answer>;
