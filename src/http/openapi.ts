@@ -19,6 +19,8 @@ const tags = {
   Editing: "Changing and cancelling jobs, by id or by a name of your own.",
   Looking: "Queues, jobs and backends. Nothing here changes anything.",
   Operating: "Kicking, pausing and purging.",
+  Policies: "A queue's limits, retries and defaults.",
+  Flows: "Jobs that wait for others, and moves between queues and backends.",
   Access: "Tokens.",
   Health: "For load balancers and monitoring.",
 };

@@ -3,10 +3,12 @@ import type * as job from "../input/job.ts";
 import type * as answers from "./schemas/answers.ts";
 import type * as bodies from "./schemas/bodies.ts";
 import type * as parameters from "./schemas/parameters.ts";
+import type * as policies from "./schemas/policies.ts";
 import type * as schedules from "./schemas/schedules.ts";
 
 // The API's shapes as types, for the client and the routes alike. Durations are seconds.
 
+export type { PolicySettings } from "../config/policy-schema.ts";
 export type { Code } from "../errors/problem.ts";
 export type { Right } from "../input/fields.ts";
 
@@ -31,6 +33,8 @@ export type JobEdit = Static<typeof bodies.JobEdit>;
 export type ReserveBody = Static<typeof bodies.ReserveBody>;
 export type ScheduleRequest = Static<typeof schedules.ScheduleRequest>;
 export type Timing = Static<typeof schedules.Timing>;
+export type PolicyChanges = Static<typeof policies.PolicyChanges>;
+export type QueuePolicy = Static<typeof policies.QueuePolicy>;
 export type Ack = Static<typeof bodies.Ack>;
 export type TokenRequest = Static<typeof bodies.TokenRequest>;
 

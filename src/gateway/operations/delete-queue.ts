@@ -9,6 +9,7 @@ export async function deleteQueue(queue: Queue): Promise<{ deleted: number; rema
     for (const state of states) await sweep(queue, { action: "purge", state }, tally);
     await sweep(queue, { action: "forget" }, { done: 0 });
   });
+  queue.mount.recentQueues.delete(queue.name);
   const { ready, delayed, reserved, buried, pending = 0 } = await count(queue);
   return { deleted, remaining: ready + delayed + reserved + buried + pending || undefined };
 }

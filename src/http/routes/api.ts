@@ -7,6 +7,7 @@ import { editRoutes } from "./edits.ts";
 import { followingRoutes } from "./following.ts";
 import { jobRoutes } from "./jobs.ts";
 import { metricsRoutes } from "./metrics.ts";
+import { policyRoutes } from "./policies.ts";
 import { putRoutes } from "./puts.ts";
 import { queueRoutes } from "./queues.ts";
 import { reservationRoutes } from "./reservations.ts";
@@ -26,6 +27,7 @@ export function apiRoutes(app: App, services: Services): void {
   followingRoutes(app, gateway);
   jobRoutes(app, gateway);
   editRoutes(app, gateway);
+  policyRoutes(app, gateway);
   queueRoutes(app, gateway);
   tokenRoutes(app, tokens);
   statusRoutes(app, gateway);

@@ -85,7 +85,7 @@ export function editRoutes(app: App, gateway: Gateway): void {
     const { params, query, grant } = request;
     grant.check("put");
     const queue = gateway.queue(params.queue);
-    queue.mount.checkRoom();
+    await queue.preparePut();
     const job = jobMaker(queue, grant.pin({ unique: params.value, ...query }))(contentOf(request));
     const stored = await putNamed(queue, job, grant.key);
     reply

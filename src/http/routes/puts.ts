@@ -62,7 +62,7 @@ const batchSchema = {
 export function putRoutes(app: App, gateway: Gateway): void {
   app.post("/v1/queues/:queue/jobs", { schema: putSchema, config }, async (request, reply) => {
     const queue = gateway.queue(request.params.queue);
-    queue.mount.checkRoom();
+    await queue.preparePut();
     const job = jobMaker(queue, request.grant.pin(request.query))(contentOf(request));
     const { id, duplicate } = (await queue.put([job]))[0]!;
     reply.code(duplicate ? 200 : 201).header("location", pathOf(request, queue.name, id));
@@ -74,7 +74,7 @@ export function putRoutes(app: App, gateway: Gateway): void {
     const { grant } = request;
     const { atomic = true, ...defaults } = request.query;
     const queue = gateway.queue(request.params.queue);
-    queue.mount.checkRoom();
+    await queue.preparePut();
     const makePlain = jobMaker(queue, grant.pin(defaults));
     const batchKey = idempotencyKeyOf(request.headers);
     if (batchKey !== undefined) queue.need("idempotency", "Idempotency-Key");

@@ -1,4 +1,4 @@
-import { Problem } from "../../errors/problem.ts";
+import { ignoreProblem, Problem } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import type { Mount } from "../../gateway/mount.ts";
 import type { App } from "../route.ts";
@@ -46,10 +46,9 @@ export function statusRoutes(app: App, gateway: Gateway): void {
   });
 }
 
-async function describe({ name, kind, backend, health }: Mount): Promise<Backend> {
-  const status = await backend.status().catch((error) => {
-    if (!(error instanceof Problem)) throw error;
-  });
+async function describe(mount: Mount): Promise<Backend> {
+  const { name, kind, health } = mount;
+  const status = await mount.status().catch(ignoreProblem);
   const { durable = false, warning, stats = {} } = status ?? {};
   return {
     name,
