@@ -5,6 +5,7 @@ import { statSync } from "node:fs";
 const programs = [
   { check: "command -v redis-server", apt: "redis-server", brew: "redis" },
   { check: "command -v beanstalkd", apt: "beanstalkd", brew: "beanstalkd" },
+  { check: "command -v nginx", apt: "nginx-light", brew: "nginx" },
   { check: "command -v chromium", apt: "chromium", brew: "chromium" },
   { check: "command -v promtool", apt: "prometheus", brew: "prometheus" },
   { check: "command -v curl", apt: "curl", brew: "curl" },

@@ -1,8 +1,12 @@
 import swagger from "@fastify/swagger";
 import swaggerUi from "@fastify/swagger-ui";
 import type { FastifyInstance } from "fastify";
+import { type Code, Problem } from "../errors/problem.ts";
 import { version } from "../process/version.ts";
+import { detailsOf } from "./problems.ts";
 import { openToAll } from "./route.ts";
+import { exampleDetails } from "./schemas/problem-examples.ts";
+import { prefixOf } from "./views.ts";
 
 const description = `Put jobs, reserve them by long-polling, and acknowledge them by id.
 
@@ -21,6 +25,7 @@ const tags = {
   Operating: "Kicking, pausing and purging.",
   Policies: "A queue's limits, retries and defaults.",
   Flows: "Jobs that wait for others, and moves between queues and backends.",
+  Schedules: "Jobs that are put again and again, by the clock.",
   Access: "Tokens.",
   Health: "For load balancers and monitoring.",
 };
@@ -41,7 +46,7 @@ export async function describeApi(app: FastifyInstance): Promise<void> {
       },
       security: [{ bearer: [] }, { accessToken: [] }, {}],
     },
-    transformObject: (document) => withNamedSchemas((document as { openapiObject: object }).openapiObject),
+    transformObject: (document) => finish((document as { openapiObject: Document }).openapiObject),
     transform: ({ schema, url, route }) => ({
       url,
       schema: { ...schema, hide: !schema?.operationId, ...(route.config?.needs === "nothing" && { security: [] }) },
@@ -49,18 +54,59 @@ export async function describeApi(app: FastifyInstance): Promise<void> {
   });
   await app.register(async (docs) => {
     openToAll(docs);
-    docs.get("/openapi.json", () => app.swagger());
-    await docs.register(swaggerUi, { routePrefix: "/docs", staticCSP: CSP, theme: { title: "jobgate API" } });
+    docs.get("/openapi.json", (request) => ({ ...app.swagger(), servers: [{ url: prefixOf(request) || "/" }] }));
+    // The page's addresses are relative, so it works under any path.
+    await docs.register(swaggerUi, {
+      routePrefix: "/docs",
+      indexPrefix: ".",
+      transformSpecification: (document) => ({ ...document, servers: [{ url: ".." }] }),
+      staticCSP: CSP,
+      theme: { title: "jobgate API" },
+    });
   });
 }
 
+interface Operation {
+  parameters?: { required?: boolean; example?: unknown; schema: { enum?: unknown[]; "x-prefilled"?: unknown } }[];
+  requestBody?: { required?: boolean; content: Record<string, { schema: { "x-optional"?: boolean } }> };
+}
+
+interface Document {
+  components?: object;
+  paths?: object;
+}
+
 /** Moves each schema that has a title into the components, so that generated clients get named types. */
-function withNamedSchemas(document: { components?: object; paths?: object }): object {
+function finish(document: Document): object {
   const schemas: Record<string, unknown> = {};
   const paths = JSON.parse(JSON.stringify(document.paths), (_, part) => {
+    if (part?.operationId) return withWorkingDefaults(part);
     if (part?.type !== "object" || typeof part.title !== "string") return part;
     schemas[part.title] = part;
     return { $ref: `#/components/schemas/${part.title}` };
   });
-  return { ...document, paths, components: { ...document.components, schemas } };
+  const examples = Object.entries(exampleDetails).map(([code, detail]) => [
+    code,
+    { value: detailsOf(new Problem(code as Code, detail)) },
+  ]);
+  return {
+    ...document,
+    paths,
+    components: { ...document.components, schemas, examples: Object.fromEntries(examples) },
+  };
+}
+
+/**
+ * "Try it out" sends every example, so an optional parameter has none unless its schema asks with `x-prefilled`. It
+ * sends nothing while a required one is empty.
+ */
+function withWorkingDefaults(operation: Operation): Operation {
+  for (const parameter of operation.parameters ?? []) {
+    const { "x-prefilled": prefilled, ...schema } = parameter.schema;
+    if (!parameter.required) Object.assign(parameter, { schema, example: prefilled });
+    else parameter.example ??= schema.enum?.[0];
+  }
+  const { requestBody } = operation;
+  if (requestBody) requestBody.required = !requestBody.content["application/json"]?.schema["x-optional"];
+  return operation;
 }

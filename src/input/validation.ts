@@ -18,8 +18,7 @@ interface Described {
 
 const ajv = new Ajv({ verbose: true, meta: false, validateSchema: false, allowUnionTypes: true })
   .addFormat("date-time", true)
-  .addKeyword("x-rule")
-  .addKeyword("x-also-known")
+  .addVocabulary(["x-rule", "x-also-known", "x-prefilled", "x-optional"])
   .addKeyword({
     keyword: "x-max-bytes",
     type: "string",

@@ -4,22 +4,45 @@ import { build, root, secretOf, serve, token, verdict } from "./setup.ts";
 
 // Every operation of the served OpenAPI document is tried, so a new route is covered once it is declared.
 
-const rights = ["put", "work", "read", "admin"];
+const rights = ["put", "work", "read", "edit", "admin"];
 const OPEN = ["GET /healthz", "GET /readyz"];
 const FOR_ANY_TOKEN = ["mintToken", "getAccess"];
-const FOR_PINNED = ["put", "putBatch", "getJob", "getBody", "getResult", "getEvents", "cancel", "getAccess"];
+const FOR_PINNED = [
+  "put",
+  "putBatch",
+  "getJob",
+  "getBody",
+  "getResult",
+  "getEvents",
+  "cancel",
+  "getAccess",
+  "putUnique",
+  "getUnique",
+  "cancelUnique",
+  "editJob",
+];
 
 /** What an operation needs, by its tag. One that fits nothing here is expected to need `admin`. */
-const needs = { Producing: "put", Working: "work", Following: "read", Looking: "read", Health: "read" };
+const needs = {
+  Producing: "put",
+  Working: "work",
+  Following: "read",
+  Looking: "read",
+  Editing: "edit",
+  Health: "read",
+};
+
+/** The operations that need something else than their tag says. */
+const needsById = { getPolicy: "read", putUnique: ["put", "edit"] };
 
 const tokens = [
   root,
   ...rights.map((right) => token(`only-${right}`, [right], { queues: ["mine"] })),
-  token("all-but-admin", ["put", "work", "read"]),
+  token("all-but-admin", ["put", "work", "read", "edit"]),
   token("elsewhere", ["admin"], { queues: ["other", "mine.*", "min", "Mine"] }),
 ];
 
-const samples = { queue: "mine", id: "1", receipt: "r", state: "buried" };
+const samples = { queue: "mine", id: "1", receipt: "r", state: "buried", value: "v", name: "n" };
 const bodies = {
   putBatch: { jobs: [{ body: "x" }] },
   settleMany: { jobs: [] },
@@ -37,7 +60,7 @@ async function operationsOf({ anyone }) {
         method: method.toUpperCase(),
         path: template.replace(/{(\w+)}/g, (_, name) => samples[name]),
         query: Object.fromEntries(required.map(({ name }) => [name, samples[name]])),
-        need: needs[tags[0]] ?? "admin",
+        need: needsById[id] ?? needs[tags[0]] ?? "admin",
         namesQueue: parameters.some((it) => it.name === "queue" && it.required),
       };
     }),
@@ -45,7 +68,7 @@ async function operationsOf({ anyone }) {
   expect(operations.length).toBeGreaterThan(25);
   // One operation has two uses: with a receipt it acknowledges, and without one it cancels.
   const acknowledge = operations.find(({ id }) => id === "delete");
-  operations.push({ ...acknowledge, id: "cancel", name: `${acknowledge.name}, no receipt`, query: {}, need: "admin" });
+  operations.push({ ...acknowledge, id: "cancel", name: `${acknowledge.name}, no receipt`, query: {}, need: "edit" });
   return operations.filter(({ name }) => !OPEN.includes(name));
 }
 

@@ -22,6 +22,10 @@ export const allFeatures = [
   "edit",
   "filters",
   "flows",
+  "concurrency",
+  "rate",
+  "keyRate",
+  "move",
 ];
 
 /**

@@ -13,6 +13,11 @@ const policies = {
   latest: { needs: "maxPerKey", rule: { maxPerKey: 2 } },
   ordered: { needs: "keyConcurrency", rule: { keyConcurrency: 1 } },
   pairs: { needs: "keyConcurrency", rule: { keyConcurrency: 2 } },
+  narrow: { needs: "concurrency", rule: { concurrency: 2 } },
+  paced: { needs: "rate", rule: { rate: { max: 4 } } },
+  hourly: { needs: "rate", rule: { rate: { max: 1, per: 3600, burst: 3 } } },
+  fair: { needs: "keyRate", rule: { keyRate: { max: 1, per: 3600 } } },
+  dead: { needs: "move", rule: { deadLetter: "dead-letters" } },
 };
 
 const rules = Object.entries(policies).map(([name, { needs, rule }]) => ({

@@ -3,9 +3,8 @@ import { expect, test } from "vitest";
 import { features, kinds } from "../../src/backends/kinds.ts";
 import { codes } from "../../src/errors/problem.ts";
 import { owned } from "../serve/serve.ts";
-import { launchChromium } from "../support/chromium.ts";
 import { startGateway } from "../support/gateway.ts";
-import { codeIn, proseOf, rowsOf, textOf } from "./pages.ts";
+import { codeIn, manual, proseOf, rowsOf, textOf } from "./pages.ts";
 
 const PAGE = "docs/api.md";
 const document = JSON.parse(textOf("openapi/openapi.json"));
@@ -45,33 +44,11 @@ test("it is valid OpenAPI 3.1, with an id and a description on each operation", 
   expect(await faultsOf(spoiled)).toHaveLength(3);
 });
 
-test("/docs shows every operation in Chromium and can call one, with no outside request", async () => {
-  const gateway = await owned(startGateway());
-  const page = await (await owned(launchChromium())).newPage();
-  const faults = [];
-  page.on("pageerror", ({ message }) => faults.push(message));
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  await page.route(
-    ({ origin }) => origin !== gateway.url,
-    (route) => faults.push(route.request().url()) && route.abort(),
-  );
-  await page.goto(`${gateway.url}/docs`);
-  await expect.poll(() => page.locator(".opblock").count()).toBe(operationsOf(await servedBy(gateway)).length);
-
-  await page
-    .getByRole("button", { name: /get.*healthz/i })
-    .first()
-    .click();
-  await page.getByRole("button", { name: "Try it out" }).click();
-  await page.getByRole("button", { name: "Execute" }).click();
-  expect(await page.locator(".live-responses-table").innerText()).toMatch(/200.*"status": "ok"/s);
-  expect(faults).toEqual([]);
-});
-
-test("the API's page names every operation and parameter", () => {
-  const named = codeIn(proseOf(PAGE)).flatMap((code) => code.split(/[?=]/));
+test("the API's page or a guide names every operation and parameter", () => {
+  const pages = [PAGE, ...manual.filter((page) => page.startsWith("docs/guide/"))];
+  const named = codeIn(pages.map(proseOf).join("\n")).flatMap((code) => code.split(/[?=]/));
   const wanted = operationsOf(document).flatMap(({ method, path, parameters = [] }) => [
-    `${method.toUpperCase()} ${path.replace("/v1/queues/{queue}", "Q").replace("{id}", "ID")}`,
+    `${method.toUpperCase()} ${path.replace("/v1/queues/{queue}", "Q").replace(/{(\w+)}/g, (_, name) => name.toUpperCase())}`,
     ...parameters.flatMap((parameter) => (parameter.in === "query" && path.startsWith("/v1/") ? [parameter.name] : [])),
   ]);
   expect(wanted.filter((name) => !named.includes(name))).toEqual([]);

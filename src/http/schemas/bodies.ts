@@ -58,7 +58,7 @@ export const ReserveBody = closed(
   {
     acks: Optional(Type.Array(Ack, { maxItems: MAX_BATCH_JOBS, description: "Settled first, as by `POST /v1/acks`." })),
   },
-  { examples: [{ acks: [] }] },
+  { examples: [{ acks: [] }], "x-optional": true },
 );
 
 export const TokenRequest = closed(

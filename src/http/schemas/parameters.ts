@@ -60,7 +60,12 @@ export const ReserveQuery = closed({
 });
 
 export const ReserveManyQuery = closed({
-  queue: Type.Array(QueueName, { minItems: 1, maxItems: 100, description: "Repeat it for each queue." }),
+  queue: Type.Array(QueueName, {
+    minItems: 1,
+    maxItems: 100,
+    description: "Repeat it for each queue.",
+    examples: [["emails"]],
+  }),
   ...ReserveQuery.properties,
 });
 
@@ -89,7 +94,7 @@ export const SnoozeQuery = closed({
   receipt: Receipt,
   delay: Optional({
     ...secondsLeft("Seconds before the job is ready again. This or `at` is required."),
-    examples: [30],
+    "x-prefilled": 30,
   }),
   at,
 });

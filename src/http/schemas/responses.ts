@@ -11,18 +11,26 @@ const sentAs = (type: string, description: string, schema: TSchema) => ({
 });
 
 export const json = (description: string, schema: TSchema) => sentAs("application/json", description, schema);
-export const bytes = (description: string) => sentAs("*/*", description, Bytes);
+/** Of any type. Generators of clients need a concrete one too. */
+export const bytes = (description: string) => ({
+  description,
+  content: { "application/octet-stream": { schema: Bytes }, "*/*": { schema: Bytes } },
+});
 export const stream = (type: string, description: string) => sentAs(type, description, Type.String());
 export const nothing = (description: string) => Type.Null({ description });
 
-const problem = (description: string) => sentAs("application/problem+json", description, ProblemDetails);
+function problem(description: string, shown: Code[]): object {
+  const examples = Object.fromEntries(shown.map((code) => [code, { $ref: `#/components/examples/${code}` }]));
+  return { description, content: { "application/problem+json": { schema: ProblemDetails, examples } } };
+}
 
 /** The refusals that are particular to an operation, and one entry for all that any operation may give. */
 export function problems(...particular: Code[]): Record<string, object> {
   const statuses = new Set(particular.map((code) => codes[code][0]));
   const entries = [...statuses].map((status) => {
-    const named = particular.filter((code) => codes[code][0] === status).map((code) => `\`${code}\``);
-    return [status, problem(named.join(" or "))];
+    const named = particular.filter((code) => codes[code][0] === status);
+    return [status, problem(named.map((code) => `\`${code}\``).join(" or "), named)];
   });
-  return { ...Object.fromEntries(entries), default: problem("Any other error. After a 503, nothing was done.") };
+  const others = problem("Any other error. After a 503, nothing was done.", ["invalid_request", "backend_unavailable"]);
+  return { ...Object.fromEntries(entries), default: others };
 }

@@ -67,7 +67,15 @@ export function batches({ test, has, backend }) {
 
   test("what isn't a batch is refused", async ({ api, queue }) => {
     const as = (type, body) => send(api, queue, { body, headers: { "content-type": type } });
-    for (const body of ["{", "null", "[]", "{}", '{"jobs":{}}', '{"jobs":[null]}', '{"jobs":[{"body":"x"}],"a":1}']) {
+    for (const body of [
+      "{",
+      "null",
+      "[]",
+      "{}",
+      '{"jobs":{"a":1}}',
+      '{"jobs":[null]}',
+      '{"jobs":[{"body":"x"}],"a":1}',
+    ]) {
       expectProblem(await as("application/json", body), "invalid_request");
     }
     expectProblem(await as("text/csv", "a,b"), "unsupported_media_type", /ndjson/);
