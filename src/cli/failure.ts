@@ -1,5 +1,5 @@
-import { withoutPlace } from "../client/batches.ts";
-import { isInDoubt, isPassing, JobgateError } from "../client/error.ts";
+import { withoutPosition } from "../client/batches.ts";
+import { isInDoubt, isTemporary, JobgateError } from "../client/error.ts";
 import { ConfigError } from "../errors/problem.ts";
 
 export const exitCodes = {
@@ -29,7 +29,7 @@ export function failureOf(error: unknown): Failure {
   if (error instanceof ConfigError) return new Failure(error.message);
   if (!(error instanceof JobgateError)) throw error;
   const { code } = error;
-  const message = withoutPlace(error.message).replace(/^queue\[\d+\]/, "queue");
+  const message = withoutPosition(error.message).replace(/^queue\[\d+\]/, "queue");
   if (code === "unauthorized") {
     const why = process.env.JOBGATE_TOKEN ? "The gateway does not accept JOBGATE_TOKEN" : "The gateway needs a token";
     return new Failure(`${why}. Set JOBGATE_TOKEN to a token from its configuration.`, exitCodes.denied);
@@ -43,5 +43,5 @@ export function failureOf(error: unknown): Failure {
       : "Check --url or JOBGATE_URL.";
     return new Failure(message.replace(/Check the URL.*/, fix), exitCodes.unavailable);
   }
-  return new Failure(message, isPassing(error) ? exitCodes.unavailable : exitCodes.refused);
+  return new Failure(message, isTemporary(error) ? exitCodes.unavailable : exitCodes.refused);
 }

@@ -14,7 +14,7 @@ export function kickCommand(): Command {
     .addOption(new Option("--state <state>", "which jobs (default: buried)").choices(["buried", "delayed"]))
     .option("--key <key>", "only the jobs of this key")
     .option("--max <jobs>", "at most this many (default: all)", number)
-    .action(async (queue: string, id: string | undefined, flags: RemoteOptions & KickQuery) => {
+    .action(async (queue: string, id: string | undefined, flags: RemoteOptions & Omit<KickQuery, "dryRun">) => {
       const { client, json, options } = remote(flags);
       if (id !== undefined && Object.keys(options).length > 0) {
         throw new Failure("An id names one job, so leave out --state, --key and --max.");

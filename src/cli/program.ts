@@ -4,7 +4,7 @@ import { closeSync, existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { Readable } from "node:stream";
 import { bytesOf } from "../client/bodies.ts";
-import { Bury } from "../client/worker.ts";
+import { Bury } from "../client/worker/handler.ts";
 import type { ReservedJob } from "../http/types.ts";
 import { openBodyFile } from "./body-file.ts";
 import { exitCodes, Failure } from "./failure.ts";

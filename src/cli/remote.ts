@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { BaseClient } from "../client/client.ts";
-import { checkToken, neverSent } from "../client/sockets.ts";
+import { checkToken, neverSent, workerName } from "../client/sockets.ts";
 import type { Transport } from "../client/transport.ts";
 import { Failure } from "./failure.ts";
 
@@ -70,6 +70,7 @@ function transport(origin: string): Transport {
       });
     },
     neverSent,
+    workerName,
     defer: setImmediate,
   };
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Handler, WorkOptions } from "../client/worker.ts";
+import type { Handler, WorkOptions } from "../client/worker/handler.ts";
 import type { ReservedJob } from "../http/types.ts";
 import { Failure } from "./failure.ts";
 import { warn } from "./print.ts";

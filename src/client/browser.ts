@@ -1,8 +1,8 @@
 import { BaseClient } from "./client.ts";
-import type { ClientOptions } from "./link.ts";
+import type { ClientOptions } from "./requester.ts";
 import type { Transport } from "./transport.ts";
 
-export * from "./surface.ts";
+export * from "./exports.ts";
 
 declare const location: { origin: string } | undefined;
 

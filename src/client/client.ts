@@ -1,134 +1,298 @@
 import type * as Api from "../http/types.ts";
-import { type Held, type Settle, settling } from "./acks.ts";
-import { type Body, textOf } from "./bodies.ts";
+import { type Body, type Json, type Payload, payloadOf, withJson } from "./bodies.ts";
 import { follow } from "./events.ts";
-import { type Abortable, type Call, type ClientOptions, type Link, linkTo, path } from "./link.ts";
-import { type BatchOptions, type NewJob, type PutOptions, type Puts, putting } from "./puts.ts";
-import type { InDoubt } from "./retrying.ts";
+import { type FlowJob, type NewJob, toItem, type WithDates } from "./new-jobs.ts";
+import { type BatchOptions, type PutFlowOptions, type PutOptions, Puts, type UniqueOptions } from "./puts.ts";
+import { type Abortable, type Call, type ClientOptions, Requester } from "./requester.ts";
+import { type Held, resultFields, Settlements } from "./settlements.ts";
+import type * as Shapes from "./shapes.ts";
 import type { Incoming, Transport } from "./transport.ts";
-import { type Handler, type Worker, type WorkOptions, work } from "./worker.ts";
+import { path } from "./urls.ts";
+import type { Handler, WorkOptions } from "./worker/handler.ts";
+import { type Worker, WorkLoop } from "./worker/worker.ts";
 
-type Options<Query> = Omit<Query, "receipt"> & Abortable;
+/** A call's last argument: the route's parameters, and a signal. */
+type Options<Query> = WithDates<Omit<Query, "receipt">> & Abortable;
+/** For a route that takes filters. `meta: {type: "a"}` stands for `meta.type=a`. */
+type Filtered<Query> = Options<Query> & { meta?: Record<string, string> };
+type DryRun<Query> = Filtered<Query> & { dryRun: true };
+type ForReal<Query> = Filtered<Query> & { dryRun?: false };
 
-/** Raw bytes and their type: a job's body or its result. */
-export interface Payload {
-  bytes: Uint8Array;
-  contentType: string | undefined;
-  text(): string;
-}
-
-async function payloadOf(incoming: Incoming): Promise<Payload | undefined> {
-  const bytes = await incoming.bytes();
-  const contentType = incoming.headers["content-type"] as string | undefined;
-  return incoming.status === 202 ? undefined : { bytes, contentType, text: () => textOf(bytes) };
-}
+export type JobChanges = WithDates<Omit<Api.JobEdit, "body" | "encoding">> & { body?: Body };
+export type ScheduleOptions = Omit<Api.ScheduleRequest, "job"> & { job: NewJob };
 
 /**
  * The whole API, over any transport. Durations are seconds. Every failure is a `JobgateError`, a signal's reason, or
- * the `TypeError` of a value that JSON can't spell.
+ * the `TypeError` of a value that JSON can't hold.
  */
 export class BaseClient {
-  readonly #link: Link;
+  readonly #requester: Requester;
   readonly #puts: Puts;
-  readonly #settle: Settle;
+  readonly #settlements: Settlements;
 
   constructor(options: ClientOptions & { url: string }, connect: (origin: string) => Transport) {
-    this.#link = linkTo(options, connect);
-    this.#puts = putting(this.#link, options.idempotent);
-    this.#settle = settling(this.#link);
+    this.#requester = new Requester(options, connect);
+    this.#puts = new Puts(this.#requester, options.idempotent);
+    this.#settlements = new Settlements(this.#requester);
   }
 
+  // Putting
+
   /** Puts one job. Concurrent calls share a request, and one bad job fails only its own. */
-  put(queue: string, body: Body, options?: PutOptions): Promise<Api.Stored> {
+  put<T extends Body>(queue: string, body: T, options?: PutOptions): Promise<Api.Stored> {
     return this.#puts.put(queue, body, options);
   }
 
   /** Puts up to 1,000 jobs, all or none where the backend can. Resolves with their ids, in order. */
-  putBatch(queue: string, jobs: NewJob[], options?: BatchOptions): Promise<string[]> {
+  putBatch<T extends Body = Body>(
+    queue: string,
+    jobs: NewJob<NoInfer<T>>[],
+    options?: BatchOptions,
+  ): Promise<string[]> {
     return this.#puts.putBatch(queue, jobs, options);
   }
 
+  /** Puts jobs of any queues, which may wait for each other. Resolves with no ids if some are still on their way. */
+  putFlow(jobs: FlowJob[], options?: PutFlowOptions): Promise<string[] | undefined> {
+    return this.#puts.putFlow(jobs, options);
+  }
+
+  /** Puts a job under an id of your own, its `unique` value, replacing the job that has it. */
+  putUnique<T extends Body>(queue: string, value: string, body: T, options?: UniqueOptions): Promise<Api.StoredUnique> {
+    return this.#puts.putUnique(queue, value, body, options);
+  }
+
+  // Working
+
   /** Runs `handler` on every job until it is stopped or `options.signal` aborts. */
-  work(queues: string | string[], handler: Handler, options: WorkOptions = {}): Worker {
-    return work(this, queues, handler, options);
+  work<T = unknown>(queues: string | string[], handler: Handler<T>, options: WorkOptions = {}): Worker {
+    const loop = new WorkLoop(this.#requester, this.#settlements, queues, handler as Handler, this.#named(options));
+    return Object.assign(loop.done, { stop: () => loop.stop() });
   }
 
   /** Resolves with no jobs when `wait` runs out. */
-  async reserve(queues: string | string[], options?: Options<Api.ReserveQuery>): Promise<Api.ReservedJob[]> {
-    const ask = { ...options, queue: queues };
-    return (await this.#call<{ jobs: Api.ReservedJob[] }>("POST", "reservations", ask, "repeat")).jobs;
+  async reserve<T = unknown>(
+    queues: string | string[],
+    options: Options<Api.ReserveQuery> = {},
+  ): Promise<(Api.ReservedJob & Json<T>)[]> {
+    const query = { ...this.#named(options), queue: queues };
+    const { jobs } = await this.#repeatable<Api.Reservations>("POST", "reservations", query);
+    return jobs.map((job) => withJson(job));
   }
 
-  async reserveById(queue: string, id: string, options?: Options<{ ttr?: number }>): Promise<Api.ReservedJob> {
-    type Answer = { jobs: [Api.ReservedJob] };
-    return (await this.#call<Answer>("POST", path`queues/${queue}/jobs/${id}/reservations`, options)).jobs[0];
+  async reserveById<T = unknown>(
+    queue: string,
+    id: string,
+    options?: Options<{ ttr?: number }>,
+  ): Promise<Api.ReservedJob & Json<T>> {
+    const { jobs } = await this.#once<Api.Reservations>("POST", path`queues/${queue}/jobs/${id}/reservations`, options);
+    return withJson(jobs[0]!);
   }
 
-  /** The job is done. Its `result` is kept if it was put with `keep`. */
-  ack(job: Held, options?: Options<{ result?: Body; contentType?: string }>): Promise<void> {
-    return this.#settle(job, options);
+  /** The job is done. Its `result` is kept if it was put with `keep`, and the jobs of `put` are stored with it. */
+  async ack(job: Held, options: Options<{ result?: Body; contentType?: string; put?: FlowJob[] }> = {}): Promise<void> {
+    const { result, contentType, put, ...rest } = options;
+    const described = result === undefined ? undefined : resultFields(result);
+    const fields = { ...rest, ...described, contentType: contentType ?? described?.contentType, put: put?.map(toItem) };
+    return this.#settlements.settle(job, undefined, fields);
   }
 
   release(job: Held, options?: Options<Api.ReleaseQuery>): Promise<void> {
-    return this.#settle(job, options, "release");
+    return this.#settlements.settle(job, "release", options);
+  }
+
+  /** Gives a job back until `delay` has passed, or until `at`, without counting the attempt. */
+  snooze(job: Held, options: Options<Api.SnoozeQuery>): Promise<void> {
+    return this.#settlements.settle(job, "snooze", options);
   }
 
   bury(job: Held, options?: Options<Api.BuryQuery>): Promise<void> {
-    return this.#settle(job, options, "bury");
+    return this.#settlements.settle(job, "bury", options);
   }
 
   touch(job: Held, options?: Options<Api.TouchQuery>): Promise<void> {
-    return this.#settle(job, options, "touch");
+    return this.#settlements.settle(job, "touch", options);
   }
 
+  // One job
+
   /** The result of a job put with `keep`, however long it takes; with `wait`, `undefined` if it takes longer. */
-  result(queue: string, id: string, options?: Abortable): Promise<Payload>;
-  result(queue: string, id: string, options: Options<{ wait?: number }>): Promise<Payload | undefined>;
+  result<T = unknown>(queue: string, id: string, options?: Abortable): Promise<Payload<T>>;
+  result<T = unknown>(queue: string, id: string, options: Options<{ wait?: number }>): Promise<Payload<T> | undefined>;
   async result(queue: string, id: string, options?: Options<{ wait?: number }>) {
+    const query = { ...options, wait: options?.wait ?? 20 };
     for (;;) {
-      const result = await this.#read(path`queues/${queue}/jobs/${id}/result`, {
-        ...options,
-        wait: options?.wait ?? 20,
-      });
+      const result = await this.#getBytes(path`queues/${queue}/jobs/${id}/result`, query);
       if (result || options?.wait !== undefined) return result;
     }
   }
 
   /** What happens to a job put with `keep`: its current state first, and last an `end`. */
   events(queue: string, id: string, options?: Abortable): AsyncGenerator<Api.JobEvent, void> {
-    return follow(this.#link, path`queues/${queue}/jobs/${id}/events`, options?.signal);
+    return follow(this.#requester, path`queues/${queue}/jobs/${id}/events`, options?.signal);
   }
 
-  async job(queue: string, id: string, options?: Abortable): Promise<Api.Job> {
-    return this.#call("GET", path`queues/${queue}/jobs/${id}`, options);
+  async job<T = unknown>(queue: string, id: string, options?: Abortable): Promise<Api.Job & Json<T>> {
+    return withJson(await this.#get<Api.Job>(path`queues/${queue}/jobs/${id}`, options));
   }
 
-  async body(queue: string, id: string, options?: Abortable): Promise<Payload> {
-    return this.#read(path`queues/${queue}/jobs/${id}/body`, options) as Promise<Payload>;
+  /** The job that has this `unique` value. */
+  async uniqueJob<T = unknown>(
+    queue: string,
+    value: string,
+    options?: Options<{ key?: string }>,
+  ): Promise<Api.Job & Json<T>> {
+    return withJson(await this.#get<Api.Job>(path`queues/${queue}/unique/${value}`, options));
+  }
+
+  async body<T = unknown>(queue: string, id: string, options?: Abortable): Promise<Payload<T>> {
+    return (await this.#getBytes<T>(path`queues/${queue}/jobs/${id}/body`, options))!;
+  }
+
+  /** Changes the given fields of a job that isn't in work; `null` removes one. A token without `read` gets the id. */
+  async edit(queue: string, id: string, changes: JobChanges, options?: Abortable): Promise<Api.Job | { id: string }> {
+    const body = changes.body === undefined ? changes : toItem(changes as NewJob);
+    return this.#once("PATCH", path`queues/${queue}/jobs/${id}`, options, body);
   }
 
   /** Removes a job that isn't reserved or, with `force`, even one that is. */
   async cancel(queue: string, id: string, options?: Options<{ force?: boolean }>): Promise<void> {
-    return this.#call("DELETE", path`queues/${queue}/jobs/${id}`, options);
+    return this.#once("DELETE", path`queues/${queue}/jobs/${id}`, options);
   }
 
-  async kickJob(queue: string, id: string, options?: Abortable): Promise<void> {
-    return this.#call("POST", path`queues/${queue}/jobs/${id}/kick`, options);
+  async cancelUnique(queue: string, value: string, options?: Options<{ key?: string }>): Promise<void> {
+    return this.#once("DELETE", path`queues/${queue}/unique/${value}`, options);
   }
 
-  /** One page of a queue's jobs. */
-  async peek(queue: string, options?: Options<Api.PeekQuery>): Promise<Api.JobPage> {
-    return this.#call("GET", path`queues/${queue}/jobs`, options);
+  /** Makes a job ready now. With `force`, it is even taken from its worker. */
+  async kickJob(queue: string, id: string, options?: Options<{ force?: boolean }>): Promise<void> {
+    return this.#once("POST", path`queues/${queue}/jobs/${id}/kick`, options);
+  }
+
+  /** Resolves with the job's id in the queue `to`. */
+  async moveJob(queue: string, id: string, options: Options<{ to: string }>): Promise<{ id: string }> {
+    return this.#once("POST", path`queues/${queue}/jobs/${id}/move`, options);
+  }
+
+  // A queue
+
+  async counts(queue: string, options?: Abortable): Promise<Api.Counts> {
+    return this.#get(path`queues/${queue}`, options);
+  }
+
+  /** One page of a queue's jobs. With filters it may be short or empty, and still have a `next`. */
+  async peek(queue: string, options?: Filtered<Api.PeekQuery>): Promise<Api.JobPage> {
+    return this.#get(path`queues/${queue}/jobs`, options);
   }
 
   /** A queue's jobs, page after page; `limit` is the size of a page. */
-  async *jobs(queue: string, options?: Options<Api.PeekQuery>): AsyncGenerator<Api.Job, void> {
-    for await (const page of pages((cursor) => this.peek(queue, { ...options, ...cursor }))) yield* page.jobs;
+  async *jobs<T = unknown>(queue: string, options?: Filtered<Api.PeekQuery>): AsyncGenerator<Api.Job & Json<T>, void> {
+    for await (const { jobs } of pages((cursor) => this.peek(queue, { ...options, ...cursor }))) {
+      for (const job of jobs) yield withJson(job);
+    }
   }
+
+  kick(queue: string, options: DryRun<Api.KickQuery>): Promise<Api.Matched>;
+  kick(queue: string, options?: ForReal<Api.KickQuery>): Promise<{ kicked: number }>;
+  async kick(queue: string, options?: Filtered<Api.KickQuery>): Promise<unknown> {
+    return this.#once("POST", path`queues/${queue}/kick`, options);
+  }
+
+  purge(queue: string, options: DryRun<Api.PurgeQuery>): Promise<Api.Matched>;
+  purge(queue: string, options: ForReal<Api.PurgeQuery>): Promise<Api.Deleted>;
+  async purge(queue: string, options: Filtered<Api.PurgeQuery>): Promise<unknown> {
+    return this.#once("POST", path`queues/${queue}/purge`, options);
+  }
+
+  move(queue: string, options: DryRun<Shapes.MoveQuery>): Promise<Api.Matched>;
+  move(queue: string, options: ForReal<Shapes.MoveQuery>): Promise<{ moved: number }>;
+  async move(queue: string, options: Filtered<Shapes.MoveQuery>): Promise<unknown> {
+    return this.#once("POST", path`queues/${queue}/move`, options);
+  }
+
+  /** Brings up to `max` stranded jobs over to the backend that the queue is routed to. Call it until it moves none. */
+  async migrate(queue: string, options?: Options<Shapes.MigrateQuery>): Promise<Shapes.Migrated> {
+    return this.#repeatable("POST", path`queues/${queue}/migrate`, options);
+  }
+
+  async pause(queue: string, options?: Options<{ for?: number }>): Promise<void> {
+    return this.#repeatable("POST", path`queues/${queue}/pause`, options);
+  }
+
+  async resume(queue: string, options?: Abortable): Promise<void> {
+    return this.#repeatable("POST", path`queues/${queue}/resume`, options);
+  }
+
+  async deleteQueue(queue: string, options?: Abortable): Promise<Api.Deleted> {
+    return this.#once("DELETE", path`queues/${queue}`, options);
+  }
+
+  // Policies
+
+  async policy(queue: string, options?: Abortable): Promise<Api.QueuePolicy> {
+    return this.#get(path`queues/${queue}/policy`, options);
+  }
+
+  /** Replaces the stored policy. */
+  async setPolicy(queue: string, policy: Api.PolicySettings, options?: Abortable): Promise<Api.QueuePolicy> {
+    return this.#repeatable("PUT", path`queues/${queue}/policy`, options, policy);
+  }
+
+  /** Replaces the given settings, each whole; `null` removes one. */
+  async editPolicy(queue: string, changes: Api.PolicyChanges, options?: Abortable): Promise<Api.QueuePolicy> {
+    return this.#repeatable("PATCH", path`queues/${queue}/policy`, options, changes);
+  }
+
+  async deletePolicy(queue: string, options?: Abortable): Promise<void> {
+    return this.#repeatable("DELETE", path`queues/${queue}/policy`, options);
+  }
+
+  // Schedules
+
+  /** Creates a schedule or replaces it. Saving the same again doesn't move its next tick. */
+  async setSchedule(
+    queue: string,
+    name: string,
+    schedule: ScheduleOptions,
+    options?: Abortable,
+  ): Promise<Api.Schedule> {
+    const body = { ...schedule, job: schedule.job && toItem(schedule.job) };
+    return this.#repeatable("PUT", path`queues/${queue}/schedules/${name}`, options, body);
+  }
+
+  async schedule(queue: string, name: string, options?: Options<{ from?: string }>): Promise<Api.Schedule> {
+    return this.#get(path`queues/${queue}/schedules/${name}`, options);
+  }
+
+  async deleteSchedule(queue: string, name: string, options?: Abortable): Promise<void> {
+    return this.#once("DELETE", path`queues/${queue}/schedules/${name}`, options);
+  }
+
+  /** Puts a schedule's job now. */
+  async runSchedule(queue: string, name: string, options?: Abortable): Promise<Api.Stored> {
+    return this.#once("POST", path`queues/${queue}/schedules/${name}/run`, options);
+  }
+
+  /** One page of the schedules of every queue, or of `options.queue`. */
+  async listSchedules(options: Options<Api.ScheduleListQuery & { queue?: string }> = {}): Promise<Api.SchedulePage> {
+    const { queue, ...query } = options;
+    return this.#get(queue === undefined ? "schedules" : path`queues/${queue}/schedules`, query);
+  }
+
+  schedulePages(options?: Options<Api.ScheduleListQuery & { queue?: string }>): AsyncGenerator<Api.SchedulePage, void> {
+    return pages((cursor) => this.listSchedules({ ...options, ...cursor }));
+  }
+
+  /** The next five ticks that a schedule with this timing would have. */
+  async previewSchedule(timing: Api.Timing, options?: Options<{ from?: string }>): Promise<string[]> {
+    return (await this.#repeatable<{ upcoming: string[] }>("POST", "schedules/preview", options, timing)).upcoming;
+  }
+
+  // The gateway
 
   /** One page of the queues. */
   listQueues(options?: Options<Api.ListQuery>): Promise<Api.QueuePage> {
-    return this.#call("GET", "queues", options);
+    return this.#get("queues", options);
   }
 
   /** The pages of the queues, each with the backends that could not be asked. */
@@ -136,61 +300,59 @@ export class BaseClient {
     return pages((cursor) => this.listQueues({ ...options, ...cursor }));
   }
 
-  async counts(queue: string, options?: Abortable): Promise<Api.Counts> {
-    return this.#call("GET", path`queues/${queue}`, options);
-  }
-
-  async kick(queue: string, options?: Options<Api.KickQuery>): Promise<{ kicked: number }> {
-    return this.#call("POST", path`queues/${queue}/kick`, options);
-  }
-
-  async pause(queue: string, options?: Options<{ for?: number }>): Promise<void> {
-    return this.#call("POST", path`queues/${queue}/pause`, options, "repeat");
-  }
-
-  async resume(queue: string, options?: Abortable): Promise<void> {
-    return this.#call("POST", path`queues/${queue}/resume`, options, "repeat");
-  }
-
-  async purge(queue: string, options: Options<Api.PurgeQuery>): Promise<Api.Deleted> {
-    return this.#call("POST", path`queues/${queue}/purge`, options);
-  }
-
-  async deleteQueue(queue: string, options?: Abortable): Promise<Api.Deleted> {
-    return this.#call("DELETE", path`queues/${queue}`, options);
-  }
-
   async backends(options?: Abortable): Promise<Api.Backend[]> {
-    return (await this.#call<{ backends: Api.Backend[] }>("GET", "backends", options)).backends;
+    return (await this.#get<{ backends: Api.Backend[] }>("backends", options)).backends;
   }
 
   /** What this client's token may do. */
   access(options?: Abortable): Promise<Api.Access> {
-    return this.#call("GET", "access", options);
+    return this.#get("access", options);
   }
 
   /** A short-lived token for a browser, never wider than this client's own. */
   mintToken({ signal, ...request }: Options<Api.TokenRequest>): Promise<Api.MintedToken> {
-    return this.#call("POST", "tokens", { signal }, "repeat", request);
+    return this.#repeatable("POST", "tokens", { signal }, request);
   }
 
   /** Closes the connections; await your calls and stop your workers first. A process also ends without it. */
   async close(): Promise<void> {
-    await this.#link.close?.();
+    await this.#requester.transport.close?.();
   }
 
-  #call<T>(
+  #named<T extends { worker?: string }>(options: T): T {
+    return { ...options, worker: options.worker ?? this.#requester.transport.workerName };
+  }
+
+  #get<T>(path: string, options?: Abortable): Promise<T> {
+    return this.#repeatable("GET", path, options);
+  }
+
+  #repeatable<T>(
     method: Call["method"],
     path: string,
     { signal, ...query }: Abortable = {},
-    inDoubt: InDoubt = method === "GET" ? "repeat" : "fail",
     body?: object,
   ): Promise<T> {
-    return this.#link.retrying(() => this.#link.json<T>({ method, path, query, body, signal }), inDoubt, signal);
+    return this.#requester.retries.repeatable(
+      () => this.#requester.json({ method, path, query, body, signal }),
+      signal,
+    );
   }
 
-  #read(path: string, { signal, ...query }: Options<{ wait?: number }> = {}): Promise<Payload | undefined> {
-    return this.#link.retrying(() => this.#link.send({ path, query, signal }, payloadOf), "repeat", signal);
+  #once<T>(method: Call["method"], path: string, { signal, ...query }: Abortable = {}, body?: object): Promise<T> {
+    return this.#requester.retries.atMostOnce(
+      () => this.#requester.json({ method, path, query, body, signal }),
+      signal,
+    );
+  }
+
+  /** Resolves with nothing for a result that isn't there yet. */
+  #getBytes<T>(path: string, { signal, ...query }: Abortable = {}): Promise<Payload<T> | undefined> {
+    async function read({ status, headers, bytes }: Incoming) {
+      const payload = payloadOf<T>(await bytes(), headers["content-type"] as string | undefined);
+      return status === 202 ? undefined : payload;
+    }
+    return this.#requester.retries.repeatable(() => this.#requester.read({ path, query, signal }, read), signal);
   }
 }
 

@@ -37,9 +37,23 @@ export class JobgateError extends Error {
 export const invalid = (detail: string) => new JobgateError({ code: "invalid_request", detail });
 
 /** The request may have taken effect. A 5xx without a code of the API's comes from a proxy, which can't tell. */
-export const isInDoubt = ({ code, status }: JobgateError) =>
-  code === "outcome_unknown" || code === "internal_error" || (code === "bad_answer" && status! > 499);
+export function isInDoubt(error: unknown): boolean {
+  if (!(error instanceof JobgateError)) return false;
+  const { code, status = 0 } = error;
+  return code === "outcome_unknown" || code === "internal_error" || (code === "bad_answer" && status >= 500);
+}
 
 /** Nothing was done, and the same request may succeed later. */
-export const isPassing = ({ code, status }: JobgateError) =>
-  code === "unreachable" || status === 408 || status === 429 || (status === 503 && code !== "bad_answer");
+export function isTemporary(error: unknown): boolean {
+  if (!(error instanceof JobgateError)) return false;
+  const { code, status } = error;
+  return code === "unreachable" || status === 408 || status === 429 || (status === 503 && code !== "bad_answer");
+}
+
+/** Another try may succeed, if the request is safe to repeat. */
+export const mayRecover = (error: unknown) => isTemporary(error) || isInDoubt(error);
+
+/** The receipt no longer holds its job. */
+export const isJobLost = (error: unknown) => hasCode(error, "stale_receipt") || hasCode(error, "job_not_found");
+
+export const hasCode = (error: unknown, code: ErrorCode) => error instanceof JobgateError && error.code === code;

@@ -1,11 +1,11 @@
 import { Pool } from "undici";
 import { BaseClient } from "./client.ts";
 import { invalid } from "./error.ts";
-import type { ClientOptions } from "./link.ts";
-import { checkToken, neverSent } from "./sockets.ts";
+import type { ClientOptions } from "./requester.ts";
+import { checkToken, neverSent, workerName } from "./sockets.ts";
 import type { Transport } from "./transport.ts";
 
-export * from "./surface.ts";
+export * from "./exports.ts";
 
 export class Client extends BaseClient {
   constructor(options: ClientOptions = {}) {
@@ -24,6 +24,7 @@ function connect(origin: string): Transport {
       return { status: statusCode, headers, bytes: () => body.bytes(), chunks: body };
     },
     neverSent,
+    workerName,
     defer: setImmediate,
     close: () => pool.close(),
   };

@@ -1,105 +1,149 @@
 import { Coalescer } from "../batching/coalescer.ts";
-import type { BatchJob, ItemResult, Stored } from "../http/types.ts";
-import { addOptions, errorOf, sendGathered } from "./batches.ts";
-import { type Body, encode } from "./bodies.ts";
-import type { JobgateError } from "./error.ts";
-import { type Abortable, type Link, path } from "./link.ts";
+import type { BatchJob, ItemResult, Stored, StoredUnique } from "../http/types.ts";
+import { errorOf, sendIndependently } from "./batches.ts";
+import { type Body, bytesOf, encode, toLatin1 } from "./bodies.ts";
+import { hasCode, isInDoubt, isTemporary, JobgateError } from "./error.ts";
+import { type FlowJob, type JobOptions, type NewJob, toItem } from "./new-jobs.ts";
+import type { Abortable, Call, Requester } from "./requester.ts";
 import { abortable } from "./signals.ts";
+import { path } from "./urls.ts";
 
-type JobOptions = Omit<BatchJob, "body" | "encoding">;
 export type PutOptions = JobOptions & Abortable;
-export type NewJob = JobOptions & { body: Body };
 /** Every job's defaults. An `idempotencyKey` covers each job by its position. */
 export type BatchOptions = Omit<PutOptions, "unique">;
+export type UniqueOptions = Omit<PutOptions, "unique">;
+export type PutFlowOptions = Pick<PutOptions, "idempotencyKey" | "signal">;
 
-export interface Puts {
-  put(queue: string, body: Body, options?: PutOptions): Promise<Stored>;
-  putBatch(queue: string, jobs: NewJob[], options?: BatchOptions): Promise<string[]>;
-}
+/** One try of a request that stores jobs. `inDoubt` says that an earlier try under this key may have stored them. */
+type Store<T> = (idempotencyKey: string | undefined, inDoubt: boolean) => Promise<T>;
 
-const MAX_KEYLESS_QUEUES = 1000;
+const MAX_QUEUES_WITHOUT_KEYS = 1000;
 
-/** Any other duplicate than one that the caller asked for is this very call's first try. */
-const storedOf = ({ id, duplicate }: ItemResult, job: BatchJob) =>
-  (duplicate && (job.unique ?? job.idempotencyKey) ? { id, duplicate } : { id }) as Stored;
-
-export function putting(link: Link, idempotent = true): Puts {
+/** Stores jobs, each at most once however often its request has to be sent. */
+export class Puts {
   /** Only for the turn in which a queue has calls waiting. */
-  const gathering = new Map<string, Coalescer<BatchJob, Stored>>();
+  readonly #coalescers = new Map<string, Coalescer<BatchJob, Stored>>();
   /** Queues whose backend has refused an idempotency key. Asking `/v1/backends` would take the right to read. */
-  const keyless = new Set<string>();
+  readonly #queuesWithoutKeys = new Set<string>();
 
-  const post = <T>(queue: string, jobs: BatchJob[], idempotencyKey?: string, atomic?: false, signal?: AbortSignal) =>
-    link.json<T>({
-      method: "POST",
-      path: path`queues/${queue}/batches`,
-      query: { atomic },
-      body: { jobs },
-      idempotencyKey,
+  constructor(
+    private readonly requester: Requester,
+    private readonly usesOwnKeys = true,
+  ) {}
+
+  async put(queue: string, body: Body, options?: PutOptions): Promise<Stored> {
+    const item = options ? toItem({ ...options, signal: undefined, body } as NewJob) : encode(body);
+    const bytes = item.body.length + (options ? JSON.stringify({ ...item, body: "" }).length : 0);
+    const signal = options?.signal;
+    return this.requester.retries.atMostOnce(
+      () => abortable(this.#coalescerOf(queue).add(item, 1, bytes), signal),
       signal,
-    });
-
-  /**
-   * Stores jobs at most once: sends them under a fresh idempotency key, and again under the same one for as long as
-   * the outcome is in doubt. On a backend without such keys there is one try.
-   */
-  async function once<T>(
-    queue: string,
-    send: (key?: string, doubt?: JobgateError) => Promise<T>,
-    signal?: AbortSignal,
-  ) {
-    if (idempotent && !keyless.has(queue)) {
-      const key = encode(crypto.getRandomValues(new Uint8Array(12))).body;
-      try {
-        return await link.retrying((doubt) => send(key, doubt), "resolve", signal);
-      } catch (error) {
-        // A backend that has idempotency keys has every other option too, so here the key is one of the causes.
-        if ((error as JobgateError)?.code !== "unsupported") throw error;
-        if (keyless.size > MAX_KEYLESS_QUEUES) keyless.clear();
-        keyless.add(queue);
-      }
-    }
-    return send();
+    );
   }
 
-  /** One request, in which each job succeeds or fails alone. */
-  const sendApart = (queue: string, items: BatchJob[]) =>
-    once(queue, async (key, doubt) => {
-      const { results } = await post<{ results: ItemResult[] }>(queue, items, key, false);
-      // These can't be left to their callers, whose next try would have another key.
-      const open = results.find(({ status }) => status === 422 || status === 504 || (doubt && status > 428));
-      if (key && open) throw errorOf(open);
-      return results.map((result, at) => errorOf(result) ?? storedOf(result, items[at]!));
-    });
+  async putBatch(queue: string, jobs: NewJob[], options: BatchOptions = {}): Promise<string[]> {
+    const { signal, idempotencyKey, ...defaults } = options;
+    const body = { jobs: jobs.map((job) => toItem({ ...defaults, ...job })) };
+    const call = { path: path`queues/${queue}/batches`, body, signal };
+    const store = async (key?: string) => (await this.#send<{ ids: string[] }>(call, key)).ids;
+    const { retries } = this.requester;
+    if (idempotencyKey) return retries.repeatable(() => store(idempotencyKey), signal);
+    return retries.atMostOnce(() => this.#storeInQueue(queue, store, signal), signal);
+  }
 
-  function startGathering(queue: string): Coalescer<BatchJob, Stored> {
-    const coalescer = new Coalescer<BatchJob, Stored>((items) => {
-      gathering.delete(queue);
-      return sendGathered(items, (part) => sendApart(queue, part));
-    }, link.defer);
-    gathering.set(queue, coalescer);
+  async putFlow(jobs: FlowJob[], { signal, idempotencyKey }: PutFlowOptions = {}): Promise<string[] | undefined> {
+    const call = { path: "flows", body: { jobs: jobs.map(toItem) }, signal };
+    const store = async (key?: string) => (await this.#send<{ ids?: string[] }>(call, key)).ids;
+    const { retries } = this.requester;
+    if (idempotencyKey) return retries.repeatable(() => store(idempotencyKey), signal);
+    return retries.atMostOnce(() => (this.usesOwnKeys ? this.#storeUnderNewKey(store, signal) : store()), signal);
+  }
+
+  async putUnique(queue: string, value: string, body: Body, options: UniqueOptions = {}): Promise<StoredUnique> {
+    const encoded = encode(body);
+    const { signal, idempotencyKey, contentType = encoded.contentType, meta = {}, ...query } = options;
+    const headers: Call["headers"] = { "content-type": contentType };
+    for (const [name, text] of Object.entries(meta)) headers[`job-meta-${name}`] = toHeader(text);
+    const call: Call = {
+      method: "PUT",
+      path: path`queues/${queue}/unique/${value}`,
+      query,
+      headers,
+      body: bytesOf(encoded),
+      signal,
+    };
+    const store = (key?: string) => this.#send<StoredUnique>(call, key);
+    const { retries } = this.requester;
+    if (idempotencyKey) return retries.repeatable(() => store(idempotencyKey), signal);
+    // Under a key of the client's own, a duplicate is this very call's first try.
+    const { duplicate, ...stored } = await retries.atMostOnce(() => this.#storeInQueue(queue, store, signal), signal);
+    return stored;
+  }
+
+  #coalescerOf(queue: string): Coalescer<BatchJob, Stored> {
+    let coalescer = this.#coalescers.get(queue);
+    if (!coalescer) {
+      coalescer = new Coalescer<BatchJob, Stored>((items) => {
+        this.#coalescers.delete(queue);
+        return sendIndependently(items, (part) => this.#storeEach(queue, part));
+      }, this.requester.transport.defer);
+      this.#coalescers.set(queue, coalescer);
+    }
     return coalescer;
   }
 
-  const coalescerOf = (queue: string) => gathering.get(queue) ?? startGathering(queue);
+  /** One request, in which each job succeeds or fails alone. */
+  #storeEach(queue: string, jobs: BatchJob[]): Promise<(Stored | JobgateError)[]> {
+    const call = { path: path`queues/${queue}/batches`, query: { atomic: false }, body: { jobs } };
+    return this.#storeInQueue(queue, async (key, inDoubt) => {
+      const { results } = await this.#send<{ results: ItemResult[] }>(call, key);
+      const answers = results.map((result, at) => errorOf(result) ?? storedOf(result, jobs[at]!));
+      if (key === undefined) return answers;
+      // These can't be left to each job's caller, whose next try would have another key.
+      for (const answer of answers) {
+        if (!(answer instanceof JobgateError)) continue;
+        if (answer.code === "unsupported" || isInDoubt(answer) || (inDoubt && isTemporary(answer))) throw answer;
+      }
+      return answers;
+    });
+  }
 
-  return {
-    async put(queue, body, options) {
-      const item = encode(body);
-      const bytes = item.body.length + (options ? addOptions(item, { ...options, signal: undefined }) : 0);
-      const attempt = () => abortable(coalescerOf(queue).add(item, 1, bytes), options?.signal);
-      return link.retrying(attempt, "fail", options?.signal);
-    },
+  /** Under an idempotency key if the queue's backend has them, and else in one try without. */
+  async #storeInQueue<T>(queue: string, store: Store<T>, signal?: AbortSignal): Promise<T> {
+    if (this.usesOwnKeys && !this.#queuesWithoutKeys.has(queue)) {
+      try {
+        return await this.#storeUnderNewKey(store, signal);
+      } catch (error) {
+        // A backend that has idempotency keys has every other option too, so here the key is one of the causes.
+        if (!hasCode(error, "unsupported")) throw error;
+        if (this.#queuesWithoutKeys.size >= MAX_QUEUES_WITHOUT_KEYS) this.#queuesWithoutKeys.clear();
+        this.#queuesWithoutKeys.add(queue);
+      }
+    }
+    return store(undefined, false);
+  }
 
-    async putBatch(queue, jobs, { signal, idempotencyKey, ...defaults } = {}) {
-      const items = jobs.map(({ body, ...options }) => {
-        const item = encode(body);
-        addOptions(item, { ...defaults, ...options });
-        return item;
-      });
-      const send = (key = idempotencyKey) => post<{ ids: string[] }>(queue, items, key, undefined, signal);
-      const attempt = () => (idempotencyKey ? send() : once(queue, send, signal));
-      return (await link.retrying(attempt, idempotencyKey ? "repeat" : "fail", signal)).ids;
-    },
-  };
+  async #storeUnderNewKey<T>(store: Store<T>, signal?: AbortSignal): Promise<T> {
+    const key = btoa(toLatin1(crypto.getRandomValues(new Uint8Array(12))));
+    try {
+      return await store(key, false);
+    } catch (error) {
+      if (!isInDoubt(error)) throw error;
+      return this.requester.retries.resolveDoubt(error, () => store(key, true), signal);
+    }
+  }
+
+  #send<T>(call: Call, idempotencyKey: string | undefined): Promise<T> {
+    const headers = { ...call.headers, "idempotency-key": idempotencyKey && toHeader(idempotencyKey) };
+    return this.requester.json<T>({ method: "POST", ...call, headers });
+  }
 }
+
+/** A duplicate that the caller did not ask for is this very call's first try, and so no duplicate to the caller. */
+function storedOf({ id, duplicate }: ItemResult, job: BatchJob): Stored {
+  const askedFor = job.unique !== undefined || job.idempotencyKey !== undefined;
+  return duplicate && askedFor ? { id: id!, duplicate } : { id: id! };
+}
+
+/** A header holds bytes, which the gateway reads as UTF-8. */
+const toHeader = (text: string) => toLatin1(new TextEncoder().encode(text));

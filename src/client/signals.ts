@@ -7,6 +7,11 @@ export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefine
   });
 }
 
+/** A timer that is set for longer than this, about 25 days, fires at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export const timerMs = (seconds: number) => Math.min(seconds * 1000, MAX_TIMER_MS);
+
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const elapsed = new Promise<void>((resolve) => (timer = setTimeout(resolve, ms)));

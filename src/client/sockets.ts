@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import { invalid } from "./error.ts";
 import type { Outgoing } from "./transport.ts";
 
@@ -16,3 +17,5 @@ export function checkToken({ headers }: Outgoing): void {
     throw invalid("The token has a line break or another character that a header can't hold. Remove it.");
   }
 }
+
+export const workerName = `${hostname().slice(0, 64)}:${process.pid}`;

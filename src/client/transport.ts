@@ -5,14 +5,16 @@ export interface Transport {
   neverSent?(error: Error): boolean;
   defer(flush: () => void): void;
   close?(): Promise<void>;
+  /** What a reserved job shows as its `worker`, unless the caller names one. */
+  workerName?: string;
 }
 
 export interface Outgoing {
-  method: "GET" | "POST" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** From the root of the origin, with its query. */
   path: string;
   headers: Record<string, string>;
-  body: string | undefined;
+  body: string | Uint8Array<ArrayBuffer> | undefined;
   signal: AbortSignal | undefined;
 }
 

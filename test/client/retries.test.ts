@@ -46,7 +46,7 @@ test("one bad put or acknowledgement fails only its own call", async () => {
     ]),
   ).toEqual([undefined, "invalid_request", "too_large", "TypeError", "invalid_request", undefined]);
 
-  await expect(direct.put(queue, "f", { delay: -1 })).rejects.toThrow(/^delay must be/);
+  await expect(direct.put(queue, "f", { ttr: 0 })).rejects.toThrow(/^ttr must be/);
 
   const [first, second] = await direct.reserve(queue, { max: 10 });
   expect(

@@ -1,0 +1,34 @@
+// What both entries export besides their own `Client`.
+
+export type {
+  Access,
+  Backend,
+  Counts,
+  Deleted,
+  Job,
+  JobEvent,
+  JobPage,
+  Matched,
+  MintedToken,
+  PolicyChanges,
+  PolicySettings,
+  QueuePage,
+  QueuePolicy,
+  ReservedJob,
+  Right,
+  Schedule,
+  SchedulePage,
+  Stored,
+  StoredUnique,
+  Timing,
+  TokenRequest,
+} from "../http/types.ts";
+export { type Body, bytesOf, type Json, type Payload } from "./bodies.ts";
+export type { JobChanges, ScheduleOptions } from "./client.ts";
+export { type ErrorCode, JobgateError } from "./error.ts";
+export type { FlowJob, NewJob } from "./new-jobs.ts";
+export type { BatchOptions, PutOptions } from "./puts.ts";
+export type { ClientOptions } from "./requester.ts";
+export type { Held } from "./settlements.ts";
+export { Bury, type Handler, type Run, Snooze, type WorkOptions } from "./worker/handler.ts";
+export type { Worker } from "./worker/worker.ts";

@@ -1,0 +1,27 @@
+import type * as Api from "../http/types.ts";
+import { type Body, type Encoded, encode } from "./bodies.ts";
+
+/** Lets a `Date` stand wherever the API takes a time. */
+export type WithDates<T> = {
+  [Name in keyof T]: Name extends "at" | "since" | "until" | "from" ? T[Name] | Date : T[Name];
+};
+
+export type JobOptions = WithDates<Omit<Api.BatchJob, "body" | "encoding">>;
+export type NewJob<T extends Body = Body> = JobOptions & { body: T };
+
+/** What ties a job to others of the same list. */
+export interface FlowOptions {
+  name?: string;
+  /** The names of the jobs that must be completed first. */
+  after?: string[];
+}
+
+export type FlowJob<T extends Body = Body> = NewJob<T> & FlowOptions & { queue: string };
+
+/**
+ * A job as the API takes it in a list. Its options are copied through JSON now, so that a value that JSON can't hold
+ * fails only its own call, and a later change doesn't reach the request.
+ */
+export function toItem({ body, ...options }: NewJob): Encoded {
+  return { ...encode(body), ...JSON.parse(JSON.stringify(options)) };
+}

@@ -1,0 +1,141 @@
+import { textOf } from "./bodies.ts";
+import { invalid, JobgateError } from "./error.ts";
+import { Retries } from "./retrying.ts";
+import { onAbort, timerMs } from "./signals.ts";
+import type { Incoming, Outgoing, Transport } from "./transport.ts";
+import { type Query, queryString } from "./urls.ts";
+
+export interface ClientOptions {
+  /** The gateway, with any path that a proxy puts before it. Default: port 8300 on loopback, or the page's origin. */
+  url?: string;
+  /** A function is asked before each request, so that it can renew a minted token. */
+  token?: string | (() => string | undefined | Promise<string | undefined>);
+  /** For how many seconds after its first failure a call is tried again, where that is safe. Default 10, at most 300. */
+  retryFor?: number;
+  /** How many seconds an answer may take, beyond the call's `wait`. Default: 30. */
+  timeout?: number;
+  /** `false` sends no idempotency keys of the client's own, so a put whose answer is lost is not repeated. */
+  idempotent?: boolean;
+}
+
+export interface Abortable {
+  signal?: AbortSignal;
+}
+
+export interface Call extends Abortable {
+  /** Default: GET. */
+  method?: Outgoing["method"];
+  /** After `/v1/`. */
+  path: string;
+  query?: Query & { wait?: number };
+  headers?: Record<string, string | undefined>;
+  /** Bytes go as they are, and anything else as JSON. */
+  body?: object;
+}
+
+type Reader<T> = (incoming: Incoming) => T | Promise<T>;
+
+/** Sends requests to one gateway. Each is one try, whose every failure is a `JobgateError` or its signal's reason. */
+export class Requester {
+  readonly retries: Retries;
+  readonly transport: Transport;
+  readonly #url: string;
+  readonly #pathPrefix: string;
+  readonly #token: ClientOptions["token"];
+  readonly #timeout: number;
+
+  constructor(
+    { url, token, retryFor, timeout = 30 }: ClientOptions & { url: string },
+    connect: (origin: string) => Transport,
+  ) {
+    if (!/^https?:\/\/[^@?#]+$/.test(url))
+      throw invalid("url must be like http://host:8300, with no password or query.");
+    const { origin, pathname } = new URL(url);
+    this.retries = new Retries(retryFor);
+    this.transport = connect(origin);
+    this.#url = url;
+    this.#pathPrefix = `${pathname.replace(/\/+$/, "")}/v1/`;
+    this.#token = token;
+    this.#timeout = timeout;
+  }
+
+  /** For an answer that is JSON or nothing. */
+  json<T>(call: Call): Promise<T> {
+    return this.read(call, (incoming) => this.#parse(incoming));
+  }
+
+  /** Gives the answer to `reader`, unless it is a refusal, and ends the request at the call's deadline. */
+  async read<T>(call: Call, reader: Reader<T>): Promise<T> {
+    const controller = new AbortController();
+    const forget = onAbort(call.signal, () => controller.abort());
+    const seconds = this.#timeout + (call.query?.wait ?? 0);
+    const timer = setTimeout(() => controller.abort(new Error("timed out")), timerMs(seconds));
+    try {
+      return await this.#exchange(call, reader, controller.signal);
+    } finally {
+      clearTimeout(timer);
+      forget();
+    }
+  }
+
+  /** As `read`, with no deadline. */
+  stream<T>(call: Call, reader: Reader<T>): Promise<T> {
+    return this.#exchange(call, reader, call.signal);
+  }
+
+  async #exchange<T>(call: Call, reader: Reader<T>, signal: AbortSignal | undefined): Promise<T> {
+    const request = await this.#prepare(call, signal);
+    try {
+      const incoming = await this.transport.send(request);
+      if (incoming.status >= 300) throw await this.#refusalOf(incoming);
+      return await reader(incoming);
+    } catch (error) {
+      call.signal?.throwIfAborted();
+      throw error instanceof JobgateError ? error : this.#noAnswer(request, error as Error);
+    }
+  }
+
+  async #prepare(call: Call, signal: AbortSignal | undefined): Promise<Outgoing> {
+    const headers: Outgoing["headers"] = {};
+    for (const [name, value] of Object.entries(call.headers ?? {})) if (value !== undefined) headers[name] = value;
+    const isJson = call.body !== undefined && !(call.body instanceof Uint8Array);
+    if (isJson) headers["content-type"] = "application/json";
+    const body = isJson ? JSON.stringify(call.body) : (call.body as Outgoing["body"]);
+    const token = typeof this.#token === "function" ? await this.#token() : this.#token;
+    if (token) headers.authorization = `Bearer ${token}`;
+    const path = this.#pathPrefix + call.path + queryString(call.query);
+    return { method: call.method ?? "GET", path, headers, body, signal };
+  }
+
+  async #parse({ status, bytes }: Incoming) {
+    const text = textOf(await bytes());
+    if (status === 204) return undefined;
+    try {
+      return JSON.parse(text);
+    } catch {
+      throw this.#notFromGateway(status);
+    }
+  }
+
+  async #refusalOf(incoming: Incoming): Promise<JobgateError> {
+    const problem = await this.#parse(incoming);
+    // Every path that the client asks for exists, so `not_found` means that the URL has a wrong one before it.
+    if (!problem?.title || problem.code === "not_found") return this.#notFromGateway(incoming.status);
+    return new JobgateError({ ...problem, retryAfter: Number(incoming.headers["retry-after"]) || undefined });
+  }
+
+  #notFromGateway(status: number): JobgateError {
+    const detail =
+      status === 413
+        ? `A proxy at ${this.#url} refused the request as too large. Raise its limit.`
+        : `No gateway at ${this.#url} (status ${status}). Check the URL.`;
+    return new JobgateError({ code: "bad_answer", status, detail });
+  }
+
+  #noAnswer({ method }: Outgoing, cause: Error & { code?: string }): JobgateError {
+    // A read has no outcome to be in doubt about.
+    const code = method === "GET" || this.transport.neverSent?.(cause) ? "unreachable" : "outcome_unknown";
+    const detail = `No answer from ${this.#url} (${cause.code ?? cause.message}). Check the URL and the gateway.`;
+    return new JobgateError({ code, detail }, { cause });
+  }
+}

@@ -1,0 +1,51 @@
+import type { Ack } from "../../http/types.ts";
+import type { Body, Encoded } from "../bodies.ts";
+import type { JobgateError } from "../error.ts";
+import { type Held, resultFields } from "../settlements.ts";
+import { Bury, Snooze, type WorkOptions } from "./handler.ts";
+import { reasonOf } from "./reasons.ts";
+
+// How a job is settled, for each way in which its handler can end.
+
+export function ackForSuccess({ queue, id, receipt }: Held, result: Body | undefined, put: Encoded[] | undefined): Ack {
+  if (result === undefined) return { queue, id, receipt, put } as Ack;
+  return { queue, id, receipt, put, ...resultFields(result) } as Ack;
+}
+
+export function ackForFailure({ queue, id, receipt }: Held, error: Error): Ack {
+  if (error instanceof Snooze) return { queue, id, receipt, action: "snooze", delay: error.seconds };
+  return { queue, id, receipt, action: error instanceof Bury ? "bury" : "release", reason: reasonOf(error) };
+}
+
+/** Another attempt would repeat the work, only to be refused again. */
+export const ackForRefused = (job: Held, what: string, refusal: Error) =>
+  ackForFailure(job, new Bury(`Its ${what} was refused: ${refusal.message}`));
+
+export const tooLargeResult = (bytes: number) => ({ error: "The result was too large to keep.", bytes });
+
+/** The next best settlement, when the gateway will never take `ack`. Without it the job would sit out its `ttr`. */
+export function fallbackFor(ack: Ack, refusal: JobgateError, { ifResultTooLarge }: WorkOptions): Ack | undefined {
+  const held = { queue: ack.queue, id: ack.id, receipt: ack.receipt };
+  switch (ack.action) {
+    case "snooze":
+      return { ...held, action: "release", delay: ack.delay, reason: `The snooze was refused: ${refusal.message}` };
+    case "bury":
+      return { ...held, action: "release", reason: ack.reason };
+    case "release":
+      return ack.delay === undefined ? undefined : { ...held, action: "release", reason: ack.reason };
+    case "touch":
+      return undefined;
+  }
+  const { result, encoding, put } = ack as typeof ack & { put?: Encoded[] };
+  if (result === undefined) return put && ackForRefused(held, "follow-up", refusal);
+  if (refusal.status === 413 && ifResultTooLarge === "acknowledge") {
+    const note = resultFields(tooLargeResult(byteLength(result, encoding)));
+    const isShorter = note.result.length < result.length;
+    return { ...held, put, ...(isShorter && note) } as Ack;
+  }
+  return ackForRefused(held, put ? "result or follow-up" : "result", refusal);
+}
+
+function byteLength(text: string, encoding: Encoded["encoding"]): number {
+  return encoding === "base64" ? atob(text).length : new TextEncoder().encode(text).length;
+}
