@@ -9,9 +9,11 @@ import { type Judged, judge } from "./report/row.ts";
 import { table } from "./report/table.ts";
 import type { Settings } from "./scenario.ts";
 import { scenarios } from "./scenarios/index.ts";
+import { shapesByName } from "./scenarios/shapes.ts";
 import { kinds, Stage } from "./stage.ts";
 
 const charted = ["single", "batch"];
+const allShapes = Object.keys(shapesByName);
 const byDefault = Object.keys(scenarios).filter((name) => !scenarios[name]!.onRequest);
 
 const multipleOf = (step: number) => (text: string) => {
@@ -22,13 +24,18 @@ const multipleOf = (step: number) => (text: string) => {
 
 const command = new Command("npm run bench --")
   .description("Measures the built gateway beside its peers. An error fails the run; a missed target doesn't.")
-  .addArgument(new Argument("[scenario...]").choices(Object.keys(scenarios)).default(byDefault, "all but shapes"))
+  .addArgument(new Argument("[scenario...]").choices(Object.keys(scenarios)).default(byDefault, "all but variety"))
   .option("--rounds <n>", "rounds after the warm-up", multipleOf(1), 5)
   .option("--seconds <s>", "the length of a round", multipleOf(1), 2)
-  .option("--warm-up-seconds <s>", "the length of the warm-up", multipleOf(1), 2)
+  .option("--warm-up-seconds <s>", "the length of the warm-up (default: that of a round)", multipleOf(1))
   .option("--jobs <n>", "the length of a long queue; keys, polls and streams scale with it", multipleOf(10_000), 1e6)
   .addOption(
     new Option("--backends <kind...>", "for the scenarios that run on several").choices(kinds).default(kinds, "all"),
+  )
+  .addOption(
+    new Option("--shapes <shape...>", "connections x queues, for the first table")
+      .choices(allShapes)
+      .default(allShapes, "all"),
   )
   .option("--profile <dir>", "write a CPU profile of each gateway, and list its costliest functions; this slows it")
   .option("--markdown <file>", "also write each table into a page, between <!-- bench:NAME --> and <!-- /bench -->")

@@ -7,6 +7,8 @@ export interface Settings extends Rounds {
   jobs: number;
   /** For the scenarios that run on several backends. */
   backends: Kind[];
+  /** The lines of the table of shapes. */
+  shapes: string[];
 }
 
 export interface Scenario {

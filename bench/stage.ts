@@ -9,6 +9,7 @@ import { startProfile } from "./profile.ts";
 export const titles = { redis: "Redis", beanstalk: "beanstalkd", embedded: "embedded" } as const;
 export type Kind = keyof typeof titles;
 export const kinds = Object.keys(titles) as Kind[];
+export const storesOf = (backends: Kind[]) => backends.filter((kind) => kind !== "beanstalk");
 
 /** For jobgate and its peers alike. lmstfy refuses a Redis without the append-only file. */
 export const redisSettings = ["--appendonly", "yes", "--appendfsync", "everysec"];

@@ -81,12 +81,38 @@ end
 -- next request and returns how many jobs the answer finished, or no number if the answer is wrong.
 local single, batched = {}, {}
 
-function single.jobgate()
-  local raw, varied, bytes = setting("RAW"), setting("VARIED"), "application/octet-stream"
-  local base = "/v1/queues/" .. queue .. (varied == "queues" and "-@" or "")
+local varied, bytes = setting("VARIED"), "application/octet-stream"
+local queues = queue .. (varied == "queues" and "-@" or "")
+local reservePath = "/v1/queues/" .. queues .. "/reservations?wait=10&ttr=60"
+
+local function singlePuts()
   local query = ({ keys = "?key=" .. setting("RUN") .. "-@", priorities = "?priority=@" })[varied] or ""
-  local put = goingRound("POST", base .. "/jobs" .. query, { ["Content-Type"] = bytes }, body)
-  local reserve = goingRound("POST", base .. "/reservations?wait=10&ttr=60", { Accept = raw and bytes }, "")
+  return goingRound("POST", "/v1/queues/" .. queues .. "/jobs" .. query, { ["Content-Type"] = bytes }, body)
+end
+
+local function acknowledgingInReserves()
+  local head, held = goingRound("POST", reservePath, { ["Content-Type"] = "application/json" }), {}
+  local function reserve()
+    local acks = table.remove(held) or "{}"
+    -- The length goes before the empty line that ends the head.
+    return head():sub(1, -3) .. "Content-Length: " .. #acks .. "\r\n\r\n" .. acks
+  end
+  return singlePuts(), {
+    [201] = function(answer) return field(answer, "id") and send(reserve()) end,
+    [200] = function(answer)
+      if field(answer, "body") ~= body then return end
+      held[#held + 1] = '{"acks":[{"queue":"' .. field(answer, "queue") .. '","id":"' .. field(answer, "id")
+        .. '","receipt":"' .. field(answer, "receipt") .. '"}]}'
+      if answer:find('"results":[{"status":204}]', 1, true) then return 1 end
+      return not answer:find('"results":', 1, true) and 0
+    end,
+  }
+end
+
+function single.jobgate()
+  if setting("ACKS_IN_RESERVE") then return acknowledgingInReserves() end
+  local raw = setting("RAW")
+  local put, reserve = singlePuts(), goingRound("POST", reservePath, { Accept = raw and bytes }, "")
   local acknowledge, held = template("DELETE", "@", {}), 0
   local expected = not raw and setting("ENCODED") or body
   return put, {
@@ -135,20 +161,23 @@ function batched.jobgate()
 end
 
 function single.lmstfy()
-  local base, encoded = "/api/" .. queue, setting("ENCODED")
-  local put = format("PUT", base, {}, body)
-  local reserve = format("GET", base .. "?timeout=1&ttr=60", {})
-  local acknowledge = template("DELETE", base .. "/job/@", {})
-  return function() return put end, {
-    [201] = function(answer) return field(answer, "job_id") and send(reserve) end,
-    [200] = function(answer) return field(answer, "data") == encoded and send(acknowledge(field(answer, "job_id"))) end,
+  local base, encoded = "/api/bench/", setting("ENCODED")
+  local put = goingRound("PUT", base .. queues, {}, body)
+  local reserve = goingRound("GET", base .. queues .. "?timeout=10&ttr=60", {})
+  local acknowledge = template("DELETE", base .. "@", {})
+  return put, {
+    [201] = function(answer) return field(answer, "job_id") and send(reserve()) end,
+    [200] = function(answer)
+      if field(answer, "data") ~= encoded then return end
+      return send(acknowledge(field(answer, "queue") .. "/job/" .. field(answer, "job_id")))
+    end,
     [204] = function() return 1 end,
   }
 end
 
 -- lmstfy has no bulk acknowledge, so a job counts once it is consumed. The long ttr keeps it from coming back.
 function batched.lmstfy()
-  local base, encoded = "/api/" .. queue, '"data":"' .. setting("ENCODED") .. '"'
+  local base, encoded = "/api/bench/" .. queue, '"data":"' .. setting("ENCODED") .. '"'
   local put = format("PUT", base .. "/bulk", {}, list('"' .. body:sub(3) .. '"'))
   local reserve = format("GET", base .. "?timeout=1&ttr=86400&count=" .. batch, {})
   return function() return put end, {

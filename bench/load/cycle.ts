@@ -23,6 +23,8 @@ export interface Cycles {
   binary?: boolean;
   /** Reserves ask for the raw body, not JSON. */
   raw?: boolean;
+  /** Each reserve acknowledges an earlier job, so a job takes two requests. */
+  acksInReserve?: boolean;
 }
 
 const script = fileURLToPath(new URL("cycle.lua", import.meta.url));
@@ -46,7 +48,8 @@ export async function cycleRate(cycles: Cycles, seconds: number): Promise<number
     CYCLE_ENCODED: cycles.binary ? Buffer.alloc(bytes, 255).toString("base64") : undefined,
     CYCLE_BINARY: cycles.binary ? "yes" : undefined,
     CYCLE_RAW: cycles.raw ? "yes" : undefined,
-    ...(api === "lmstfy" && { CYCLE_QUEUE: `bench/${queue}`, CYCLE_ENCODED: lmstfyData(bytes, batch) }),
+    CYCLE_ACKS_IN_RESERVE: cycles.acksInReserve ? "yes" : undefined,
+    ...(api === "lmstfy" && { CYCLE_ENCODED: lmstfyData(bytes, batch) }),
   };
   const args = ["-t1", `-c${connections}`, `-d${Math.ceil(seconds)}s`, "--timeout", "10s", "-s", script, url];
   const { stdout, stderr } = await promisify(execFile)("wrk", args, { env });

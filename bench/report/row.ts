@@ -13,6 +13,8 @@ export interface Target {
 
 export interface Row extends Figure {
   unit: string;
+  /** Rows that have one are shown as a grid, with a line for each name. */
+  column?: string;
   against?: Figure;
   /** For the ratio if the row has one, else for the figure. */
   target?: Target;

@@ -15,9 +15,11 @@ import { overheads } from "./overheads.ts";
 import { shapes } from "./shapes.ts";
 import { single } from "./single.ts";
 import { stalls } from "./stalls.ts";
+import { variety } from "./variety.ts";
 import { wake } from "./wake.ts";
 
 export const scenarios: Record<string, Scenario> = {
+  shapes,
   single,
   batch,
   wake,
@@ -34,5 +36,5 @@ export const scenarios: Record<string, Scenario> = {
   client,
   cli,
   dashboard,
-  shapes,
+  variety,
 };

@@ -6,7 +6,7 @@ import { show } from "../report/numbers.ts";
 import { under } from "../report/row.ts";
 import { type Contender, interleave } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
-import { type Gateway, titles } from "../stage.ts";
+import { type Gateway, storesOf, titles } from "../stage.ts";
 import { median } from "../statistics.ts";
 
 const shortLine = 10;
@@ -53,7 +53,7 @@ export const keys: Scenario = {
       { match: "short", maxPerKey: shortLine },
       { match: "long", maxPerKey: count },
     ];
-    for (const kind of backends.filter((one) => one !== "beanstalk")) {
+    for (const kind of storesOf(backends)) {
       const gateway = await warmed(await stage.gateway(kind, { queues }));
       const rates = await interleave(
         { rounds, seconds: seconds / 2 },

@@ -1,43 +1,69 @@
-import { cycles, warmed } from "../contenders.ts";
+import { cycles, lmstfyCycles } from "../contenders.ts";
 import type { Cycles } from "../load/cycle.ts";
-import { interleave } from "../rounds.ts";
+import { freshName } from "../load/jobs.ts";
+import { show } from "../report/numbers.ts";
+import { atLeast } from "../report/row.ts";
+import { type Contender, interleave, withLongWarmUp } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
-import { titles } from "../stage.ts";
+import { storesOf, titles } from "../stage.ts";
 
-type Load = Omit<Cycles, "url">;
+/** Ratios to lmstfy: with three requests a job, and with the acknowledgement in the reserve. */
+type Targets = [number, number];
 
-/** These change what HTTP costs too, so the empty app under the same load is their yardstick. */
-const ofTraffic: Record<string, Load> = {
-  "1 connection": { connections: 1 },
-  "4 kB bodies": { bytes: 4000 },
-  "32 kB bodies in JSON": { bytes: 32_000 },
-  "1,000 connections": { connections: 1000 },
+interface Shape extends Pick<Cycles, "bytes"> {
+  connections: number;
+  queues: number;
+  targets?: Record<"redis" | "embedded", Targets>;
+}
+
+const onBoth = (targets: Targets) => ({ redis: targets, embedded: targets });
+
+// With few connections nobody shares a sync, so the embedded store has targets of its own.
+export const shapesByName: Record<string, Shape> = {
+  "64x1": { connections: 64, queues: 1, targets: onBoth([1.7, 2.3]) },
+  "64x30": { connections: 64, queues: 30, targets: onBoth([1.5, 2]) },
+  "64x1000": { connections: 64, queues: 1000, targets: onBoth([1.5, 2]) },
+  "8x30": { connections: 8, queues: 30, targets: { redis: [1, 1.5], embedded: [1.2, 1.2] } },
+  "1x1": { connections: 1, queues: 1, targets: { redis: [1, 1.3], embedded: [0.84, 0.84] } },
+  "32kB": { connections: 16, queues: 1, bytes: 32_000 },
 };
 
-const ofJobs: Record<string, Load> = {
-  "binary bodies": { binary: true },
-  "10,000 priorities": { priorities: 10_000 },
-  "10,000 queues": { queues: 10_000 },
-};
+const forms = [
+  { title: "three requests", acksInReserve: false },
+  { title: "two requests", acksInReserve: true },
+];
+
+const counted = (count: number, noun: string) => `${show(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const shapes: Scenario = {
-  title: "Single-job cycles in other shapes",
-  onRequest: true,
+  title: "One job a request, as a ratio to lmstfy",
   async *run(stage, settings) {
-    const empty = await warmed(await stage.peer("empty"));
-    for (const kind of settings.backends) {
-      const gateway = await warmed(await stage.gateway(kind));
-      for (const [name, load] of Object.entries({ ...ofJobs, ...ofTraffic })) {
-        const [other, yardstick] =
-          name in ofTraffic ? ["empty Fastify app", cycles(empty, load)] : ["the usual shape", cycles(gateway)];
-        // Each connection has a job in flight at the end of a round, and those don't count.
-        const seconds = settings.seconds * (load.connections === 1000 ? 2 : 0.5);
-        const rates = await interleave(
-          { rounds: settings.rounds, seconds },
-          { ours: cycles(gateway, load), yardstick },
-        );
-        const against = { name: other, samples: rates.yardstick };
-        yield { name: `${titles[kind]}, ${name}`, unit: "jobs/s", samples: rates.ours, against };
+    const stores = storesOf(settings.backends);
+    const gateways = await stage.onEach(stores, (gateway) => gateway);
+    const columns = stores.flatMap((kind) =>
+      forms.map((form, place) => ({ ...form, kind, place, title: `${titles[kind]}, ${form.title}` })),
+    );
+    for (const [index, name] of settings.shapes.entries()) {
+      const { targets, ...shape } = shapesByName[name]!;
+      // Queues last from round to round, as they do in a deployment.
+      const load = () => ({ ...shape, queue: freshName() });
+      const contenders: Record<string, Contender | undefined> = { lmstfy: lmstfyCycles(load()) };
+      for (const { title, kind, acksInReserve } of columns) {
+        contenders[title] = cycles(gateways[kind], { ...load(), acksInReserve });
+      }
+      const rates = await interleave(index === 0 ? withLongWarmUp(settings, 3) : settings, contenders);
+
+      const size = shape.bytes ? `, ${shape.bytes / 1000} kB` : "";
+      const line = `${counted(shape.connections, "connection")}, ${counted(shape.queues, "queue")}${size}`;
+      for (const { title, kind, place } of columns) {
+        yield {
+          name: line,
+          column: title,
+          unit: "jobs/s",
+          samples: rates[title]!,
+          against: { name: "lmstfy", samples: rates.lmstfy! },
+          target: targets && atLeast(targets[kind][place]!),
+        };
       }
     }
   },

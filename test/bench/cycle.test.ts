@@ -5,7 +5,7 @@ import { cycleRate } from "../../bench/load/cycle.ts";
 
 /** Answers a cycle rightly, but for `faults`: a status and a body by the last part of the path. */
 async function run(faults, options = {}) {
-  const job = { id: "1", body: "xxxx", receipt: "r", url: "/done" };
+  const job = { id: "1", queue: "q", body: "xxxx", receipt: "r", url: "/done" };
   const answers = {
     jobs: [201, { id: "1" }],
     batches: [201, { ids: ["1", "2"] }],
@@ -30,6 +30,13 @@ test.each([
   ["a changed body", { reservations: [200, { jobs: [{ id: "1", body: "xxxy", url: "/done" }] }] }],
   ["a refused acknowledgement", { done: [409, { code: "stale_receipt" }] }],
   ["one refusal in a batch", { acks: [200, { results: [{ status: 204 }, { status: 404 }] }] }, { batch: 2 }],
+  [
+    "an acknowledgement that a reserve refuses",
+    {
+      reservations: [200, { jobs: [{ id: "1", queue: "q", body: "xxxx", receipt: "r" }], results: [{ status: 409 }] }],
+    },
+    { acksInReserve: true },
+  ],
 ])("%s fails the run", async (_name, faults, options = {}) => {
   await expect(run(faults, options)).rejects.toThrow("wrong answers");
 });
