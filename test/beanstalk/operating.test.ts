@@ -58,6 +58,50 @@ test("a purge ends though puts go on, and works on a paused tube", async () => {
   expect(await work.queue.counts()).toMatchObject({ delayed: 1 });
 });
 
+test("a purge takes the older jobs behind more urgent newer ones, and only those", async () => {
+  const { tube } = await setUp();
+  const work = tube();
+  await work.queue.put(jobs(700));
+  await tube("other").queue.put(jobs(2500));
+  const [released, done] = await work.reserve({ max: 2 });
+  const before = await work.queue.mark();
+  await work.settle(released, "release");
+  await work.settle(done, "delete");
+  await work.settle((await work.reserve({ max: 2 }))[1], "delete");
+  await work.put("urgent", { priority: 0 });
+  let newer = 1;
+  const putMore = async () => (newer += (await work.queue.put(jobs(50, { priority: 0 })))[0].length);
+  expect(await sweep(work, { action: "purge", state: "ready", before }, putMore)).toBe(697);
+  expect(await sweep(work, { action: "purge", state: "reserved", before })).toBe(0);
+  expect(await work.queue.counts()).toMatchObject({ ready: newer, reserved: 1 });
+  expect(await sweep(work, { action: "purge", state: "reserved", before, wholeQueue: true })).toBe(1);
+  expect(await tube("other").queue.counts()).toMatchObject({ ready: 2500 });
+});
+
+test("a kick leaves a job that was delayed or buried after it began", async () => {
+  const work = (await setUp()).tube();
+  await work.queue.put([...jobs(3), ...jobs(2, { delayMs: 2 * hour })]);
+  const [first, second, third] = await work.reserve({ max: 3 });
+  await work.settle(first, "bury");
+  const before = await work.queue.mark();
+  await work.queue.byId.kick(first.id);
+  await work.settle(second, "bury");
+  await work.settle(third, "release", { delayMs: hour });
+  await work.put("newer", { delayMs: hour });
+  expect(await sweep(work, { action: "kick", state: "buried", before })).toBe(0);
+  expect(await sweep(work, { action: "kick", state: "delayed", before })).toBe(2);
+  expect(await work.queue.byId.get(third.id)).toMatchObject({ state: "delayed" });
+  expect(await work.queue.counts()).toMatchObject({ ready: 3, delayed: 2, buried: 1 });
+});
+
+test("a draining server, which takes no put, can be purged", async () => {
+  const { tube, server, backend } = await setUp();
+  await tube().queue.put(jobs(3));
+  server.child.kill("SIGUSR1");
+  await expect.poll(() => backend.status()).toMatchObject({ stats: { draining: true } });
+  expect(await sweep(tube(), { action: "purge", state: "ready" })).toBe(3);
+});
+
 test("a job that a native client holds is out of reach, and one that the gateway holds is not", async () => {
   const { tube, native } = await setUp();
   const work = tube();

@@ -103,6 +103,45 @@ test("a job that was never delivered is not charged an attempt", async () => {
   expect(await work.queue.counts()).toMatchObject({ ready: 1, buried: 0 });
 });
 
+test("jobs whose answer was lost are not charged an attempt, and one that a worker had is", async () => {
+  const { tube, proxy, native } = await setUp();
+  const [work, observer] = [tube(), await native()];
+  for (const body of ["delivered", "lost", "lost"]) await work.put(body);
+  await work.reserve();
+  proxy.stall("replies");
+  const lost = work.reserve({ max: 9 });
+  await expect.poll(() => observer.tubeStats("work")).toMatchObject({ "current-jobs-reserved": 3 });
+  proxy.cut();
+  proxy.resume();
+  await expect(lost).rejects.toMatchObject({ code: "outcome_unknown" });
+  await work.reaches({ ready: 3 });
+  expect((await work.reserve({ max: 9 })).map(({ attempts }) => attempts)).toEqual([2, 1, 1]);
+});
+
+test("a job whose reservation ended before it was known to be undelivered is not charged either", async () => {
+  const { tube, proxy } = await setUp();
+  await tube().put("job");
+  const [job] = await tube().reserve();
+  proxy.cut();
+  await tube().reaches({ ready: 1 });
+  expect(await tube().settle(job, "unreserve")).toBe("done");
+  expect(await tube().reserve()).toMatchObject([{ attempts: 1 }]);
+});
+
+test("a reserve by id that reached nobody leaves a delayed or buried job as it was", async () => {
+  const work = (await setUp()).tube();
+  const buried = await work.put("buried");
+  await work.settle((await work.reserve())[0], "bury");
+  const delayed = await work.put("delayed", { delayMs: 3_600_000 });
+  const { byId } = work.queue;
+  const { readyAt } = await byId.get(delayed);
+  for (const id of [buried, delayed]) await work.settle(await byId.reserve(id), "unreserve");
+  expect(await byId.get(buried)).toMatchObject({ state: "buried", attempts: 1 });
+  const after = await byId.get(delayed);
+  expect(after).toMatchObject({ state: "delayed", attempts: 0 });
+  expect(Math.abs(after.readyAt - readyAt)).toBeLessThan(3000);
+});
+
 test("another gateway's reserves that reached nobody never bury a job unseen", async () => {
   const { tube, open } = await setUp();
   await tube().put("job");

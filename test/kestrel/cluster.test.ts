@@ -90,11 +90,41 @@ test("a put that may have arrived is never sent to another server", async () => 
   expect((await readyOn(queues)).sort()).toEqual([0, 1]);
 });
 
-test.for([{ maxItems: 0 }, { readOnly: true }])("puts pass over a server that refuses them: %o", async (refusing) => {
-  const servers = await Promise.all([ownServer(refusing), ownServer()]);
-  const { put, name } = await openQueue(clusterUrl(servers));
-  for (const body of numbered(6)) expect(await put(body)).toHaveLength(1);
-  expect(await readyOn(await direct(servers, name))).toEqual([0, 6]);
+test.for([{ maxItems: 0 }, { status: "readOnly" }, { status: "quiescent" }])(
+  "puts and batches pass over a server that refuses them: %o",
+  async (refusing) => {
+    const servers = await Promise.all([ownServer(refusing), ownServer()]);
+    const { put, name } = await openQueue(clusterUrl(servers));
+    const sizes = [3, 3, 1, 1, 500, 500];
+    const answers = await Promise.all(sizes.map((size) => put(...numbered(size))));
+    expect(answers.map(({ length }) => length)).toEqual(sizes);
+    expect(await readyOn(await direct(servers, name))).toEqual([0, 1008]);
+  },
+);
+
+test("a read-only server refuses a batch as not stored, stays up, and can be drained", async () => {
+  const options = {};
+  const { put, reserve, settle, health } = await openQueue((await ownServer(options)).url);
+  await put("old");
+  options.status = "readOnly";
+  expect(await put("a", "b")).toMatchObject({
+    code: "backend_unavailable",
+    message: expect.stringMatching(/read-only/),
+  });
+  expect(health.up).toBe(true);
+  const jobs = await reserve({ max: 9 });
+  expect(bodies(jobs)).toEqual(["old"]);
+  options.status = "quiescent";
+  expect(await settle("delete", ...jobs)).toEqual([undefined]);
+});
+
+test("a queue that the server keeps only in memory draws a warning", async () => {
+  const options = {};
+  const { put, backend, name } = await openQueue((await ownServer(options)).url);
+  await put("job");
+  expect(await backend.status()).toMatchObject({ durable: true, warning: undefined });
+  options.keepJournal = false;
+  expect(await backend.status()).toMatchObject({ durable: false, warning: expect.stringContaining(name) });
 });
 
 test("a URL lists hosts, each with Kestrel's port unless it has its own", () => {

@@ -81,7 +81,7 @@ test("a queue name can't carry an option, a fanout or a command to the server", 
     ]);
     for (const { json } of answers) expect(["invalid_request", "unsupported"], name).toContain(json.code);
   }
-  expect(sent).toEqual([]);
+  expect(sent.filter((line) => line !== "stats")).toEqual([]);
 });
 
 test("a waiter behind a full pool is served as soon as a job is acknowledged", async () => {

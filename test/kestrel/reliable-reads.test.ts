@@ -1,12 +1,15 @@
+import { once } from "node:events";
+import { connect } from "node:net";
 import { expect, test } from "vitest";
 import { ask, newJob, rules } from "../support/driver.ts";
 import { anyServerUrl, bodies, freshName, numbered, openQueue, ownServer } from "./setup.ts";
 
-async function purge(queue) {
+async function purge(queue, before?, betweenSlices = async () => {}) {
   let deleted = 0;
   let cursor: string | undefined;
   do {
-    const { count, next } = await queue.sweep({ action: "purge", state: "ready", cursor });
+    const { count, next } = await queue.sweep({ action: "purge", state: "ready", cursor, before });
+    await betweenSlices();
     deleted += count;
     cursor = next;
   } while (cursor);
@@ -90,12 +93,40 @@ test("a purge of reserved jobs confirms what this gateway holds of that queue, a
   expect(await other.counts()).toMatchObject({ reserved: 1 });
 });
 
-test("a purge ends though puts outrun it", async () => {
-  const { put, queue } = await openQueue(await anyServerUrl());
-  await put(...numbered(150));
-  const { next } = await queue.sweep({ action: "purge", state: "ready" });
+test("a purge spares the jobs that are put after it began, though workers take older ones meanwhile", async () => {
+  const url = await anyServerUrl();
+  const { put, reserve, settle, queue } = await openQueue(url);
   await put(...numbered(500));
-  expect(await queue.sweep({ action: "purge", state: "ready", cursor: next })).toEqual({ count: 50 });
+  const before = await queue.mark();
+  let [newer, taken] = [0, 0];
+  const purged = await purge(queue, before, async () => {
+    newer += (await put("newer", "newer")).length;
+    if (taken < 30) taken += (await settle("delete", ...(await reserve({ max: 3 })))).length;
+  });
+  expect(purged + taken).toBe(500);
+  expect(await queue.counts()).toMatchObject({ ready: newer, reserved: 0 });
+});
+
+test("a purge spares another client's newer jobs, and a job that was reserved after it began", async () => {
+  const { url } = await ownServer();
+  const { put, reserve, queue, name } = await openQueue(url);
+  await put("old", "old", "old");
+  const before = await queue.mark();
+  await reserve();
+  await (await openQueue(url, {}, name)).put("newer");
+  expect(await purge(queue, before)).toBe(2);
+  expect(await queue.sweep({ action: "purge", state: "reserved", before })).toEqual({ count: 0 });
+  expect(bodies(await reserve({ max: 9 }))).toEqual(["newer"]);
+});
+
+test("a job stays reserved beyond the server's clientTimeout", async () => {
+  const { url } = await ownServer({ clientTimeoutMs: 3500 });
+  const { put, reserve, settle } = await openQueue(url);
+  await put("job");
+  const jobs = await reserve();
+  // A connection that is as old and says nothing shows when the time has passed.
+  await once(connect(Number(new URL(url).port), "127.0.0.1").resume(), "close");
+  expect(await settle("delete", ...jobs)).toEqual([undefined]);
 });
 
 test("queues named like another's counters are counted and listed as themselves", async () => {

@@ -106,6 +106,6 @@ test("stats leave out Kestrel's aliases and siberite's cursors, which aren't que
   };
   expect(readStats({ status: "END", stats: Object.entries(counters) })).toEqual({
     own: { queue_creates: 3 },
-    queues: new Map([["a", { ready: 1, reserved: 2 }]]),
+    queues: new Map([["a", { ready: 1, reserved: 2, waiters: 0 }]]),
   });
 });

@@ -1,4 +1,6 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { connect } from "node:net";
+import { expect, onTestFinished, test } from "vitest";
 import { ask, newJob, rules } from "../support/driver.ts";
 import { bodies, openQueue, ownServer } from "./setup.ts";
 
@@ -74,4 +76,20 @@ test("a queue that the server can't read names its error, and its watch neither 
   const other = backend.queue("other", rules(), () => {});
   await other.put([[newJob("other")]]);
   expect(bodies((await other.reserve([ask()])).jobs[0])).toEqual(["other"]);
+});
+
+test.for(["before", "after"])("a watch that stops %s its wake-up passes it on to a native client", async (when) => {
+  const commands = [];
+  const { url, port } = await ownServer({ onCommand: (line) => commands.push(line) });
+  const { queue, put, name } = await openQueue(url);
+  const stop = queue.watch(() => stop());
+  await expect.poll(() => commands.join()).toContain("/peek");
+  const native = connect(port, "127.0.0.1");
+  onTestFinished(() => void native.destroy());
+  native.write(`get ${name}/t=3600000/open\r\n`);
+  await expect.poll(() => commands.join()).toContain("/open");
+  if (when === "before") stop();
+  const answer = once(native, "data");
+  await put("job");
+  expect(String(await answer)).toContain("job");
 });

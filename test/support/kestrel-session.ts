@@ -17,7 +17,9 @@ export class Session {
     private readonly options,
   ) {
     socket.setNoDelay();
+    const silence = options.clientTimeoutMs && setTimeout(() => socket.destroy(), options.clientTimeoutMs).unref();
     socket.on("data", (chunk) => {
+      silence?.refresh();
       this.#chunks.push(chunk);
       this.#missingBytes -= chunk.length;
       if (this.#missingBytes <= 0) this.#run();
@@ -59,7 +61,7 @@ export class Session {
     else if (!queueName.test(name)) this.#hangUp("CLIENT_ERROR");
     else if (verb === "get" || verb === "gets") this.#get(this.store.line(name), flags);
     else if (flags.length > 0) this.#hangUp("CLIENT_ERROR");
-    else if (this.options.readOnly) this.#hangUp("SERVER_ERROR");
+    else if (this.options.status === "readOnly" || this.options.status === "quiescent") this.#hangUp("SERVER_ERROR");
     else if (verb === "set") this.#set(this.store.line(name), block);
     else this.#drop(verb, name);
     return true;
@@ -81,6 +83,7 @@ export class Session {
     if (mode.startsWith("close")) this.#settle("close");
     if (mode === "abort") this.#settle("abort");
     if (mode === "close" || mode === "abort") return this.#reply("END");
+    if (this.options.status === "quiescent") return this.#hangUp("SERVER_ERROR");
     if (this.#open) return this.#hangUp("CLIENT_ERROR close current item first");
     if (line.length > 0 || waitMs === 0 || this.options.blocks === false) return this.#read(line, mode);
 
@@ -127,6 +130,7 @@ export class Session {
       Object.entries({
         items: length,
         total_items: total,
+        logsize: this.options.keepJournal === false ? 0 : length + open.size,
         waiters: waiters.size,
         open_transactions: open.size,
         transactions: total - length,

@@ -20,11 +20,10 @@ class Line {
     return this.front.at(-1);
   }
 
-  serveWaiters() {
-    for (const waiter of this.waiters) {
-      if (this.length === 0) return;
-      waiter();
-    }
+  /** As in Kestrel, an item wakes one waiter, even if that one only peeks. */
+  wakeOne() {
+    const [first] = this.waiters;
+    first?.();
   }
 }
 
@@ -51,7 +50,7 @@ export class Store {
     if (this.#journal) appendFileSync(this.#journal, added(line.name, item));
     line.back.push(item);
     line.total++;
-    line.serveWaiters();
+    line.wakeOne();
   }
 
   open(line) {
@@ -67,7 +66,7 @@ export class Store {
   abort(line, item) {
     if (!line.open.delete(item)) return;
     line.front.push(item);
-    line.serveWaiters();
+    line.wakeOne();
   }
 
   /** As on darner and siberite, an item that is open now has no queue to go back to. */

@@ -11,8 +11,10 @@ const urlOf = (port) => `kestrel://127.0.0.1:${port}`;
  * A server of Kestrel's memcache protocol, in this process. Its items outlive `stop` and `start`.
  *
  * Options, which may be changed while it runs: `blocks: false` answers `/t=` at once, like siberite; `maxItems` is
- * the length at which a queue answers NOT_STORED; `readOnly` refuses writes; `unreadable` names a queue whose items
- * draw an error, as after some restarts of darner; `onCommand` hears each command line.
+ * the length at which a queue answers NOT_STORED; `status`, "readOnly" or "quiescent", refuses writes, or reads too;
+ * `clientTimeoutMs` closes a connection that has sent nothing for so long; `keepJournal: false` shows in the stats;
+ * `unreadable` names a queue whose items draw an error, as after some restarts of darner; `onCommand` hears each
+ * command line.
  */
 export async function startKestrel(options = {}) {
   const port = options.port ?? (await freePort());

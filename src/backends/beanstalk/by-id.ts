@@ -4,7 +4,7 @@ import { refusal } from "../refusals.ts";
 import { WireError } from "../wire/connection.ts";
 import { expected } from "./client.ts";
 import type { Tube } from "./holds.ts";
-import { find, read } from "./look.ts";
+import { find, findToChange, read } from "./look.ts";
 import { deliver } from "./reserve.ts";
 import type { Server } from "./server.ts";
 import { identify } from "./take.ts";
@@ -17,11 +17,13 @@ export async function get(server: Server, tube: Tube, id: string): Promise<Job> 
 
 export async function reserve(server: Server, tube: Tube, id: string, ttrMs: number | undefined): Promise<Reserved> {
   const { control, holds, pool } = server;
-  await find(control, tube, id);
+  await catchUp(server, id);
+  const { state, timeLeftMs } = await findToChange(server, tube, id);
+  // The server rounds the time that is left down to a second.
+  const until = performance.now() + timeLeftMs + 1000;
   const client = await pool.taker();
   // In a later run the id could be that of another tube's job.
   if (client.run !== control.run) throw new WireError("the server was restarted");
-  await catchUp(server, id);
 
   const sentAt = performance.now();
   const reply = await client.ask(`reserve-job ${id}`);
@@ -30,12 +32,15 @@ export async function reserve(server: Server, tube: Tube, id: string, ttrMs: num
   }
   const reserved = expected(reply, "RESERVED", "NOT_FOUND").word === "RESERVED" ? [reply] : [];
   const [job] = await identify(holds, client, reserved, sentAt);
-  if (job) return deliver(holds, tube, job, ttrMs);
-  throw await whyOutOfReach(server, tube, id);
+  if (!job) throw await whyOutOfReach(server, tube, id);
+  if (state === "buried") job.hold.was = { state };
+  if (state === "delayed") job.hold.was = { state, until };
+  return deliver(holds, tube, job, ttrMs);
 }
 
-export async function kick({ control }: Server, tube: Tube, id: string): Promise<void> {
-  await find(control, tube, id);
+export async function kick(server: Server, tube: Tube, id: string): Promise<void> {
+  const { control } = server;
+  await findToChange(server, tube, id);
   if (expected(await control.ask(`kick-job ${id}`), "KICKED", "NOT_FOUND").word === "KICKED") return;
   await find(control, tube, id);
   throw refusal("not_kickable");
@@ -43,7 +48,7 @@ export async function kick({ control }: Server, tube: Tube, id: string): Promise
 
 export async function cancel(server: Server, tube: Tube, id: string, force: boolean): Promise<void> {
   const { control, holds } = server;
-  await find(control, tube, id);
+  await findToChange(server, tube, id);
   await catchUp(server, id);
   const hold = holds.table.get(id);
   if (hold && holds.isLive(hold)) {

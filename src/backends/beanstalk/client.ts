@@ -1,12 +1,14 @@
 import type { Stats } from "../job.ts";
 import { Connection, type ConnectionOptions, type Part, WireError } from "../wire/connection.ts";
+import { hasBinlog } from "./binlog.ts";
 import { type Reply, replyReader, tubeName } from "./protocol.ts";
-import { hasBinlog, type JobStats, jobStatsOf, parseStats } from "./stats.ts";
+import { type JobStats, jobStatsOf, parseStats } from "./stats.ts";
 
 /** A connection to beanstalkd, with what the server remembers of it: the tube it uses and those it watches. */
 export class Client {
   /** Tells one run of the server from another. Job ids mean nothing across runs. */
   readonly run: string;
+  readonly hasBinlog: boolean;
   readonly maxJobBytes: number;
   readonly ended: Promise<string>;
   #used: string | undefined = "default";
@@ -30,9 +32,10 @@ export class Client {
     stats: Stats,
   ) {
     this.run = String(stats.id);
+    this.hasBinlog = hasBinlog(stats);
     // When the server reads its binlog back, it counts a job's closing CRLF against the limit, and at a job that is
     // then too big it drops the rest of that file.
-    this.maxJobBytes = Number(stats["max-job-size"]) - (hasBinlog(stats) ? 2 : 0);
+    this.maxJobBytes = Number(stats["max-job-size"]) - (this.hasBinlog ? 2 : 0);
     this.ended = connection.ended;
     if (!/^[0-9a-f]+$/.test(this.run) || !(this.maxJobBytes >= 0)) throw new Error("it doesn't answer as beanstalkd");
   }
@@ -68,6 +71,10 @@ export class Client {
 
   async jobStats(id: string): Promise<JobStats | undefined> {
     return jobStatsOf(await this.ask(`stats-job ${id}`));
+  }
+
+  async serverStats(): Promise<Stats> {
+    return parseStats(expected(await this.ask("stats"), "OK").body);
   }
 
   /** Nothing if the tube doesn't exist: it is empty, and nobody uses or watches it. */

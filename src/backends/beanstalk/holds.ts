@@ -1,9 +1,10 @@
 import type { Report, Rules } from "../backend.ts";
 import { WireError } from "../wire/connection.ts";
 import { HoldTable } from "../wire/hold-table.ts";
-import { Notes } from "../wire/notes.ts";
 import { receiptOf } from "../wire/receipts.ts";
+import type { Binlog } from "./binlog.ts";
 import { type Client, expected } from "./client.ts";
+import type { History } from "./history.ts";
 import { secondsOf } from "./protocol.ts";
 import type { JobStats } from "./stats.ts";
 
@@ -21,6 +22,9 @@ export interface Hold {
   readonly stats: JobStats;
   readonly attempts: number;
   readonly receipt: string;
+  readonly takenAt: number;
+  /** What it was before a reserve by id, unless it was ready. */
+  was?: { state: "buried" } | { state: "delayed"; until: number };
   /** The server's clock for the job started no sooner than this. */
   renewedAt: number;
   /** Set once a worker has the job. */
@@ -39,10 +43,6 @@ export const allowanceOf = ({ maxAttempts }: Rules, { kicks }: JobStats): number
 export const isLastAttempt = ({ attempts, stats }: Hold, { rules }: Tube): boolean =>
   attempts >= allowanceOf(rules, stats);
 
-/** How long the server is taken to be full after it last said so. */
-const FULL_MS = 10_000;
-const NOTED_JOBS = 50_000;
-
 const ignore = () => {};
 
 /**
@@ -52,38 +52,30 @@ const ignore = () => {};
  * A method that sends a command resolves with whether the connection still held the job.
  */
 export class Holds {
-  readonly table = new HoldTable<Hold>((hold) => this.#attend(hold));
-  /** How many of a job's reserves reached no worker. */
-  readonly #undelivered = new Notes<number>(NOTED_JOBS);
-  /** The reserve that a job's worker ended itself. The server's counters can't tell that from running out. */
-  readonly #surrendered = new Notes<number>(NOTED_JOBS);
-  #fullUntil = 0;
+  readonly table = new HoldTable<Hold>((hold) => this.#whenDue(hold));
 
-  constructor(private readonly gatewayId: string) {}
-
-  /** A server that can't log a burial or a delay has already let go of the job, and no command reaches it again. */
-  get mayStrand(): boolean {
-    return performance.now() < this.#fullUntil;
-  }
-
-  noteFull(): void {
-    this.#fullUntil = performance.now() + FULL_MS;
-  }
+  constructor(
+    private readonly gatewayId: string,
+    readonly history: History,
+    private readonly binlog: Binlog,
+  ) {}
 
   add(connection: Client, id: string, stats: JobStats, renewedAt: number): Hold {
     const receipt = receiptOf(this.gatewayId, proofFor(connection.run, id, stats));
-    const attempts = this.attemptsOf(id, stats);
-    const hold = { id, connection, stats, attempts, receipt, renewedAt, lease: undefined, ending: undefined };
-    this.table.add(hold, dueAt(hold) - performance.now());
+    this.history.noteReserved(id, stats);
+    const attempts = this.history.attemptsOf(id, stats);
+    const takenAt = performance.now();
+    const hold = { id, connection, stats, attempts, receipt, takenAt, renewedAt, lease: undefined, ending: undefined };
+    this.table.add(hold, dueAt(hold) - takenAt);
     return hold;
   }
 
-  attemptsOf(id: string, stats: JobStats): number {
-    return stats.reserves - (this.#undelivered.get(id) ?? 0);
-  }
-
-  wasSurrendered(id: string, stats: JobStats): boolean {
-    return this.#surrendered.get(id) === stats.reserves;
+  /** The server has made ready what a connection held when it ended. */
+  lose(connection: Client): void {
+    for (const hold of this.table.lose(connection)) {
+      this.history.noteCutOff(hold.id, hold.stats);
+      if (!hold.lease) this.uncount(hold);
+    }
   }
 
   /** Whether a command for this hold would reach its own reservation. One whose time is up is ended here. */
@@ -113,37 +105,36 @@ export class Holds {
   }
 
   delete(hold: Hold): Promise<boolean> {
-    this.#undelivered.delete(hold.id);
-    this.#surrendered.delete(hold.id);
+    this.history.forget(hold.id);
     return this.#end(hold, `delete ${hold.id}`, "DELETED");
   }
 
   /** Buries the job instead if it is out of attempts. */
   release(hold: Hold, tube: Tube, priority = hold.stats.priority, delayMs = 0): Promise<boolean> {
     if (isLastAttempt(hold, tube)) return this.bury(hold, tube, priority);
+    this.history.noteReturned(hold.id);
     return this.#end(hold, `release ${hold.id} ${priority} ${secondsOf(delayMs)}`, "RELEASED");
   }
 
   async bury(hold: Hold, tube: Tube, priority = hold.stats.priority): Promise<boolean> {
+    this.history.noteReturned(hold.id);
     const buried = await this.#end(hold, `bury ${hold.id} ${priority}`, "BURIED");
     if (buried) tube.report("buried", 1);
     return buried;
   }
 
-  /** Ends a receipt for good: a late delete is only for a worker whose time ran out. */
-  surrender({ id, stats }: Hold): void {
-    this.#surrendered.set(id, stats.reserves);
-  }
-
   /** Leaves a reserve that reached no worker out of the job's attempts. */
-  discount({ id, stats, attempts }: Hold): void {
-    this.#undelivered.set(id, stats.reserves - attempts + 1);
+  uncount({ id, stats, attempts }: Hold): void {
+    this.history.noteUndelivered(id, stats, attempts);
   }
 
   unreserve(hold: Hold): Promise<boolean> {
-    this.surrender(hold);
-    this.discount(hold);
-    return this.#end(hold, `release ${hold.id} ${hold.stats.priority} 0`, "RELEASED");
+    const { id, stats, was } = hold;
+    this.history.noteEndedByWorker(id, stats);
+    this.uncount(hold);
+    if (was?.state === "buried") return this.#end(hold, `bury ${id} ${stats.priority}`, "BURIED");
+    const delayMs = was ? was.until - performance.now() : 0;
+    return this.#end(hold, `release ${id} ${stats.priority} ${secondsOf(delayMs)}`, "RELEASED");
   }
 
   /** For a job that no caller knows of. If the connection fails instead, that gives the job back as well. */
@@ -151,20 +142,17 @@ export class Holds {
     if (this.isLive(hold)) await this.unreserve(hold).catch(ignore);
   }
 
-  /** Ids start again with each run of the server. */
-  forgetRun(): void {
-    this.#undelivered.clear();
-    this.#surrendered.clear();
-    this.#fullUntil = 0;
-  }
-
   #end(hold: Hold, command: string, done: string): Promise<boolean> {
     const ended = hold.connection.ask(command).then(({ word }) => {
       this.table.remove(hold);
       if (word === "NOT_FOUND") return false;
-      // A server that is out of memory buries what it can't release.
-      if (word === done || word === "BURIED") return true;
-      this.noteFull();
+      if (word === done) return true;
+      // So the server answers when it has carried out a release or a delete, and then failed to record it.
+      if (word === "BURIED" || (done === "DELETED" && word === "INTERNAL_ERROR")) {
+        this.binlog.noteFailedWrite();
+        return true;
+      }
+      this.binlog.noteFull();
       throw new WireError(
         `it answered ${word}: if its binlog is full, the job is out of reach until it restarts`,
         true,
@@ -180,7 +168,7 @@ export class Holds {
     return this.release(hold, hold.lease.tube);
   }
 
-  #attend(hold: Hold): void {
+  #whenDue(hold: Hold): void {
     if (!this.isLive(hold)) return;
     // The worker's time may end before the server has answered.
     if (hold.lease) this.table.setDue(hold, hold.lease.until - performance.now());

@@ -2,15 +2,14 @@ import type { OpenBackend, Queue } from "../backend.ts";
 import { WireError } from "../wire/connection.ts";
 import { holderOf } from "../wire/receipts.ts";
 import * as byId from "./by-id.ts";
-import { expected } from "./client.ts";
 import type { Tube } from "./holds.ts";
 import { countsOf, list, peek } from "./look.ts";
+import { mark } from "./mark.ts";
 import { tubeName } from "./protocol.ts";
 import { put } from "./put.ts";
 import { Reserver } from "./reserve.ts";
 import { Server } from "./server.ts";
 import { settle } from "./settle.ts";
-import { hasBinlog, parseStats } from "./stats.ts";
 import { sweep } from "./sweep.ts";
 import { Watches } from "./watches.ts";
 
@@ -19,7 +18,7 @@ export const open: OpenBackend = async (options) => {
   const watches = new Watches(server);
   await server.start();
 
-  /** Words a failure of the wire for the caller. */
+  /** Turns a failure of the connection into a `Problem`. */
   async function call<T>(work: () => Promise<T>): Promise<T> {
     try {
       return await work();
@@ -38,7 +37,8 @@ export const open: OpenBackend = async (options) => {
       settle: (items) => settle(server, tube, items),
       watch: (wake) => watches.add(tube.name, wake),
       counts: () => call(async () => countsOf(await server.control.tubeStats(tube.name))),
-      peek: ({ state }) => call(() => peek(server, tube, state)),
+      mark: () => call(() => mark(server, tube.name)),
+      peek: (query) => call(() => peek(server, tube, query)),
       sweep: (what) => call(() => sweep(server, tube, what)),
       pause: (forMs) => call(() => server.pauses.set(tube.name, forMs).then(() => watches.unpark(tube.name))),
       byId: {
@@ -62,8 +62,8 @@ export const open: OpenBackend = async (options) => {
     list: (page) => call(() => list(server, page)),
     status: () =>
       call(async () => {
-        const stats = parseStats(expected(await server.control.ask("stats"), "OK").body);
-        return { durable: hasBinlog(stats), stats };
+        const stats = await server.control.serverStats();
+        return { durable: server.binlog.isOn, warning: server.binlog.warning, stats };
       }),
     pool: () => ({ open: server.connections, max: server.pool.max }),
     holderOf,

@@ -1,12 +1,13 @@
-import type { Counts, Page, Paged } from "../backend.ts";
-import type { Job, State, Stats } from "../job.ts";
+import type { Counts, Page, Paged, PeekQuery } from "../backend.ts";
+import type { Job, Stats } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import { type Client, expected } from "./client.ts";
 import type { Hold, Tube } from "./holds.ts";
-import { isBellTube } from "./lookout.ts";
-import { isJobId, tubeName } from "./protocol.ts";
+import { isUnchangedSince, momentOf } from "./mark.ts";
+import { probe } from "./probe.ts";
+import { isJobId, isOwnTube, tubeName } from "./protocol.ts";
 import type { Server } from "./server.ts";
-import { type JobStats, jobStatsOf, parseList, parseStats } from "./stats.ts";
+import { type JobStats, jobCountsOf, jobStatsOf, parseList, parseStats } from "./stats.ts";
 
 const TUBES_PER_ROUND = 250;
 
@@ -17,7 +18,16 @@ export async function find(control: Client, tube: Tube, id: string): Promise<Job
   return stats;
 }
 
-export async function read({ control, holds }: Server, tube: Tube, id: string): Promise<Job | undefined> {
+export async function findToChange(server: Server, tube: Tube, id: string): Promise<JobStats> {
+  const { control, binlog } = server;
+  const stats = await find(control, tube, id);
+  if (stats.state !== "buried") return stats;
+  if (binlog.isOn) await probe(control, binlog);
+  server.checkBuriedAreSafe();
+  return stats;
+}
+
+export async function read({ control, holds, history }: Server, tube: Tube, id: string): Promise<Job | undefined> {
   if (!isJobId(id)) return undefined;
   const [found, statsReply] = await control.send([`peek ${id}`, `stats-job ${id}`]);
   const stats = jobStatsOf(statsReply!);
@@ -26,7 +36,7 @@ export async function read({ control, holds }: Server, tube: Tube, id: string): 
   const { state, priority, ttrMs, ageMs, timeLeftMs } = stats;
   const now = Date.now();
   const job: Job = { id, state, priority, ttrMs, body: found!.body, createdAt: now - ageMs };
-  job.attempts = holds.attemptsOf(id, stats);
+  job.attempts = history.attemptsOf(id, stats);
   job.stats = parseStats(statsReply!.body);
   if (state === "delayed") job.readyAt = now + timeLeftMs;
   if (state === "reserved") {
@@ -37,38 +47,36 @@ export async function read({ control, holds }: Server, tube: Tube, id: string): 
 }
 
 /** The next job of a state. The server can't name its reserved jobs, so of those only this gateway's are found. */
-export async function peek(server: Server, tube: Tube, state: State): Promise<Paged<Job>> {
+export async function peek(server: Server, tube: Tube, { state, before }: PeekQuery): Promise<Paged<Job>> {
   // On a busy queue the job may have moved on before its stats are read.
   for (let tries = 0; tries < 5; tries++) {
     const id = state === "reserved" ? leased(server, tube, 1)[0]?.id : await nextId(server.control, tube, state);
-    if (id === undefined) break;
+    if (id === undefined || (before && !isUnchangedSince(server, momentOf(server, before), id))) break;
     const job = await read(server, tube, id);
     if (job?.state === state) return { items: [job] };
   }
   return { items: [] };
 }
 
-async function nextId(control: Client, tube: Tube, state: State): Promise<string | undefined> {
+async function nextId(control: Client, tube: Tube, state: PeekQuery["state"]): Promise<string | undefined> {
+  if (state !== "ready" && state !== "delayed" && state !== "buried") return undefined;
   const [reply] = await control.using(tube.name, [`peek-${state}\r\n`], 1);
   return expected(reply!, "FOUND", "NOT_FOUND").word === "FOUND" ? reply!.value : undefined;
 }
 
 /** The jobs of a tube that workers have from this gateway, oldest first. */
-export function leased({ holds }: Server, tube: Tube, max: number): Hold[] {
+export function leased({ holds }: Server, tube: Tube, max: number, fits = (_: Hold) => true): Hold[] {
   const found: Hold[] = [];
   for (const hold of holds.table.all()) {
-    if (hold.stats.tube === tube.name && hold.lease && holds.isLive(hold) && found.push(hold) === max) break;
+    if (hold.stats.tube === tube.name && hold.lease && fits(hold) && holds.isLive(hold)) found.push(hold);
+    if (found.length === max) break;
   }
   return found;
 }
 
 export function countsOf(stats: Stats | undefined): Counts {
-  const count = (state: State) => Number(stats?.[`current-jobs-${state}`] ?? 0);
   return {
-    ready: count("ready"),
-    delayed: count("delayed"),
-    reserved: count("reserved"),
-    buried: count("buried"),
+    ...jobCountsOf(stats),
     keys: 0,
     dropped: 0,
     paused: Number(stats?.pause) > 0,
@@ -78,7 +86,7 @@ export function countsOf(stats: Stats | undefined): Counts {
 
 export async function list({ control }: Server, { limit, cursor = "" }: Page): Promise<string[]> {
   const tubes = parseList(expected(await control.ask("list-tubes"), "OK").body)
-    .filter((tube) => tube > cursor && tubeName.pattern.test(tube) && !isBellTube(tube))
+    .filter((tube) => tube > cursor && tubeName.pattern.test(tube) && !isOwnTube(tube))
     .sort();
   const names: string[] = [];
   for (let start = 0; start < tubes.length && names.length < limit; start += TUBES_PER_ROUND) {

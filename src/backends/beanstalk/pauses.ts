@@ -30,10 +30,7 @@ export class Pauses {
       // A tube that has never been paused is a new one. Any other has kept its pause, or was resumed on purpose.
       if (stats?.["cmd-pause-tube"] === 0) await client.ask(`pause-tube ${tube} ${secondsOf(end - performance.now())}`);
     };
-    await Promise.all([...this.#ends].map(restoreOne)).catch((error) => {
-      client.close();
-      throw error;
-    });
+    await Promise.all([...this.#ends].map(restoreOne));
   }
 
   clear(): void {

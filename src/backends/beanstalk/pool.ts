@@ -1,8 +1,7 @@
 import { ConfigError } from "../../errors/problem.ts";
 import { WireError } from "../wire/connection.ts";
-import type { HoldTable } from "../wire/hold-table.ts";
 import type { Client } from "./client.ts";
-import type { Hold } from "./holds.ts";
+import type { Holds } from "./holds.ts";
 
 /** The server walks through all of a connection's jobs whenever one of them is settled. */
 const JOBS_PER_TAKER = 250;
@@ -14,7 +13,7 @@ const IDLE_MS = 60_000;
  */
 export class Pool {
   /** How many waiters may be borrowed at once. */
-  readonly lookouts: number;
+  readonly watchers: number;
   readonly #maxTakers: number;
   readonly #maxWaiters: number;
   readonly #takers = new Set<Client>();
@@ -28,13 +27,13 @@ export class Pool {
   /** `max` counts the control connection too. */
   constructor(
     private readonly connect: () => Promise<Client>,
-    private readonly held: HoldTable<Hold>,
+    private readonly holds: Holds,
     readonly max = 128,
   ) {
     if (max < 3) throw new ConfigError("beanstalkd needs at least 3 connections: to put, to reserve and to wait.");
     this.#maxTakers = Math.ceil(max / 4);
     this.#maxWaiters = max - this.#maxTakers - 1;
-    this.lookouts = Math.min(Math.ceil(this.#maxWaiters / 4), 8);
+    this.watchers = Math.min(Math.ceil(this.#maxWaiters / 4), 8);
     this.#trimmer = setInterval(() => this.#trim(), IDLE_MS).unref();
   }
 
@@ -42,17 +41,17 @@ export class Pool {
     return this.#takers.size + this.#waiters.size;
   }
 
-  /** Whether so many waiters hold a job that a lookout might find none to borrow. */
+  /** Whether so many waiters hold a job that a watcher might find none to borrow. */
   get isShortOfWaiters(): boolean {
-    const holding = [...this.#waiters].filter((client) => this.held.countOn(client) > 0);
-    return holding.length > this.#maxWaiters - this.lookouts;
+    const holding = [...this.#waiters].filter((client) => this.#jobsOn(client) > 0);
+    return holding.length > this.#maxWaiters - this.watchers;
   }
 
   async taker(): Promise<Client> {
     let lightest: Client | undefined;
     for (const client of this.#takers) {
-      if (!lightest || this.held.countOn(client) < this.held.countOn(lightest)) lightest = client;
-      if (this.held.countOn(lightest) < JOBS_PER_TAKER) return this.#use(lightest);
+      if (!lightest || this.#jobsOn(client) < this.#jobsOn(lightest)) lightest = client;
+      if (this.#jobsOn(lightest) < JOBS_PER_TAKER) return this.#use(lightest);
     }
     if (lightest && this.#takers.size >= this.#maxTakers) return this.#use(lightest);
     this.#nextTaker ??= this.#open(this.#takers).finally(() => (this.#nextTaker = undefined));
@@ -73,7 +72,7 @@ export class Pool {
   }
 
   closeBlocked(reason: string): void {
-    for (const client of this.#borrowed) if (this.held.countOn(client) === 0) client.close(reason);
+    for (const client of this.#borrowed) if (this.#jobsOn(client) === 0) client.close(reason);
   }
 
   closeAll(reason?: string): void {
@@ -92,12 +91,12 @@ export class Pool {
       client.close();
       throw new WireError("the gateway is stopping");
     }
-    // A new waiter is spoken for from the start, or another lookout could take it for a spare.
+    // A new waiter is spoken for from the start, or another watcher could take it for a spare.
     if (role === this.#waiters) this.#borrowed.add(client);
     role.add(client);
     client.ended.then(() => {
       role.delete(client);
-      this.held.lose(client);
+      this.holds.lose(client);
     });
     return this.#use(client);
   }
@@ -107,8 +106,12 @@ export class Pool {
     return client;
   }
 
+  #jobsOn(client: Client): number {
+    return this.holds.table.countOn(client);
+  }
+
   #isSpare(client: Client): boolean {
-    return client.isOpen && client.isIdle && !this.#borrowed.has(client) && this.held.countOn(client) === 0;
+    return client.isOpen && client.isIdle && !this.#borrowed.has(client) && this.#jobsOn(client) === 0;
   }
 
   #trim(): void {

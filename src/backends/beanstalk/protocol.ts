@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import type { ReplyReader } from "../wire/frames.ts";
 
 export const maxUint32 = 2 ** 32 - 1;
@@ -7,7 +8,12 @@ export const tubeName = {
   rule: "1 to 200 of A-Z a-z 0-9 _ . + / ; $ ( ) -, not starting with -",
 };
 
-/** Only the server's own spelling, so that a job has one id. */
+/** For the empty jobs that the gateway puts for its own ends. No listing shows such a tube. */
+export const newOwnTube = (): string => `jobgate-bell-${randomBytes(8).toString("hex")}`;
+export const isOwnTube = (tube: string): boolean => /^jobgate-bell-[0-9a-f]{16}$/.test(tube);
+export const EMPTY_PUT = "put 0 0 60 0\r\n\r\n";
+
+/** Only as the server writes it, so that a job has one id. */
 export const isJobId = (text: string): boolean => /^[1-9]\d{0,18}$/.test(text);
 
 export const isPriority = (value: number): boolean => Number.isInteger(value) && value >= 0 && value <= maxUint32;

@@ -1,39 +1,38 @@
 import { Problem, type Result } from "../../errors/problem.ts";
+import type { Health } from "../health.ts";
 import type { NewJob, Stored } from "../job.ts";
 import { type Part, WireError } from "../wire/connection.ts";
-import { type Client, expected } from "./client.ts";
+import { binlogIsOff } from "./binlog.ts";
+import type { Client } from "./client.ts";
 import type { Tube } from "./holds.ts";
 import { isPriority, maxUint32, type Reply, secondsOf } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
-/** The answers that say that nothing was stored, and why. */
-const refusals = new Map([
-  ["DRAINING", "it is draining, and takes no new jobs"],
-  ["OUT_OF_MEMORY", "it is out of memory, or of disk space for its binlog"],
-]);
+/** One job's fate: its id if it is stored, else whether it surely isn't. */
+type Fate = { id: string } | { refusal: Problem } | { doubt: string };
 
 export async function put(server: Server, tube: Tube, groups: NewJob[][]): Promise<Result<Stored[]>[]> {
-  const { control } = server;
+  const { control, binlog, health } = server;
+  if (binlog.hasFailed) return groups.map(() => health.unavailable(binlogIsOff));
   const faults = groups.map((jobs) => faultOf(jobs, control.maxJobBytes));
-  const jobs = groups.filter((_, index) => !faults[index]).flat();
-  const { replies, failure } = await send(control, tube, jobs);
-  if (replies.some(({ word }) => word === "OUT_OF_MEMORY")) server.holds.noteFull();
+  const fates = await store(server, tube, groups.filter((_, index) => !faults[index]).flat());
 
   let start = 0;
   return groups.map(({ length }, index) => {
     if (faults[index]) return faults[index];
-    const own = replies.slice(start, start + length);
     start += length;
-    if (own.length === length && own.every(({ word }) => word === "INSERTED")) {
-      return own.map(({ value }) => ({ id: value, duplicate: false }));
-    }
-    if (own.length === length && own.every(({ word }) => refusals.has(word))) {
-      return server.health.full(refusals.get(own[0]!.word)!);
-    }
-    const ids = Array.from({ length }, (_, item) => (own[item]?.word === "INSERTED" ? own[item].value : null));
-    const reason = failure ?? `it answered ${own.find(({ word }) => word !== "INSERTED")?.word}`;
-    return server.health.outcomeUnknown(reason, ids);
+    return answerOf(health, fates.slice(start - length, start));
   });
+}
+
+function answerOf(health: Health, fates: Fate[]): Result<Stored[]> {
+  if (fates.every((fate) => "id" in fate)) return fates.map(({ id }) => ({ id, duplicate: false }));
+  if (fates.every((fate) => "refusal" in fate)) return fates[0]!.refusal;
+  const reason = fates.find((fate) => "doubt" in fate)?.doubt ?? "it refused some of the jobs";
+  return health.outcomeUnknown(
+    reason,
+    fates.map((fate) => ("id" in fate ? fate.id : null)),
+  );
 }
 
 /** beanstalkd runs the body of a rejected put as commands, so nothing unchecked may reach the socket. */
@@ -50,26 +49,63 @@ function faultOf(jobs: NewJob[], maxJobBytes: number): Problem | undefined {
   return undefined;
 }
 
-async function send(control: Client, tube: Tube, jobs: NewJob[]): Promise<{ replies: Reply[]; failure?: string }> {
-  if (jobs.length === 0) return { replies: [] };
+async function store(server: Server, tube: Tube, jobs: NewJob[]): Promise<Fate[]> {
+  if (jobs.length === 0) return [];
+  const { control, binlog } = server;
+  let replies: Reply[] = [];
+  try {
+    replies = await control.using(tube.name, commandsOf(tube, jobs), jobs.length);
+    if (replies.some(({ word }) => word === "BURIED")) binlog.noteFailedWrite();
+    const mayBeUnlogged = binlog.hasFailed || (binlog.isOn && !(await isLastLogged(control, replies)));
+    if (!mayBeUnlogged && replies.every(({ word }) => word === "INSERTED"))
+      return replies.map(({ value: id }) => ({ id }));
+    return await Promise.all(replies.map((reply) => confirm(server, control, reply, mayBeUnlogged)));
+  } catch (error) {
+    if (!(error instanceof WireError) || (!error.sent && replies.length === 0)) throw error;
+    const known: Reply[] = binlog.hasFailed ? [] : replies.length > 0 ? replies : error.replies;
+    return jobs.map((_, index) => (known[index] ? fateOf(server, known[index]) : { doubt: error.message }));
+  }
+}
+
+function commandsOf(tube: Tube, jobs: NewJob[]): Part[] {
   const parts: Part[] = [];
   for (const { priority, delayMs, ttrMs, body } of jobs) {
     const line = `put ${priority} ${secondsOf(delayMs)} ${secondsOf(ttrMs || tube.rules.ttrMs)} ${body.length}\r\n`;
     parts.push(parts.length > 0 ? `\r\n${line}` : line, body);
   }
   parts.push("\r\n");
+  return parts;
+}
 
-  let replies: Reply[] = [];
-  try {
-    replies = await control.using(tube.name, parts, jobs.length);
-    // Out of memory, the server buries a new job. Nothing would deliver it, so it is taken out and counts as refused.
-    for (const reply of replies.filter(({ word }) => word === "BURIED")) {
-      expected(await control.ask(`delete ${reply.value}`), "DELETED");
-      reply.word = "OUT_OF_MEMORY";
-    }
-    return { replies };
-  } catch (error) {
-    if (!(error instanceof WireError) || (!error.sent && replies.length === 0)) throw error;
-    return { replies: replies.length > 0 ? replies : error.replies, failure: error.message };
+function fateOf({ binlog, health }: Server, { word, value }: Reply): Fate {
+  if (word === "INSERTED") return { id: value };
+  if (word === "DRAINING") return { refusal: health.full("it is draining, and takes no new jobs") };
+  if (word !== "OUT_OF_MEMORY") return { doubt: `it answered ${word}` };
+  binlog.noteFull();
+  return { refusal: health.full("it is out of memory, or of disk space for its binlog") };
+}
+
+/** Any client's command can turn the binlog off unnoticed. It stays off, so the last job speaks for those before it. */
+async function isLastLogged(control: Client, replies: Reply[]): Promise<boolean> {
+  const last = replies.at(-1)!;
+  return last.word === "INSERTED" && (await control.jobStats(last.value))?.isLogged === true;
+}
+
+/** Takes out a job that the server has and won't keep or deliver, so that it can count as refused. */
+async function confirm(server: Server, control: Client, reply: Reply, mayBeUnlogged: boolean): Promise<Fate> {
+  const { binlog, health } = server;
+  const withdraw = async (refusal: Problem, doubt: string): Promise<Fate> =>
+    (await control.ask(`delete ${reply.value}`)).word === "DELETED" ? { refusal } : { doubt };
+
+  if (reply.word === "BURIED") {
+    // The job whose write failed is ready and buried at once, and deleting it would crash the server.
+    if (binlog.hasFailed) return { doubt: binlogIsOff };
+    return withdraw(health.full("it is out of memory"), "it is out of memory");
   }
+  // A job that is gone has been done already.
+  if (mayBeUnlogged && reply.word === "INSERTED" && (await control.jobStats(reply.value))?.isLogged === false) {
+    binlog.noteFailedWrite();
+    return withdraw(health.unavailable(binlogIsOff), binlogIsOff);
+  }
+  return fateOf(server, reply);
 }

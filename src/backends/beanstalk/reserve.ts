@@ -2,7 +2,7 @@ import type { Ask, Taken } from "../backend.ts";
 import type { Reserved } from "../job.ts";
 import { allowanceOf, type Hold, type Holds, type Tube } from "./holds.ts";
 import type { Server } from "./server.ts";
-import { type Catch, take } from "./take.ts";
+import { type HeldJob, take } from "./take.ts";
 import type { Watches } from "./watches.ts";
 
 const MIN_ROUND = 16;
@@ -15,7 +15,7 @@ const MAX_BURIALS_PER_CALL = 1000;
  * trips, and small enough that few find nothing, or find a job that doesn't fit and has to go back.
  */
 export class Reserver {
-  #lastYield = 0;
+  #lastCount = 0;
   #lastLargestBytes = 1;
 
   constructor(
@@ -29,7 +29,7 @@ export class Reserver {
     return taken ?? { jobs: asks.map(() => []) };
   }
 
-  async #serve(asks: Ask[], parked: Catch | undefined): Promise<Taken> {
+  async #serve(asks: Ask[], parked: HeldJob | undefined): Promise<Taken> {
     const { holds } = this.server;
     const shares = new Shares(holds, this.tube, asks);
     let failure: unknown;
@@ -43,6 +43,7 @@ export class Reserver {
     const jobs = shares.jobs.map((share) =>
       share.filter(({ id, receipt }) => holds.table.get(id)?.receipt === receipt),
     );
+    for (const hold of shares.holdsDealt) if (holds.table.get(hold.id) !== hold) holds.uncount(hold);
     if (failure && jobs.every((share) => share.length === 0)) throw failure;
     return shares.burials >= MAX_BURIALS_PER_CALL ? { jobs, nextDueMs: 0 } : { jobs };
   }
@@ -51,17 +52,17 @@ export class Reserver {
     const { pool, holds, health, maxJobBytes } = this.server;
     if (!health.up) throw health.unavailable();
     const limit = Math.min(Math.max(Math.floor(MAX_ROUND_BYTES / maxJobBytes), MIN_ROUND), MAX_ROUND);
-    let round = Math.max(this.#lastYield * 2, MIN_ROUND);
-    this.#lastYield = 0;
+    let round = Math.max(this.#lastCount * 2, MIN_ROUND);
+    this.#lastCount = 0;
     while (shares.burials < MAX_BURIALS_PER_CALL) {
       const count = Math.min(shares.room(this.#lastLargestBytes), round, limit);
       if (count === 0) return;
-      const caught = await take(holds, await pool.taker(), this.tube.name, count);
-      if (caught.length === 0) return;
-      this.#lastYield += caught.length;
-      this.#lastLargestBytes = caught.reduce((largest, { body }) => Math.max(largest, body.length), 1);
-      await shares.deal(caught);
-      if (caught.length < count) return;
+      const held = await take(holds, await pool.taker(), this.tube.name, count);
+      if (held.length === 0) return;
+      this.#lastCount += held.length;
+      this.#lastLargestBytes = held.reduce((largest, { body }) => Math.max(largest, body.length), 1);
+      await shares.deal(held);
+      if (held.length < count) return;
       round *= 4;
     }
   }
@@ -70,6 +71,7 @@ export class Reserver {
 /** The jobs of each ask, filled in order. */
 class Shares {
   readonly jobs: Reserved[][];
+  readonly holdsDealt: Hold[] = [];
   burials = 0;
   #current = 0;
   #bytes = 0;
@@ -94,23 +96,24 @@ class Shares {
     return room;
   }
 
-  async deal(caught: Catch[]): Promise<void> {
+  async deal(held: HeldJob[]): Promise<void> {
     const leftOut: Promise<unknown>[] = [];
-    for (const job of caught) {
-      if (isSpent(job.hold, this.tube)) {
+    for (const job of held) {
+      if (isOutOfAttempts(job.hold, this.tube)) {
         this.burials++;
-        this.holds.discount(job.hold);
+        this.holds.uncount(job.hold);
         leftOut.push(this.holds.bury(job.hold, this.tube));
       } else if (!this.#place(job)) leftOut.push(this.holds.giveBack(job.hold));
     }
     if (leftOut.length > 0) await Promise.all(leftOut);
   }
 
-  #place(job: Catch): boolean {
+  #place(job: HeldJob): boolean {
     if (this.#bytes > 0 && this.#bytes + job.body.length > this.asks[this.#current]!.maxBytes) this.#next();
     const ask = this.asks[this.#current];
     if (!ask) return false;
     this.#bytes += job.body.length;
+    this.holdsDealt.push(job.hold);
     if (this.jobs[this.#current]!.push(deliver(this.holds, this.tube, job, ask.ttrMs)) === ask.max) this.#next();
     return true;
   }
@@ -125,11 +128,11 @@ class Shares {
  * Whoever releases a job checks its attempts, but the server doesn't when it times one out. A job is never buried
  * unseen on a doubt: without a timeout the count may be of reserves that reached nobody, and after a kick it may be old.
  */
-function isSpent({ attempts, stats }: Hold, { rules }: Tube): boolean {
+function isOutOfAttempts({ attempts, stats }: Hold, { rules }: Tube): boolean {
   return stats.timeouts > 0 && stats.kicks === 0 && attempts > allowanceOf(rules, stats);
 }
 
-export function deliver(holds: Holds, tube: Tube, { hold, body }: Catch, lengthMs = hold.stats.ttrMs): Reserved {
+export function deliver(holds: Holds, tube: Tube, { hold, body }: HeldJob, lengthMs = hold.stats.ttrMs): Reserved {
   holds.lease(hold, tube, lengthMs);
   const { id, attempts, receipt, stats } = hold;
   const now = Date.now();

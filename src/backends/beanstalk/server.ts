@@ -4,14 +4,19 @@ import type { Health } from "../health.ts";
 import { type Address, addressesIn } from "../wire/address.ts";
 import { type ConnectionOptions, WireError, withinCall } from "../wire/connection.ts";
 import { Link } from "../wire/link.ts";
+import { Binlog, binlogIsOff } from "./binlog.ts";
 import { Client } from "./client.ts";
+import { History } from "./history.ts";
 import { Holds } from "./holds.ts";
 import { Pauses } from "./pauses.ts";
 import { Pool } from "./pool.ts";
+import { probe } from "./probe.ts";
 
 /** One beanstalkd, and everything that the gateway keeps about it. */
 export class Server {
   readonly health: Health;
+  readonly binlog = new Binlog();
+  readonly history = new History();
   readonly holds: Holds;
   readonly pool: Pool;
   readonly pauses = new Pauses(() => this.control);
@@ -24,8 +29,8 @@ export class Server {
   constructor(options: BackendOptions) {
     const { health, connectTimeoutMs, timeoutMs, readBufferBytes } = options;
     this.health = health;
-    this.holds = new Holds(options.gatewayId);
-    this.pool = new Pool(() => this.#connectToReserve(), this.holds.table, options.connections);
+    this.holds = new Holds(options.gatewayId, this.history, this.binlog);
+    this.pool = new Pool(() => this.#connectToReserve(), this.holds, options.connections);
     this.#options = { ...addressOf(options.url), connectTimeoutMs, timeoutMs, readBufferBytes };
     this.#link = new Link(() => this.#connectToControl(), health);
   }
@@ -39,6 +44,11 @@ export class Server {
 
   get connections(): number {
     return this.pool.size + (this.#link.current ? 1 : 0);
+  }
+
+  /** The job whose write turned the binlog off is both buried and ready. To kick or delete it crashes the server. */
+  checkBuriedAreSafe(): void {
+    if (this.binlog.hasFailed) throw this.health.unavailable(binlogIsOff);
   }
 
   start(): Promise<void> {
@@ -57,11 +67,18 @@ export class Server {
     if (client.run !== this.#run) {
       this.#run = client.run;
       this.pool.closeAll("the server was restarted");
-      this.holds.forgetRun();
+      this.history.clear();
+      this.binlog.startRun(client.hasBinlog);
       this.pauses.clear();
     }
     this.maxJobBytes = client.maxJobBytes;
-    await this.pauses.restore(client);
+    try {
+      await this.pauses.restore(client);
+      if (this.binlog.isOn) await probe(client, this.binlog);
+    } catch (error) {
+      client.close();
+      throw error;
+    }
     // What cut this connection may have cut the blocked ones too, and they would be the last to notice.
     client.ended.then((reason) => this.pool.closeBlocked(reason));
     return client;
@@ -70,17 +87,17 @@ export class Server {
   async #connectToReserve(): Promise<Client> {
     const { control } = this;
     // Another connection's trouble may be the server's. If so, this call's failure takes the backend down.
-    const probe = () => void this.#link.current?.ask("list-tube-used").catch(() => {});
+    const checkServer = () => void this.#link.current?.ask("list-tube-used").catch(() => {});
     try {
       const client = await Client.open(withinCall(this.#options));
       if (client.run !== this.#run) {
         for (const stale of [client, control]) stale.close("the server was restarted");
         throw new WireError("the server was restarted");
       }
-      client.ended.then(probe);
+      client.ended.then(checkServer);
       return client;
     } catch (error) {
-      probe();
+      checkServer();
       throw error;
     }
   }

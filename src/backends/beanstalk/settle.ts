@@ -5,7 +5,7 @@ import { WireError } from "../wire/connection.ts";
 import { proofOf } from "../wire/receipts.ts";
 import { expected } from "./client.ts";
 import { allowanceOf, type Hold, isLastAttempt, proofFor, type Tube } from "./holds.ts";
-import { find } from "./look.ts";
+import { find, findToChange } from "./look.ts";
 import type { Server } from "./server.ts";
 
 export async function settle(server: Server, tube: Tube, items: Settle[]): Promise<Result<undefined>[]> {
@@ -45,9 +45,9 @@ async function settleOne(server: Server, tube: Tube, item: Settle): Promise<Resu
   }
 }
 
-function apply({ holds, health }: Server, hold: Hold, tube: Tube, item: Settle): Promise<boolean> {
+function apply({ holds, health, history, binlog }: Server, hold: Hold, tube: Tube, item: Settle): Promise<boolean> {
   const checkRoom = () => {
-    if (holds.mayStrand) throw health.full("it has no room to record a burial or a delay");
+    if (binlog.isFull) throw health.full("it has no room to record a burial or a delay");
   };
   switch (item.action) {
     case "delete":
@@ -55,18 +55,20 @@ function apply({ holds, health }: Server, hold: Hold, tube: Tube, item: Settle):
     case "release": {
       const delayMs = item.delayMs ?? backoffMs(hold, tube);
       if (delayMs > 0 || isLastAttempt(hold, tube)) checkRoom();
-      holds.surrender(hold);
+      history.noteEndedByWorker(hold.id, hold.stats);
       return holds.release(hold, tube, item.priority, delayMs);
     }
     case "bury":
       checkRoom();
-      holds.surrender(hold);
+      history.noteEndedByWorker(hold.id, hold.stats);
       return holds.bury(hold, tube, item.priority);
     case "touch":
       holds.lease(hold, tube, item.ttrMs ?? hold.lease?.lengthMs ?? hold.stats.ttrMs);
       return holds.renew(hold);
     case "unreserve":
       return holds.unreserve(hold);
+    case "snooze":
+      throw new Error("beanstalkd has no snooze, which the gateway should have refused.");
   }
 }
 
@@ -76,14 +78,21 @@ function backoffMs({ attempts, stats }: Hold, { rules }: Tube): number {
 
 /** The reservation is not one that this gateway holds. A delete is still good if the job hasn't been reserved since. */
 async function settleLate(server: Server, tube: Tube, { id, receipt, action }: Settle): Promise<void> {
-  const { control, holds } = server;
-  const stats = await find(control, tube, id);
+  const { control, holds, history } = server;
+  const stats = await findToChange(server, tube, id);
   if (proofOf(receipt) !== proofFor(control.run, id, stats) || stats.reserves === 0) throw refusal("stale_receipt");
   if (stats.state === "reserved") throw refusal(holds.table.get(id) ? "stale_receipt" : "held_elsewhere");
 
-  const outOfAttempts = holds.attemptsOf(id, stats) >= allowanceOf(tube.rules, stats);
+  if (action === "unreserve" && history.wasCutOff(id, stats) && !history.wasEndedByWorker(id, stats)) {
+    // The connection ended before the gateway knew that the job had reached nobody.
+    history.noteUndelivered(id, stats, history.attemptsOf(id, stats));
+    history.noteEndedByWorker(id, stats);
+    return;
+  }
+
+  const outOfAttempts = history.attemptsOf(id, stats) >= allowanceOf(tube.rules, stats);
   const mayHaveRunOut = stats.state === "ready" || (stats.state === "buried" && outOfAttempts);
-  if (action !== "delete" || !mayHaveRunOut || holds.wasSurrendered(id, stats)) throw refusal("stale_receipt");
+  if (action !== "delete" || !mayHaveRunOut || history.wasEndedByWorker(id, stats)) throw refusal("stale_receipt");
 
   if (expected(await control.ask(`delete ${id}`), "DELETED", "NOT_FOUND").word === "DELETED") return;
   // In the meantime it was either removed or reserved.

@@ -15,7 +15,14 @@ function scalarOf(text: string): unknown {
   return /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
 }
 
-export const hasBinlog = (stats: Stats): boolean => Number(stats["binlog-current-index"]) > 0;
+export type TubeState = Exclude<State, "pending">;
+export type JobCounts = Record<TubeState, number>;
+
+/** From the stats of a tube or of the server. */
+export function jobCountsOf(stats: Stats | undefined): JobCounts {
+  const count = (state: TubeState) => Number(stats?.[`current-jobs-${state}`] ?? 0);
+  return { ready: count("ready"), delayed: count("delayed"), reserved: count("reserved"), buried: count("buried") };
+}
 
 export function parseList(body: Buffer): string[] {
   return [...body.toString().matchAll(/^- (.+)$/gm)].map(([, name]) => name!);
@@ -23,18 +30,22 @@ export function parseList(body: Buffer): string[] {
 
 export interface JobStats {
   tube: string;
-  state: State;
+  state: TubeState;
   priority: number;
   ageMs: number;
   ttrMs: number;
   timeLeftMs: number;
+  /** Whether it is in a file of the binlog. */
+  isLogged: boolean;
   reserves: number;
   timeouts: number;
+  releases: number;
+  buries: number;
   kicks: number;
 }
 
 const jobFields =
-  /\ntube: "?([^"\n]+)"?\nstate: (\w+)\npri: (\d+)\nage: (-?\d+)\n.*\nttr: (\d+)\ntime-left: (-?\d+)\n.*\nreserves: (\d+)\ntimeouts: (\d+)\n.*\n.*\nkicks: (\d+)\n/;
+  /\ntube: "?([^"\n]+)"?\nstate: (\w+)\npri: (\d+)\nage: (-?\d+)\n.*\nttr: (\d+)\ntime-left: (-?\d+)\nfile: (\d+)\nreserves: (\d+)\ntimeouts: (\d+)\nreleases: (\d+)\nburies: (\d+)\nkicks: (\d+)\n/;
 
 /** The reply to `stats-job`. Every delivery needs one, so it is read in one match and not field by field. */
 export function jobStatsOf({ word, body }: Reply): JobStats | undefined {
@@ -43,13 +54,16 @@ export function jobStatsOf({ word, body }: Reply): JobStats | undefined {
   if (!match) throw new WireError(`its answer to stats-job, ${word}, can't be read`, true);
   return {
     tube: match[1]!,
-    state: match[2] as State,
+    state: match[2] as TubeState,
     priority: Number(match[3]),
     ageMs: Number(match[4]) * 1000,
     ttrMs: Number(match[5]) * 1000,
     timeLeftMs: Number(match[6]) * 1000,
-    reserves: Number(match[7]),
-    timeouts: Number(match[8]),
-    kicks: Number(match[9]),
+    isLogged: match[7] !== "0",
+    reserves: Number(match[8]),
+    timeouts: Number(match[9]),
+    releases: Number(match[10]),
+    buries: Number(match[11]),
+    kicks: Number(match[12]),
   };
 }

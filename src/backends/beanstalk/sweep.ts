@@ -1,48 +1,136 @@
 import type { Sweep, Swept } from "../backend.ts";
 import { expected, linesOf } from "./client.ts";
-import type { Tube } from "./holds.ts";
-import { countsOf, leased } from "./look.ts";
+import type { Hold, Tube } from "./holds.ts";
+import { leased } from "./look.ts";
+import { isUnchangedSince, type Moment, mark, momentOf, putsOf, wasPutBefore } from "./mark.ts";
+import type { Reply } from "./protocol.ts";
 import type { Server } from "./server.ts";
+import { jobCountsOf, jobStatsOf, type TubeState } from "./stats.ts";
 
 const SLICE_JOBS = 500;
+const SLICE_IDS = 2000;
 
-/** The cursor is how many jobs are left of those that were there at the start, so that new ones can't keep it going. */
+type Request = Exclude<Sweep, { action: "forget" }>;
+
+/** What one slice hands to the next, as its cursor. */
+interface Progress {
+  moment: Moment;
+  /** The most jobs that can be left. */
+  left: number;
+  /** The ids from this one up have been searched. */
+  searchedFrom: number;
+  /** Older jobs that the search found in the state, and that had entered it since the moment. */
+  passedOver: number;
+}
+
+/** The server has no purge, and its `kick` moves delayed jobs whenever none is buried, so both go job by job. */
 export async function sweep(server: Server, tube: Tube, what: Sweep): Promise<Swept> {
   if (what.action === "forget") {
     await server.pauses.set(tube.name, 0);
     return { count: 0 };
   }
-  const present = Number(what.cursor ?? countsOf(await server.control.tubeStats(tube.name))[what.state]);
+  if (what.state === "pending") return { count: 0 };
+  const progress = what.cursor ? JSON.parse(what.cursor) : await begin(server, tube, what, what.state);
+  if (progress.left === 0) return { count: 0 };
+  if (what.state === "buried") server.checkBuriedAreSafe();
+  const slice = new Slice(server, tube, what, what.state, progress);
+  const more = await slice.run();
+  const { count } = slice;
+  progress.left -= count;
+  return more && progress.left > 0 ? { count, next: JSON.stringify(progress) } : { count };
+}
+
+const isWholeQueue = (what: Request): boolean => what.action === "purge" && what.wholeQueue === true;
+
+async function begin(server: Server, tube: Tube, what: Request, state: TubeState): Promise<Progress> {
+  const moment = momentOf(server, what.before ?? (await mark(server, tube.name)));
+  const { counts, nextId = 1 } = moment;
+  const present = isWholeQueue(what) ? Object.values(counts).reduce((sum, count) => sum + count) : counts[state];
   const left = Math.min(present, what.action === "kick" ? what.max : Infinity);
-  if (!(left > 0)) return { count: 0 };
-
-  const max = Math.min(left, SLICE_JOBS);
-  const { count, more } =
-    what.state === "reserved"
-      ? await deleteLeased(server, tube, max)
-      : await workThrough(server, tube, `peek-${what.state}`, what.action === "kick" ? "kick-job" : "delete", max);
-  return more && count < left ? { count, next: String(left - count) } : { count };
+  return { moment, left, searchedFrom: nextId, passedOver: 0 };
 }
 
-interface Slice {
-  count: number;
-  more: boolean;
-}
+class Slice {
+  count = 0;
+  readonly #verb: string;
 
-/** One job at a time, since there is no purge, and `kick` moves delayed jobs whenever none is buried. */
-async function workThrough({ control }: Server, tube: Tube, peek: string, verb: string, max: number): Promise<Slice> {
-  let count = 0;
-  let [next] = await control.using(tube.name, [linesOf([peek])], 1);
-  for (let tried = 0; tried < max && expected(next!, "FOUND", "NOT_FOUND").word === "FOUND"; tried++) {
-    const [outcome, following] = await control.using(tube.name, [linesOf([`${verb} ${next!.value}`, peek])], 2);
-    if (expected(outcome!, "KICKED", "DELETED", "NOT_FOUND").word !== "NOT_FOUND") count++;
-    next = following;
+  constructor(
+    private readonly server: Server,
+    private readonly tube: Tube,
+    private readonly what: Request,
+    private readonly state: TubeState,
+    private readonly progress: Progress,
+  ) {
+    this.#verb = what.action === "kick" ? "kick-job" : "delete";
   }
-  // A server that can't write its binlog refuses the same kick for ever.
-  return { count, more: next!.word === "FOUND" && count > 0 };
-}
 
-async function deleteLeased(server: Server, tube: Tube, max: number): Promise<Slice> {
-  const deleted = await Promise.all(leased(server, tube, max).map((hold) => server.holds.delete(hold)));
-  return { count: deleted.filter(Boolean).length, more: deleted.length === max };
+  /** Tells whether there may be more to do. */
+  async run(): Promise<boolean> {
+    const max = Math.min(this.progress.left, SLICE_JOBS);
+    if (this.state === "reserved") return this.#deleteLeased(max);
+    const head = await this.#workFromHead(max);
+    if (head === undefined) return false;
+    // A server that can't write its binlog refuses the same kick for ever.
+    if (this.#selects(head) || this.count === max) return this.count > 0;
+    // Buried jobs stand in the order of burial, so no older one is behind a newer one.
+    if (this.state === "buried" && !isWholeQueue(this.what)) return false;
+    return this.#searchById();
+  }
+
+  #selects(id: string): boolean {
+    const { moment } = this.progress;
+    return isWholeQueue(this.what) ? wasPutBefore(moment, id) : isUnchangedSince(this.server, moment, id);
+  }
+
+  #tally(outcome: Reply): void {
+    if (expected(outcome, "KICKED", "DELETED", "NOT_FOUND").word !== "NOT_FOUND") this.count++;
+  }
+
+  async #deleteLeased(max: number): Promise<boolean> {
+    const { moment } = this.progress;
+    const fits = (hold: Hold) => (isWholeQueue(this.what) ? wasPutBefore(moment, hold.id) : hold.takenAt < moment.at);
+    const holds = leased(this.server, this.tube, max, fits);
+    const deleted = await Promise.all(holds.map((hold) => this.server.holds.delete(hold)));
+    this.count = deleted.filter(Boolean).length;
+    return holds.length === max;
+  }
+
+  /** Gives the id of the job at which it stopped, if any is left. */
+  async #workFromHead(max: number): Promise<string | undefined> {
+    const { control } = this.server;
+    const peek = `peek-${this.state}`;
+    let [head] = await control.using(this.tube.name, [linesOf([peek])], 1);
+    for (let tried = 0; expected(head!, "FOUND", "NOT_FOUND").word === "FOUND"; tried++) {
+      const id = head!.value;
+      if (tried === max || !this.#selects(id)) return id;
+      const [outcome, next] = await control.using(this.tube.name, [linesOf([`${this.#verb} ${id}`, peek])], 2);
+      this.#tally(outcome!);
+      head = next;
+    }
+    return undefined;
+  }
+
+  /**
+   * A newer job that is more urgent, or due sooner, hides the rest from a peek. They can only be found by trying ids,
+   * from the newest down, which goes on while it finds some or the counts prove that some are left.
+   */
+  async #searchById(): Promise<boolean> {
+    const { control } = this.server;
+    const { progress } = this;
+    const length = Math.min(SLICE_IDS, progress.searchedFrom - 1);
+    if (length === 0) return false;
+    const ids = Array.from({ length }, () => String(--progress.searchedFrom));
+    const jobs = (await control.send(ids.map((id) => `stats-job ${id}`))).map(jobStatsOf);
+    const inState = ids.filter((_, index) => jobs[index]?.tube === this.tube.name && jobs[index].state === this.state);
+    const selected = inState.filter((id) => this.#selects(id));
+    progress.passedOver += inState.length - selected.length;
+    const commands = selected.slice(0, progress.left - this.count).map((id) => `${this.#verb} ${id}`);
+    if (commands.length > 0) {
+      for (const outcome of await control.send(commands)) this.#tally(outcome);
+      return true;
+    }
+    const stats = await control.tubeStats(this.tube.name);
+    const newerAtMost = Math.max(putsOf(stats) - progress.moment.puts, 0);
+    return jobCountsOf(stats)[this.state] > newerAtMost + progress.passedOver;
+  }
 }

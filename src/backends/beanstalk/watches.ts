@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Stop } from "../backend.ts";
 import { checked } from "./client.ts";
 import { countsOf } from "./look.ts";
-import { Lookout } from "./lookout.ts";
 import type { Server } from "./server.ts";
-import type { Catch } from "./take.ts";
+import type { HeldJob } from "./take.ts";
+import { Watcher } from "./watcher.ts";
 
 /** A job that the gateway hasn't come for by then goes back, for others to have. */
 const PARK_MS = 1000;
@@ -12,25 +12,26 @@ const CLOSE_MS = 1000;
 
 interface Watch {
   wakes: Set<() => void>;
-  post: Post;
-  /** How many are on their way. */
+  slot: Slot;
+  /** How many reserves are on their way. */
   reserves: number;
-  parked?: { job: Catch; timer: NodeJS.Timeout } | undefined;
+  parked?: { job: HeldJob; timer: NodeJS.Timeout } | undefined;
 }
 
-interface Post {
-  lookout: Lookout;
+/** A blocking reserve, and how many tubes share it. */
+interface Slot {
+  watcher: Watcher;
   watches: number;
 }
 
 /** beanstalkd can only wait by reserving, so a watch parks the job that it finds until the gateway comes for it. */
 export class Watches {
   readonly #watches = new Map<string, Watch>();
-  readonly #posts: Post[];
+  readonly #slots: Slot[];
 
   constructor(private readonly server: Server) {
-    const newPost = () => ({ lookout: new Lookout(server, (job) => this.#park(job)), watches: 0 });
-    this.#posts = Array.from({ length: server.pool.lookouts }, newPost);
+    const newSlot = () => ({ watcher: new Watcher(server, (job) => this.#park(job)), watches: 0 });
+    this.#slots = Array.from({ length: server.pool.watchers }, newSlot);
   }
 
   add(tube: string, wake: () => void): Stop {
@@ -45,15 +46,15 @@ export class Watches {
   }
 
   /** Runs a reserve, which must deal with the parked job if it is given one. Gives nothing if there is no need to. */
-  async reserving<T>(tube: string, reserve: (parked: Catch | undefined) => Promise<T>): Promise<T | undefined> {
+  async reserving<T>(tube: string, reserve: (parked: HeldJob | undefined) => Promise<T>): Promise<T | undefined> {
     const watch = this.#watches.get(tube);
     if (!watch) return reserve(undefined);
     watch.reserves++;
     try {
       // A block gets a tube's first job, so a reserve beside it would hand out the second ahead of the first.
-      if (watch.post.lookout.has(tube)) {
+      if (watch.slot.watcher.has(tube)) {
         const { ready, paused } = countsOf(await this.server.control.tubeStats(tube));
-        if (ready > 0 && !paused) await watch.post.lookout.recall(tube);
+        if (ready > 0 && !paused) await watch.slot.watcher.recall(tube);
         else if (!watch.parked) return undefined;
       }
       return await reserve(this.#claim(watch));
@@ -73,22 +74,22 @@ export class Watches {
 
   async close(): Promise<void> {
     for (const [tube, watch] of this.#watches) this.#stop(tube, watch);
-    const finished = Promise.all(this.#posts.map(({ lookout }) => lookout.finished()));
-    const patience = new AbortController();
-    await Promise.race([finished, sleep(CLOSE_MS, undefined, { signal: patience.signal })]);
-    patience.abort();
+    const finished = Promise.all(this.#slots.map(({ watcher }) => watcher.finished()));
+    const closed = new AbortController();
+    await Promise.race([finished, sleep(CLOSE_MS, undefined, { signal: closed.signal })]);
+    closed.abort();
   }
 
   #start(tube: string): Watch {
-    const post = this.#posts.reduce((best, other) => (other.watches < best.watches ? other : best));
-    const watch = { wakes: new Set<() => void>(), post, reserves: 0 };
+    const slot = this.#slots.reduce((best, other) => (other.watches < best.watches ? other : best));
+    const watch = { wakes: new Set<() => void>(), slot, reserves: 0 };
     this.#watches.set(tube, watch);
-    post.watches++;
-    post.lookout.add(tube);
+    slot.watches++;
+    slot.watcher.add(tube);
     return watch;
   }
 
-  #claim(watch: Watch): Catch | undefined {
+  #claim(watch: Watch): HeldJob | undefined {
     const { parked } = watch;
     clearTimeout(parked?.timer);
     watch.parked = undefined;
@@ -99,7 +100,7 @@ export class Watches {
   #resumeSoon(tube: string): void {
     const resume = () => {
       const watch = this.#watches.get(tube);
-      if (watch && !watch.parked && watch.reserves === 0) watch.post.lookout.add(tube);
+      if (watch && !watch.parked && watch.reserves === 0) watch.slot.watcher.add(tube);
     };
     setImmediate(() => setImmediate(resume));
   }
@@ -108,16 +109,16 @@ export class Watches {
     void this.unpark(tube);
     this.#watches.delete(tube);
     watch.wakes.clear();
-    watch.post.watches--;
-    watch.post.lookout.remove(tube);
+    watch.slot.watches--;
+    watch.slot.watcher.remove(tube);
   }
 
-  #park(job: Catch): void {
+  #park(job: HeldJob): void {
     const { tube } = job.hold.stats;
     const watch = this.#watches.get(tube);
     if (!watch || watch.parked) return void this.server.holds.giveBack(job.hold);
-    // The watch may be a newer one than found the job, and have another lookout.
-    watch.post.lookout.remove(tube);
+    // The watch may be a newer one than found the job, and have another watcher.
+    watch.slot.watcher.remove(tube);
     watch.parked = { job, timer: setTimeout(() => this.unpark(tube), PARK_MS) };
     for (const wake of [...watch.wakes]) wake();
   }

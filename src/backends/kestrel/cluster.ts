@@ -15,8 +15,8 @@ export class Cluster {
   from(turn: number): Server[] {
     const start = turn % this.servers.length;
     const ring = [...this.servers.slice(start), ...this.servers.slice(0, start)];
-    const prompt = ring.filter((server) => server.isPrompt);
-    return prompt.length > 0 ? prompt : ring.filter((server) => server.isUp);
+    const responsive = ring.filter((server) => server.isResponsive);
+    return responsive.length > 0 ? responsive : ring.filter((server) => server.isUp);
   }
 
   /** Handles of queues come and go, so a turn that always began at the first server would favour it. */

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { Problem, type Result } from "../../errors/problem.ts";
 import type { Report, Settle } from "../backend.ts";
 import type { Reserved } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import { asWireError } from "../wire/connection.ts";
 import { HoldTable } from "../wire/hold-table.ts";
-import { Notes } from "../wire/notes.ts";
 import { receiptOf } from "../wire/receipts.ts";
 import type { Cluster } from "./cluster.ts";
 import { commands, type KestrelConnection, request } from "./protocol.ts";
@@ -21,6 +21,7 @@ interface Hold {
   queue: string;
   server: Server;
   connection: KestrelConnection;
+  /** The order of taking. */
   sequence: number;
   ttrMs: number;
   report: Report;
@@ -32,7 +33,7 @@ interface Hold {
 export class Holds {
   readonly table = new HoldTable<Hold>((held) => this.#timeOut(held));
   #sequence = 0;
-  readonly #deleted = new Notes<true>(REMEMBERED_DELETES);
+  readonly #deleted = new LRUCache<string, true>({ max: REMEMBERED_DELETES });
 
   constructor(
     private readonly cluster: Cluster,
@@ -40,10 +41,16 @@ export class Holds {
     private readonly gatewayId: string,
   ) {}
 
+  /** Every item that is held now has a lower one. */
+  get nextSequence(): number {
+    return this.#sequence;
+  }
+
   add(queue: string, { server, connection, body }: Item, ttrMs: number, report: Report): Reserved {
     const id = idPrefix + randomUUID();
     const receipt = receiptOf(this.gatewayId, randomUUID());
     const sequence = this.#sequence++;
+    this.watches.noteTaken(server, queue);
     this.table.add({ id, receipt, queue, server, connection, sequence, ttrMs, report, ending: undefined }, ttrMs);
     return { id, receipt, state: "reserved", body, reservedUntil: Date.now() + ttrMs };
   }
@@ -68,9 +75,11 @@ export class Holds {
     return Promise.all(results);
   }
 
-  /** Deletes what workers hold of a queue, and tells how many that was. */
-  async cancel(queue: string): Promise<number> {
-    const own = [...this.table.all()].filter((held) => held.queue === queue && !held.ending);
+  /** Deletes what workers hold of a queue and took before `sequence`, and tells how many that was. */
+  async cancel(queue: string, sequence: number): Promise<number> {
+    const own = [...this.table.all()].filter(
+      (held) => held.queue === queue && held.sequence < sequence && !held.ending,
+    );
     const failures = await Promise.all(own.map((held) => this.#delete(held)));
     return failures.filter((failure) => !failure).length;
   }

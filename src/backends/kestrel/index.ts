@@ -5,7 +5,7 @@ import { addressesOf } from "./addresses.ts";
 import { Cluster } from "./cluster.ts";
 import { Holds } from "./holds.ts";
 import { queueName } from "./protocol.ts";
-import { KestrelQueue, type Lasting } from "./queue.ts";
+import { type BackendParts, KestrelQueue } from "./queue.ts";
 import { Server } from "./server.ts";
 import { Watches } from "./watches.ts";
 
@@ -22,7 +22,7 @@ export const open: OpenBackend = async (options) => {
 class KestrelBackend implements Backend {
   readonly limits = { minBodyBytes: 1, maxBodyBytes: Infinity, queueName };
   readonly holderOf = holderOf;
-  readonly #lasting: Lasting;
+  readonly #parts: BackendParts;
   #started = false;
 
   constructor(options: BackendOptions) {
@@ -49,41 +49,47 @@ class KestrelBackend implements Backend {
     const cluster = new Cluster(servers, options.health);
     const watches = new Watches(servers, emptyQueueDelayMs);
     const holds = new Holds(cluster, watches, options.gatewayId);
-    this.#lasting = { cluster, watches, holds, timeoutMs: options.timeoutMs };
+    this.#parts = { cluster, watches, holds, timeoutMs: options.timeoutMs };
   }
 
   async start(): Promise<void> {
-    const { cluster } = this.#lasting;
+    const { cluster } = this.#parts;
     await Promise.all(cluster.servers.map((server) => server.start()));
     this.#started = true;
     cluster.updateHealth();
   }
 
   queue(name: string, rules: Rules, report: Report): Queue {
-    return new KestrelQueue(name, rules, report, this.#lasting);
+    return new KestrelQueue(name, rules, report, this.#parts);
   }
 
   async list({ limit, cursor = "" }: Page): Promise<string[]> {
     const names = new Set<string>();
-    for (const { queues } of (await this.#lasting.cluster.gather((server) => server.stats())).values()) {
+    for (const { queues } of (await this.#parts.cluster.gather((server) => server.stats())).values()) {
       for (const [name, { ready, reserved }] of queues) if (name > cursor && ready + reserved > 0) names.add(name);
     }
     return [...names].sort().slice(0, limit);
   }
 
   async status(): Promise<Status> {
-    const { cluster } = this.#lasting;
+    const { cluster } = this.#parts;
     const answers = await cluster.gather((server) => server.stats());
     const stats = cluster.servers.map((server) => {
       const own = answers.get(server)?.own;
       return [server.label, own ? { up: true, ...own } : { up: false, reason: server.downReason }];
     });
-    return { durable: true, stats: Object.fromEntries(stats) };
+    const unjournaled = [...answers.values()]
+      .flatMap(({ queues }) => [...queues])
+      .find(([, { ready, journalBytes }]) => ready > 0 && journalBytes === 0)?.[0];
+    const warning =
+      unjournaled &&
+      `Kestrel keeps the jobs of queue "${unjournaled}" only in memory, and loses them when it stops. Set keepJournal.`;
+    return { durable: !warning, warning, stats: Object.fromEntries(stats) };
   }
 
   pool(): { open: number; max: number } {
     const pool = { open: 0, max: 0 };
-    for (const server of this.#lasting.cluster.servers) {
+    for (const server of this.#parts.cluster.servers) {
       pool.open += server.pool.size + Number(server.isUp);
       pool.max += server.pool.max + 1;
     }
@@ -91,11 +97,11 @@ class KestrelBackend implements Backend {
   }
 
   drain(graceMs: number): Promise<void> {
-    return this.#lasting.holds.table.drain(graceMs);
+    return this.#parts.holds.table.drain(graceMs);
   }
 
   async close(): Promise<void> {
-    const { cluster, watches, holds } = this.#lasting;
+    const { cluster, watches, holds } = this.#parts;
     watches.close();
     holds.table.close();
     for (const server of cluster.servers) server.close();

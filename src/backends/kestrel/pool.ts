@@ -1,4 +1,4 @@
-import type { KestrelConnection } from "./protocol.ts";
+import { commands, type KestrelConnection } from "./protocol.ts";
 
 const IDLE_LIFE_MS = 30_000;
 
@@ -58,7 +58,7 @@ export class Pool {
   /** The connection must hold no item. */
   endLease(connection: KestrelConnection): void {
     if (!this.#leased.delete(connection)) return;
-    this.#rest(connection);
+    this.#addIdle(connection);
     this.events.freed();
   }
 
@@ -71,7 +71,14 @@ export class Pool {
       connection = await loan;
       return await use(connection);
     } finally {
-      if (this.#loans.delete(loan) && connection) this.#rest(connection);
+      if (this.#loans.delete(loan) && connection) this.#addIdle(connection);
+    }
+  }
+
+  keepAlive(): void {
+    for (const connection of [...this.#leased, ...this.#idle.map((idle) => idle.connection)]) {
+      // A failure ends the connection, and is dealt with there.
+      if (connection.isIdle) connection.call([commands.version]).catch(() => {});
     }
   }
 
@@ -91,7 +98,7 @@ export class Pool {
     return this.#idle.pop()?.connection ?? this.#open();
   }
 
-  #rest(connection: KestrelConnection): void {
+  #addIdle(connection: KestrelConnection): void {
     if (connection.isOpen) this.#idle.push({ connection, since: performance.now() });
   }
 

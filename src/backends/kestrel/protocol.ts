@@ -31,6 +31,10 @@ const valueLine = /^VALUE \S+ \d+ (\d+)$/;
 const statLine = /^STAT (\S+) ?(.*)$/;
 const statusLine = /^(END|STORED|NOT_STORED|DELETED|VERSION .*|(CLIENT_|SERVER_)?ERROR( .*)?)$/;
 
+/** Kestrel answers a bare `SERVER_ERROR` to what its status or its limits on connections forbid. */
+export const REFUSING =
+  "it answered SERVER_ERROR, as it does when it is read-only, quiescent or has too many connections";
+
 export const isError = (reply: Reply): boolean => /^(CLIENT_|SERVER_)?ERROR/.test(reply.status);
 
 export class MemcacheReader implements ReplyReader<Reply> {
@@ -59,6 +63,10 @@ export class MemcacheReader implements ReplyReader<Reply> {
     reply.stats ??= [];
     reply.stats.push([stat[1]!, stat[2]!]);
     return undefined;
+  }
+
+  finalRefusal({ status }: Reply): string | undefined {
+    return status === "SERVER_ERROR" ? REFUSING : undefined;
   }
 }
 

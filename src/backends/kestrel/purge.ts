@@ -1,41 +1,50 @@
 import type { Swept } from "../backend.ts";
 import { asWireError, WireError } from "../wire/connection.ts";
 import type { Cluster } from "./cluster.ts";
-import { commands, isError } from "./protocol.ts";
+import { type Moment, putsBetween, type Tally, tallyOf } from "./mark.ts";
+import { commands, isError, request } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
-const SLICE_ITEMS = 100;
+const SLICE_ITEMS = 200;
+/** While newer items wait behind them, this many of the last older ones are checked one by one. */
+const CHECKED_ITEMS = 100;
 
 /**
- * Reads and confirms ready items. `flush` would be quicker, but after it darner and siberite lose any job that a
- * worker then releases. The cursor is what each server has left of the items that it had at the start.
+ * Reads and confirms the items that were ready at a moment. `flush` would be quicker, but it takes newer items too, and
+ * after it darner and siberite lose any job that a worker then releases. The cursor is the most that each server has left.
  */
-export async function purgeReady(cluster: Cluster, queue: string, cursor: string | undefined): Promise<Swept> {
-  const left = cursor?.split("-").map(Number) ?? (await readyByServer(cluster, queue));
-  const wanted = left.map((items) => Math.min(items, SLICE_ITEMS));
-  const counts = await Promise.all(cluster.servers.map((server, at) => discard(server, queue, wanted[at]!))).catch(
-    (error) => Promise.reject(cluster.health.outcomeUnknown(asWireError(error).message)),
+export async function purgeReady(
+  cluster: Cluster,
+  queue: string,
+  { tallies }: Moment,
+  { cursor, wholeQueue }: { cursor?: string; wholeQueue?: boolean },
+): Promise<Swept> {
+  const presentOn = (tally: Tally | null) => (tally ? tally.ready + (wholeQueue ? tally.reserved : 0) : 0);
+  const left = cursor?.split("-").map(Number) ?? tallies.map(presentOn);
+  const slices = cluster.servers.map((server, at) =>
+    left[at] ? purgeSlice(server, queue, tallies[at]!, left[at]) : 0,
   );
-  const stillLeft = counts.map((count, at) => (count < wanted[at]! ? 0 : left[at]! - count));
+  const counts = await Promise.all(slices).catch((error) =>
+    Promise.reject(cluster.health.outcomeUnknown(asWireError(error).message)),
+  );
+  const stillLeft = counts.map((count, at) => (count === 0 ? 0 : left[at]! - count));
   const count = counts.reduce((sum, items) => sum + items);
   return stillLeft.some((items) => items > 0) ? { count, next: stillLeft.join("-") } : { count };
 }
 
-/** Frees the queue's files on each server where nothing, ready or open, would go with them. */
-export async function deleteIfEmpty(cluster: Cluster, queue: string): Promise<void> {
-  await cluster.gather(async (server) => {
-    const depth = (await server.stats()).queues.get(queue);
-    if (depth && depth.ready + depth.reserved === 0) await server.shared.call([commands.delete(queue)]);
-  });
-}
-
-async function readyByServer(cluster: Cluster, queue: string): Promise<number[]> {
-  const stats = await cluster.gather((server) => server.stats());
-  return cluster.servers.map((server) => stats.get(server)?.queues.get(queue)?.ready ?? 0);
+/** Items leave in the order of putting, so the older ones are those beyond the number that have been put since. */
+async function purgeSlice(server: Server, queue: string, start: Tally, max: number): Promise<number> {
+  const now = await tallyOf(server, queue);
+  const older = now.ready - putsBetween(start, now);
+  if (older <= 0) return 0;
+  const hasNewer = older < now.ready || server.putsTo(queue) > now.ownPuts;
+  // Workers may take the last older items before the server gets to these commands.
+  const safe = hasNewer ? older - CHECKED_ITEMS : older;
+  if (safe <= 0 && server.pool.canLease) return discardIfOlder(server, queue, start);
+  return discard(server, queue, Math.min(Math.max(safe, 1), max, SLICE_ITEMS));
 }
 
 async function discard(server: Server, queue: string, items: number): Promise<number> {
-  if (items === 0) return 0;
   // One call, so that no other command finds an item open on the shared connection.
   const replies = await server.shared.call(
     [commands.closeAndOpen(queue).repeat(items), commands.close(queue)],
@@ -44,4 +53,19 @@ async function discard(server: Server, queue: string, items: number): Promise<nu
   const error = replies.find(isError);
   if (error) throw new WireError(`it answered ${error.status}`, true);
   return replies.filter((reply) => reply.body).length;
+}
+
+/** An open item is an older one if all the newer ones are still waiting. */
+async function discardIfOlder(server: Server, queue: string, start: Tally): Promise<number> {
+  const item = await server.read(queue);
+  if (!item) return 0;
+  try {
+    const now = await tallyOf(server, queue);
+    if (now.ready < putsBetween(start, now)) return 0;
+    await request(item.connection, commands.close(queue));
+    return 1;
+  } finally {
+    // After a close this gives back nothing but the connection.
+    await server.giveBack(queue, item.connection);
+  }
 }

@@ -8,7 +8,7 @@ import type { Server } from "./server.ts";
 import type { Watches } from "./watches.ts";
 
 /** A server that refuses a put, such as a read-only Kestrel, also hangs up on the puts behind it. */
-const SHUN_MS = 30_000;
+const AVOID_MS = 30_000;
 const notStored = "the queue is at its limit on the server, or the job is over its maxItemSize";
 
 /** Spreads one queue's puts over the servers. A group goes to one server, so that it stays in order. */
@@ -28,15 +28,17 @@ export class Putter {
     const { health } = this.cluster;
     let refused: Problem | undefined;
     for (const server of this.#candidates()) {
+      server.countPuts(this.queue, jobs.length);
       const { replies, failure } = await this.#send(server, jobs);
       const ids = jobs.map((_, index) => (replies[index]?.status === "STORED" ? randomUUID() : null));
       const storedAny = ids.some((id) => id !== null);
+      if (!failure?.sent) server.countPuts(this.queue, -ids.filter((id) => id === null).length);
       if (storedAny) this.watches.announce(server, this.queue);
       if (ids.every((id) => id !== null)) return ids.map((id) => ({ id, duplicate: false }));
 
       const error = replies.find(isError);
       if (error) server.putRefusedAt = performance.now();
-      const reason = error ? `it answered ${error.status}` : (failure?.message ?? notStored);
+      const reason = failure?.message ?? (error ? `it answered ${error.status}` : notStored);
       if (storedAny || failure?.sent) return health.outcomeUnknown(reason, ids);
       refused = error || failure ? (refused ?? health.unavailable(reason)) : health.full(reason);
     }
@@ -45,7 +47,7 @@ export class Putter {
 
   #candidates(): Server[] {
     const now = performance.now();
-    const rank = (server: Server) => Number(now - server.putRefusedAt < SHUN_MS);
+    const rank = (server: Server) => Number(now - server.putRefusedAt < AVOID_MS);
     const servers = this.cluster.from(this.#turn).sort((one, other) => rank(one) - rank(other));
     if (servers[0]) this.#turn = this.cluster.turnAfter(servers[0]);
     return servers;

@@ -1,16 +1,17 @@
 import { randomUUID } from "node:crypto";
 import type { Result } from "../../errors/problem.ts";
-import type { Ask, Counts, Paged, Queue, Report, Rules, Settle, Stop, Sweep, Swept, Taken } from "../backend.ts";
+import type { Ask, Counts, Mark, Paged, Queue, Report, Rules, Settle, Stop, Sweep, Swept, Taken } from "../backend.ts";
 import type { Job, NewJob, Stored } from "../job.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Holds } from "./holds.ts";
-import { deleteIfEmpty, purgeReady } from "./purge.ts";
+import { mark, momentOf } from "./mark.ts";
+import { purgeReady } from "./purge.ts";
 import { Putter } from "./put.ts";
 import { Reserver } from "./reserve.ts";
 import type { Watches } from "./watches.ts";
 
 /** What outlasts the handles of queues. */
-export interface Lasting {
+export interface BackendParts {
   cluster: Cluster;
   holds: Holds;
   watches: Watches;
@@ -25,24 +26,24 @@ export class KestrelQueue implements Queue {
     private readonly name: string,
     private readonly rules: Rules,
     private readonly report: Report,
-    private readonly lasting: Lasting,
+    private readonly parts: BackendParts,
   ) {
-    this.#putter = new Putter(name, lasting.cluster, lasting.watches);
-    this.#reserver = new Reserver(name, lasting.cluster, lasting.timeoutMs);
+    this.#putter = new Putter(name, parts.cluster, parts.watches);
+    this.#reserver = new Reserver(name, parts.cluster, parts.timeoutMs);
   }
 
   async put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
-    const { health } = this.lasting.cluster;
+    const { health } = this.parts.cluster;
     if (!health.up) throw health.unavailable();
     return Promise.all(groups.map((jobs) => this.#putter.put(jobs)));
   }
 
   reserve(asks: Ask[]): Promise<Taken> {
-    return this.lasting.holds.table.expect(this.#reserve(asks));
+    return this.parts.holds.table.expect(this.#reserve(asks));
   }
 
   async #reserve(asks: Ask[]): Promise<Taken> {
-    const { holds, watches } = this.lasting;
+    const { holds, watches } = this.parts;
     try {
       const taken = await this.#reserver.take(asks);
       const jobs = asks.map(({ ttrMs = this.rules.ttrMs }, index) =>
@@ -58,16 +59,16 @@ export class KestrelQueue implements Queue {
   }
 
   settle(items: Settle[]): Promise<Result<undefined>[]> {
-    return this.lasting.holds.settle(this.name, items);
+    return this.parts.holds.settle(this.name, items);
   }
 
   watch(wake: () => void): Stop {
-    return this.lasting.watches.add(this.name, wake);
+    return this.parts.watches.add(this.name, wake);
   }
 
   async counts(): Promise<Counts> {
     const counts = { ready: 0, delayed: 0, reserved: 0, buried: 0, keys: 0, dropped: 0, paused: false };
-    for (const { queues } of (await this.lasting.cluster.gather((server) => server.stats())).values()) {
+    for (const { queues } of (await this.parts.cluster.gather((server) => server.stats())).values()) {
       counts.ready += queues.get(this.name)?.ready ?? 0;
       counts.reserved += queues.get(this.name)?.reserved ?? 0;
     }
@@ -75,16 +76,21 @@ export class KestrelQueue implements Queue {
   }
 
   async peek(): Promise<Paged<Job>> {
-    const heads = await this.lasting.cluster.gather((server) => server.peek(this.name), this.#reserver.servers);
+    const heads = await this.parts.cluster.gather((server) => server.peek(this.name), this.#reserver.servers);
     const body = [...heads.values()].find((head) => head !== undefined);
     return { items: body ? [{ id: randomUUID(), state: "ready", body }] : [] };
   }
 
+  mark(): Promise<Mark> {
+    return mark(this.parts.cluster, this.name, this.parts.holds.nextSequence);
+  }
+
   async sweep(what: Sweep): Promise<Swept> {
-    const { cluster, holds } = this.lasting;
-    if (what.action === "forget") await deleteIfEmpty(cluster, this.name);
-    else if (what.state === "ready") return purgeReady(cluster, this.name, what.cursor);
-    else if (what.state === "reserved") return { count: await holds.cancel(this.name) };
-    return { count: 0 };
+    // The server's `delete` would also take whatever arrived since the queue was last seen empty.
+    if (what.action !== "purge" || (what.state !== "ready" && what.state !== "reserved")) return { count: 0 };
+    const { cluster, holds } = this.parts;
+    const moment = momentOf(what.before ?? (await this.mark()));
+    if (what.state === "reserved") return { count: await holds.cancel(this.name, moment.holdSequence) };
+    return purgeReady(cluster, this.name, moment, what);
   }
 }

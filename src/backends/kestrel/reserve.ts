@@ -4,13 +4,13 @@ import { asWireError, type WireError } from "../wire/connection.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Item, Server } from "./server.ts";
 
-const MAX_STRIDE = 64;
+const MAX_READS_AT_ONCE = 64;
 
 /** A clock that runs only while the gateway waits, so that a slow server cuts a batch short and a busy gateway doesn't. */
 const waitedMs = () => performance.eventLoopUtilization().idle;
 
 /** The state of one call. */
-interface Draw {
+interface Attempt {
   /** The servers that have neither run out nor failed. */
   sources: Set<Server>;
   answered: boolean;
@@ -22,7 +22,7 @@ interface Draw {
 export class Reserver {
   #turn: number;
   /** How many reads go out together. It grows while they find items, so an empty queue costs one read a server. */
-  #stride = 1;
+  #readsAtOnce = 1;
 
   constructor(
     private readonly queue: string,
@@ -40,32 +40,32 @@ export class Reserver {
   /** A list for each ask, up to the last that got something. */
   async take(asks: Ask[]): Promise<Item[][]> {
     const deadline = waitedMs() + this.timeoutMs / 2;
-    const draw: Draw = { sources: new Set(this.servers), answered: false, failure: undefined, deadline };
+    const attempt: Attempt = { sources: new Set(this.servers), answered: false, failure: undefined, deadline };
     const taken: Item[][] = [];
-    while (taken.length < asks.length && draw.sources.size > 0) {
-      const next = asks.slice(taken.length, taken.length + this.#stride);
+    while (taken.length < asks.length && attempt.sources.size > 0) {
+      const next = asks.slice(taken.length, taken.length + this.#readsAtOnce);
       const firstBatch = next.findIndex((ask) => ask.max > 1);
-      if (firstBatch === 0) taken.push(await this.#fill(draw, next[0]!));
-      else taken.push(...(await this.#oneEach(draw, firstBatch < 0 ? next.length : firstBatch)));
+      if (firstBatch === 0) taken.push(await this.#fill(attempt, next[0]!));
+      else taken.push(...(await this.#oneEach(attempt, firstBatch < 0 ? next.length : firstBatch)));
     }
     // A read that failed took nothing, even if it was sent: the server takes an item back when its connection ends.
-    if (!draw.answered) throw this.cluster.unavailable(draw.failure);
+    if (!attempt.answered) throw this.cluster.unavailable(attempt.failure);
     return taken;
   }
 
-  async #oneEach(draw: Draw, asks: number): Promise<Item[][]> {
-    const reads = await Promise.all(Array.from({ length: asks }, () => this.#read(draw)));
+  async #oneEach(attempt: Attempt, asks: number): Promise<Item[][]> {
+    const reads = await Promise.all(Array.from({ length: asks }, () => this.#read(attempt)));
     const items = reads.filter((item) => item !== undefined);
-    this.#stride = items.length < asks ? 1 : Math.min(Math.max(this.#stride, asks * 2), MAX_STRIDE);
+    this.#readsAtOnce = items.length < asks ? 1 : Math.min(Math.max(this.#readsAtOnce, asks * 2), MAX_READS_AT_ONCE);
     return items.map((item) => [item]);
   }
 
   /** One at a time, since each item needs a connection and the server takes connections in no set order. */
-  async #fill(draw: Draw, { max, maxBytes }: Ask): Promise<Item[]> {
+  async #fill(attempt: Attempt, { max, maxBytes }: Ask): Promise<Item[]> {
     const items: Item[] = [];
     let bytes = 0;
     do {
-      const item = await this.#read(draw);
+      const item = await this.#read(attempt);
       if (!item) break;
       bytes += item.body.length;
       if (bytes > maxBytes && items.length > 0) {
@@ -73,23 +73,23 @@ export class Reserver {
         break;
       }
       items.push(item);
-    } while (items.length < max && waitedMs() < draw.deadline);
+    } while (items.length < max && waitedMs() < attempt.deadline);
     return items;
   }
 
-  async #read(draw: Draw): Promise<Item | undefined> {
+  async #read(attempt: Attempt): Promise<Item | undefined> {
     const { servers } = this.cluster;
-    while (draw.sources.size > 0) {
+    while (attempt.sources.size > 0) {
       const server = servers[this.#turn++ % servers.length]!;
-      if (!draw.sources.has(server)) continue;
+      if (!attempt.sources.has(server)) continue;
       try {
         const item = await server.read(this.queue);
-        draw.answered = true;
+        attempt.answered = true;
         if (item) return item;
       } catch (error) {
-        draw.failure = asWireError(error);
+        attempt.failure = asWireError(error);
       }
-      draw.sources.delete(server);
+      attempt.sources.delete(server);
     }
     return undefined;
   }

@@ -1,13 +1,17 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import type { BackendOptions } from "../backend.ts";
 import type { Address } from "../wire/address.ts";
 import { Connection, type ConnectionOptions, WireError, withinCall } from "../wire/connection.ts";
 import { Link } from "../wire/link.ts";
 import { Pool, type PoolEvents } from "./pool.ts";
-import { commands, type KestrelConnection, MemcacheReader, request } from "./protocol.ts";
+import { commands, type KestrelConnection, MemcacheReader, REFUSING, request } from "./protocol.ts";
 import { readStats, type ServerStats } from "./stats.ts";
 
 const HEARTBEAT_MS = 1000;
+/** Kestrel closes a connection that has been silent for its `clientTimeout`, and takes back the item that it held. */
+const HEARTBEATS_PER_KEEP_ALIVE = 2;
+const COUNTED_QUEUES = 10_000;
 /** Small, because there may be a thousand of them. */
 const POOLED_READ_BUFFER_BYTES = 16_384;
 
@@ -31,8 +35,11 @@ export class Server {
   /** Times of `performance.now()`. */
   putRefusedAt = -Infinity;
   readFailedAt = -Infinity;
+  /** How many items this gateway has sent to each queue, less those that were refused. */
+  readonly #puts = new LRUCache<string, number>({ max: COUNTED_QUEUES });
   readonly #link: Link<KestrelConnection>;
   readonly #heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS).unref();
+  #beats = 0;
   #pingedAt: number | undefined;
   #lastStats: Promise<unknown> = Promise.resolve();
   #nextStats: Promise<ServerStats> | undefined;
@@ -43,14 +50,18 @@ export class Server {
     const pooled = { ...withinCall(shared), readBufferBytes: POOLED_READ_BUFFER_BYTES };
     this.label = address.label;
     this.pool = new Pool(options.connections - 1, () => Connection.open(pooled, new MemcacheReader()), events);
-    this.#link = new Link(() => greet(shared), {
+    const observer = {
       setUp: () => events.changed(),
-      setDown: (reason) => {
+      setDown: (reason: string) => {
         this.downReason = reason;
         this.pool.closeIdle(0);
         events.changed();
       },
-    });
+    };
+    // A read-only server hangs up on every put, and is still there to be drained.
+    const replace = (reason: string) =>
+      reason === REFUSING ? new Connection(shared, new MemcacheReader()) : undefined;
+    this.#link = new Link(() => greet(shared), observer, replace);
   }
 
   get isUp(): boolean {
@@ -62,7 +73,7 @@ export class Server {
     return this.#pingedAt !== undefined && performance.now() - this.#pingedAt >= HEARTBEAT_MS;
   }
 
-  get isPrompt(): boolean {
+  get isResponsive(): boolean {
     return this.isUp && !this.isLate;
   }
 
@@ -94,9 +105,17 @@ export class Server {
 
   /** Can't fail: if the server doesn't answer, hanging up gives the item back as well. */
   async giveBack(queue: string, connection: KestrelConnection): Promise<void> {
-    if (this.isPrompt) await request(connection, commands.abort(queue)).catch(() => {});
+    if (this.isResponsive) await request(connection, commands.abort(queue)).catch(() => {});
     else connection.close();
     this.pool.endLease(connection);
+  }
+
+  putsTo(queue: string): number {
+    return this.#puts.get(queue) ?? 0;
+  }
+
+  countPuts(queue: string, change: number): void {
+    this.#puts.set(queue, this.putsTo(queue) + change);
   }
 
   async peek(queue: string): Promise<Buffer | undefined> {
@@ -127,6 +146,7 @@ export class Server {
     // A missed deadline ends the connection, which is how the link learns of it.
     await this.shared.call([commands.version]).catch(() => {});
     this.#pingedAt = undefined;
+    if (this.isUp && ++this.#beats % HEARTBEATS_PER_KEEP_ALIVE === 0) this.pool.keepAlive();
   }
 }
 

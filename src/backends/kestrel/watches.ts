@@ -1,14 +1,14 @@
 import type { Stop } from "../backend.ts";
-import { Lookout, type Watchers } from "./lookout.ts";
 import type { Server } from "./server.ts";
+import { type Listeners, Watcher } from "./watcher.ts";
 
-/** Who is watching which queue, and a lookout on each server for them. */
-export class Watches implements Watchers {
+/** Who is watching which queue, and a watcher on each server for them. */
+export class Watches implements Listeners {
   readonly #wakes = new Map<string, Set<{ wake: () => void }>>();
-  readonly #lookouts: Map<Server, Lookout>;
+  readonly #watchers: Map<Server, Watcher>;
 
   constructor(servers: Server[], emptyQueueDelayMs: number) {
-    this.#lookouts = new Map(servers.map((server) => [server, new Lookout(server, this, emptyQueueDelayMs)]));
+    this.#watchers = new Map(servers.map((server) => [server, new Watcher(server, this, emptyQueueDelayMs)]));
   }
 
   add(queue: string, wake: () => void): Stop {
@@ -19,7 +19,7 @@ export class Watches implements Watchers {
     return () => {
       if (!watches.delete(watch) || watches.size > 0) return;
       this.#wakes.delete(queue);
-      for (const lookout of this.#lookouts.values()) lookout.forget(queue);
+      for (const watcher of this.#watchers.values()) watcher.forget(queue);
     };
   }
 
@@ -31,19 +31,23 @@ export class Watches implements Watchers {
     for (const { wake } of [...(this.#wakes.get(queue) ?? [])]) wake();
   }
 
-  /** A lookout that has found an item would only find it again, so it waits for a reserve to call this. */
+  /** A watcher that has found an item would only find it again, so it waits for a reserve to call this. */
   lookAgain(queue: string): void {
-    if (this.has(queue)) for (const lookout of this.#lookouts.values()) lookout.look(queue);
+    if (this.has(queue)) for (const watcher of this.#watchers.values()) watcher.look(queue);
+  }
+
+  noteTaken(server: Server, queue: string): void {
+    this.#watchers.get(server)!.noteTaken(queue);
   }
 
   /** This gateway made an item ready, which needn't wait for the next poll. */
   announce(server: Server, queue: string): void {
-    if (this.#lookouts.get(server)!.polls) this.wake(queue);
+    if (this.#watchers.get(server)!.polls) this.wake(queue);
   }
 
   /** The server may have come up, or its pool have room again. */
   resume(server: Server): void {
-    this.#lookouts.get(server)!.resume();
+    this.#watchers.get(server)!.resume();
   }
 
   close(): void {

@@ -54,8 +54,8 @@ export class HoldTable<H extends Held> {
     this.#entries.set(held.id, entry);
     this.#deadlines.add(entry);
     this.#alarm.setBy(entry.dueAt);
-    const neighbours = this.#byConnection.get(held.connection);
-    if (neighbours) neighbours.add(held);
+    const ofConnection = this.#byConnection.get(held.connection);
+    if (ofConnection) ofConnection.add(held);
     else this.#byConnection.set(held.connection, new Set([held]));
   }
 
@@ -77,9 +77,11 @@ export class HoldTable<H extends Held> {
     return true;
   }
 
-  /** Removes what a connection held when it ended. */
-  lose(connection: object): void {
-    for (const held of this.#byConnection.get(connection) ?? []) this.remove(held);
+  /** Removes what a connection held when it ended, and gives that. */
+  lose(connection: object): H[] {
+    const lost = [...(this.#byConnection.get(connection) ?? [])];
+    for (const held of lost) this.remove(held);
+    return lost;
   }
 
   /** Makes a drain wait for a reserve, since it may end with more held. */
@@ -115,9 +117,9 @@ export class HoldTable<H extends Held> {
     const { held } = entry;
     this.#entries.delete(held.id);
     this.#deadlines.remove(entry);
-    const neighbours = this.#byConnection.get(held.connection)!;
-    neighbours.delete(held);
-    if (neighbours.size === 0) this.#byConnection.delete(held.connection);
+    const ofConnection = this.#byConnection.get(held.connection)!;
+    ofConnection.delete(held);
+    if (ofConnection.size === 0) this.#byConnection.delete(held.connection);
   }
 
   #callDue(): void {

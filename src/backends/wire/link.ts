@@ -19,10 +19,14 @@ export class Link<C extends Endable> {
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
-  /** `connect` also greets the server, since a frozen one still accepts connections. */
+  /**
+   * `connect` also greets the server, since a frozen one still accepts connections. `replace` gives the next connection
+   * at once, if the reason for which the last one ended is no sign of an outage.
+   */
   constructor(
     private readonly connect: () => Promise<C>,
     private readonly observer: Observer,
+    private readonly replace: (reason: string) => C | undefined = () => undefined,
   ) {}
 
   /** Nothing while the server is down. */
@@ -39,9 +43,8 @@ export class Link<C extends Endable> {
       return this.#retry((error as Error).message);
     }
     if (this.#closed) return connection.close();
-    this.#current = connection;
+    this.#keep(connection);
     this.#retryMs = FIRST_RETRY_MS;
-    connection.ended.then((reason) => this.#retry(reason));
     this.observer.setUp();
   }
 
@@ -49,6 +52,15 @@ export class Link<C extends Endable> {
     this.#closed = true;
     clearTimeout(this.#timer);
     this.#current?.close();
+  }
+
+  #keep(connection: C): void {
+    this.#current = connection;
+    connection.ended.then((reason) => {
+      const next = this.#closed ? undefined : this.replace(reason);
+      if (next) this.#keep(next);
+      else this.#retry(reason);
+    });
   }
 
   #retry(reason: string): void {

@@ -1,28 +1,26 @@
-import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, expected } from "./client.ts";
+import { EMPTY_PUT, newOwnTube } from "./protocol.ts";
 import type { Server } from "./server.ts";
-import { type Catch, identify, take } from "./take.ts";
+import { type HeldJob, identify, noteLoss, take } from "./take.ts";
 
 /** A block ends after this long, so that a server that has silently gone is noticed. */
 const BLOCK_SECONDS = 30;
 const RETRY_MS = 100;
 
-export const isBellTube = (tube: string): boolean => /^jobgate-bell-[0-9a-f]{16}$/.test(tube);
-
 interface Block {
   client: Client;
   /** The id of the job that was put to end it. */
-  bell?: Promise<string | undefined>;
+  signal?: Promise<string | undefined>;
 }
 
 /**
  * Blocks in one reserve for a set of tubes, and stops looking at each tube that gives a job. Nothing else can be sent
- * on a blocked connection, so when the set changes the block is ended by a bell: a job in a tube of its own.
+ * on a blocked connection, so when the set changes the block is ended by a signal: an empty job in a tube of its own.
  */
-export class Lookout {
+export class Watcher {
   readonly #tubes = new Set<string>();
-  readonly #bellTube = `jobgate-bell-${randomBytes(8).toString("hex")}`;
+  readonly #signalTube = newOwnTube();
   #block: Block | undefined;
   /** The latest block, up to the handing over of its job. */
   #turn: Promise<void> | undefined;
@@ -30,7 +28,7 @@ export class Lookout {
 
   constructor(
     private readonly server: Server,
-    private readonly found: (job: Catch) => void,
+    private readonly found: (job: HeldJob) => void,
   ) {}
 
   has(tube: string): boolean {
@@ -54,7 +52,7 @@ export class Lookout {
     await this.#turn?.catch(() => {});
   }
 
-  /** Resolves once it has nothing to look at, and has left no bell behind. */
+  /** Resolves once it has nothing to look at, and has left no signal behind. */
   async finished(): Promise<void> {
     await this.#running;
   }
@@ -62,7 +60,7 @@ export class Lookout {
   async #run(): Promise<void> {
     while (this.#tubes.size > 0) {
       try {
-        await this.server.pool.withWaiter(this.#bellTube, (client) => (this.#turn = this.#look(client)));
+        await this.server.pool.withWaiter(this.#signalTube, (client) => (this.#turn = this.#look(client)));
       } catch {
         // The backend's health tells callers of an outage. A watch outlasts it.
         await sleep(RETRY_MS, undefined, { ref: false });
@@ -78,20 +76,22 @@ export class Lookout {
     this.found(job);
   }
 
-  async #wait(client: Client): Promise<Catch | undefined> {
+  async #wait(client: Client): Promise<HeldJob | undefined> {
     if (this.#tubes.size === 0) return undefined;
     const block: Block = { client };
     this.#block = block;
-    const [reply] = await client
-      .reserve([...this.#tubes, this.#bellTube], 1, BLOCK_SECONDS)
-      .finally(() => (this.#block = undefined));
-    const bellId = await block.bell;
-    if (bellId) await client.ask(`delete ${bellId}`);
-    if (expected(reply!, "RESERVED", "TIMED_OUT").word !== "RESERVED" || reply!.value === bellId) return undefined;
-
     const { holds, pool } = this.server;
-    const [job] = await identify(holds, client, [reply!]);
-    if (job?.hold.stats.tube === this.#bellTube) {
+    const tubes = [...this.#tubes];
+    const [reply] = await client
+      .reserve([...tubes, this.#signalTube], 1, BLOCK_SECONDS)
+      .catch(noteLoss(holds, tubes, 1))
+      .finally(() => (this.#block = undefined));
+    const signalId = await block.signal;
+    if (signalId) await client.ask(`delete ${signalId}`);
+    if (expected(reply!, "RESERVED", "TIMED_OUT").word !== "RESERVED" || reply!.value === signalId) return undefined;
+
+    const [job] = await identify(holds, client, [reply!]).catch(noteLoss(holds, tubes, 1));
+    if (job?.hold.stats.tube === this.#signalTube) {
       // Left over from a connection that was cut.
       await holds.delete(job.hold);
       return undefined;
@@ -104,17 +104,17 @@ export class Lookout {
 
   #interrupt(): void {
     const block = this.#block;
-    if (!block || block.bell) return;
+    if (!block || block.signal) return;
     block.client.hurry();
-    block.bell = this.#ring().catch(() => {
-      // A server that is draining or full takes no bell.
+    block.signal = this.#sendSignal().catch(() => {
+      // A server that is draining or full takes no signal.
       if (this.#block === block) block.client.close();
       return undefined;
     });
   }
 
-  async #ring(): Promise<string> {
-    const [reply] = await this.server.control.using(this.#bellTube, ["put 0 0 60 0\r\n\r\n"], 1);
+  async #sendSignal(): Promise<string> {
+    const [reply] = await this.server.control.using(this.#signalTube, [EMPTY_PUT], 1);
     return expected(reply!, "INSERTED").value;
   }
 }

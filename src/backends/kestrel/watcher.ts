@@ -4,34 +4,37 @@ import type { Server } from "./server.ts";
 
 /** Long enough to idle cheaply. Short enough for darner, where a block on a deleted queue misses later puts. */
 const BLOCK_MS = 3000;
-const HASTY_MS = 500;
+/** An empty answer within this time shows that the server did not block. */
+const EARLY_MS = 500;
 /** darner also answers early when another reader beats it to an item, so once proves nothing. */
-const HASTY_ANSWERS = 3;
+const EARLY_ANSWERS = 3;
 const POLL_FOR_MS = 60_000;
 /** For this long after a failed read, a look starts with a pause. */
-const WARY_MS = 1000;
+const AFTER_FAILURE_MS = 1000;
 /** After this many a reserve looks: on siberite an empty item hides the rest from a peek until a read removes it. */
 const TRUSTED_POLLS = 50;
 
-export interface Watchers {
+export interface Listeners {
   has(queue: string): boolean;
   wake(queue: string): void;
 }
 
 /**
- * Looks out for items of the watched queues on one server. It peeks instead of opening, so that a wait on many
- * queues and servers takes nothing that it would have to give back, and a look that outlasts its watch is harmless.
+ * Waits for items of the watched queues on one server. It peeks instead of opening, so that a wait on many
+ * queues and servers takes nothing that it would have to give back.
  */
-export class Lookout {
+export class Watcher {
   readonly #looking = new Set<string>();
   /** Queues that can't be read until the server is up and its pool has room. */
   readonly #stalled = new Set<string>();
+  /** Queues in which a blocking peek has found an item that no reserve has come for yet. */
+  readonly #found = new Set<string>();
   #pollUntil = 0;
   #pause: Promise<void> | undefined;
 
   constructor(
     private readonly server: Server,
-    private readonly watchers: Watchers,
+    private readonly listeners: Listeners,
     private readonly emptyQueueDelayMs: number,
   ) {}
 
@@ -40,19 +43,20 @@ export class Lookout {
     return performance.now() < this.#pollUntil;
   }
 
-  /** Looks until it finds an item, and then wakes the queue's watchers once. */
+  /** Looks until it finds an item, and then wakes the queue's listeners once. */
   async look(queue: string): Promise<void> {
     if (this.#looking.has(queue)) return;
     this.#looking.add(queue);
-    // An item that can be seen but not read would otherwise wake its watchers without rest.
-    if (performance.now() - this.server.readFailedAt < WARY_MS || this.server.isLate) await this.#rest();
+    // An item that can be seen but not read would otherwise wake its listeners without rest.
+    if (performance.now() - this.server.readFailedAt < AFTER_FAILURE_MS || this.server.isLate) await this.#sleep();
     let found = false;
-    for (let peeks = 1; !found && this.watchers.has(queue) && this.#canRead; peeks++) {
+    for (let peeks = 1; !found && this.listeners.has(queue) && this.#canRead; peeks++) {
       found = (await this.#peek(queue)) || (this.polls && peeks >= TRUSTED_POLLS);
     }
     this.#looking.delete(queue);
-    if (found) this.watchers.wake(queue);
-    else if (this.watchers.has(queue)) this.#stalled.add(queue);
+    if (!this.listeners.has(queue)) this.forget(queue);
+    else if (found) this.listeners.wake(queue);
+    else this.#stalled.add(queue);
   }
 
   resume(): void {
@@ -65,6 +69,21 @@ export class Lookout {
 
   forget(queue: string): void {
     this.#stalled.delete(queue);
+    if (this.#found.delete(queue)) this.#passOnWakeUp(queue).catch(() => {});
+  }
+
+  /** A reserve has taken an item of this server, so the wake-up that the peek got was not in vain. */
+  noteTaken(queue: string): void {
+    this.#found.delete(queue);
+  }
+
+  /**
+   * Kestrel wakes one waiter for each item, even one that only peeks, and the others then sleep on beside the item.
+   * Giving an item back wakes the next.
+   */
+  async #passOnWakeUp(queue: string): Promise<void> {
+    const stats = (await this.server.stats()).queues.get(queue);
+    if (stats?.ready && stats.waiters) await this.server.shared.call([commands.open(queue), commands.abort(queue)], 2);
   }
 
   get #canRead(): boolean {
@@ -78,16 +97,17 @@ export class Lookout {
     } catch {
       // The connection was lost, or recalled for a lease. If the server is down, its link says so.
     }
-    await this.#rest();
+    await this.#sleep();
     return false;
   }
 
   #block(queue: string): Promise<boolean> {
     return this.server.pool.lend(async (connection) => {
-      for (let tries = 0; tries < HASTY_ANSWERS; tries++) {
+      for (let tries = 0; tries < EARLY_ANSWERS; tries++) {
         const askedAt = performance.now();
         const { body } = await request(connection, commands.peekWithin(queue, BLOCK_MS), BLOCK_MS);
-        if (body || performance.now() - askedAt > HASTY_MS) return body !== undefined;
+        if (body) this.#found.add(queue);
+        if (body || performance.now() - askedAt > EARLY_MS) return body !== undefined;
       }
       this.#pollUntil = performance.now() + POLL_FOR_MS;
       return false;
@@ -95,7 +115,7 @@ export class Lookout {
   }
 
   /** One pause for all queues, so that their next peeks share a write. */
-  #rest(): Promise<void> {
+  #sleep(): Promise<void> {
     this.#pause ??= sleep(this.emptyQueueDelayMs, undefined, { ref: false }).then(() => (this.#pause = undefined));
     return this.#pause;
   }

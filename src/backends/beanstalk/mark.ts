@@ -1,0 +1,40 @@
+import type { Mark } from "../backend.ts";
+import type { Stats } from "../job.ts";
+import { WireError } from "../wire/connection.ts";
+import { probe } from "./probe.ts";
+import type { Server } from "./server.ts";
+import { type JobCounts, jobCountsOf } from "./stats.ts";
+
+/** A tube at one moment. */
+export interface Moment {
+  run: string;
+  /** By `performance.now()`. */
+  at: number;
+  /** Earlier jobs have lower ids. It is unknown if the server was taking no puts. */
+  nextId?: number;
+  counts: JobCounts;
+  /** How many jobs had been put into the tube. */
+  puts: number;
+}
+
+export const putsOf = (stats: Stats | undefined): number => Number(stats?.["total-jobs"] ?? 0);
+
+export async function mark({ control, binlog }: Server, tube: string): Promise<Mark> {
+  const at = performance.now();
+  const [stats, nextId] = await Promise.all([control.tubeStats(tube), probe(control, binlog)]);
+  const moment: Moment = { run: control.run, at, nextId, counts: jobCountsOf(stats), puts: putsOf(stats) };
+  return JSON.stringify(moment);
+}
+
+export function momentOf({ control }: Server, mark: Mark): Moment {
+  const moment: Moment = JSON.parse(mark);
+  if (moment.run !== control.run) throw new WireError("the server was restarted");
+  return moment;
+}
+
+export const wasPutBefore = ({ nextId = Infinity }: Moment, id: string): boolean => Number(id) < nextId;
+
+/** The server doesn't note when a job entered its state, so of such changes only this gateway's own are known. */
+export function isUnchangedSince({ history }: Server, moment: Moment, id: string): boolean {
+  return wasPutBefore(moment, id) && !history.hasReturnedSince(id, moment.at);
+}

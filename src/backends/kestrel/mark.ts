@@ -1,0 +1,45 @@
+import type { Mark } from "../backend.ts";
+import type { Cluster } from "./cluster.ts";
+import { commands, request } from "./protocol.ts";
+import type { Server } from "./server.ts";
+import { readStats } from "./stats.ts";
+
+/** A queue on one server. */
+export interface Tally {
+  ready: number;
+  reserved: number;
+  /** By the server's count, where it keeps one. */
+  puts: number;
+  /** By this gateway's count. */
+  ownPuts: number;
+}
+
+/** A queue at one moment. Items have no ids, so what came later can only be told by counting. */
+export interface Moment {
+  /** For each server that answered. */
+  tallies: (Tally | null)[];
+  holdSequence: number;
+}
+
+/** Puts share the connection, so the stats show just those that were counted before. */
+export async function tallyOf(server: Server, queue: string): Promise<Tally> {
+  const ownPuts = server.putsTo(queue);
+  const {
+    ready = 0,
+    reserved = 0,
+    puts = 0,
+  } = readStats(await request(server.shared, commands.stats)).queues.get(queue) ?? {};
+  return { ready, reserved, puts, ownPuts };
+}
+
+export async function mark(cluster: Cluster, queue: string, holdSequence: number): Promise<Mark> {
+  const tallies = await cluster.gather((server) => tallyOf(server, queue));
+  const moment: Moment = { tallies: cluster.servers.map((server) => tallies.get(server) ?? null), holdSequence };
+  return JSON.stringify(moment);
+}
+
+export const momentOf = (mark: Mark): Moment => JSON.parse(mark);
+
+export function putsBetween(earlier: Tally, later: Tally): number {
+  return Math.max(later.puts - earlier.puts, later.ownPuts - earlier.ownPuts, 0);
+}
