@@ -1,16 +1,16 @@
-import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import { Tokens } from "./access/tokens.ts";
-import { type Config, configure } from "./config/config.ts";
+import { configure } from "./config/config.ts";
 import type { Settings } from "./config/schema.ts";
-import { ConfigError } from "./errors/problem.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { noMeter } from "./gateway/meter.ts";
-import { buildApp } from "./http/app.ts";
+import { buildApi } from "./http/app.ts";
 import { Recorder } from "./metrics/recorder.ts";
 import { Peers } from "./peers/peers.ts";
 import { createLogger } from "./process/log.ts";
+import type { Port } from "./serving/port.ts";
+import { reload } from "./serving/reload.ts";
 import type { Services } from "./serving/services.ts";
 
 export type { RetryStrategy, Settings } from "./config/schema.ts";
@@ -21,6 +21,8 @@ export interface Jobgate {
   readonly app: FastifyInstance;
   /** Resolves with the gateway's URL. */
   listen(): Promise<string>;
+  /** Does with these settings what SIGHUP does with the file. Wrong ones throw a `ConfigError`, and change nothing. */
+  reload(settings: Settings): void;
   /** Ends polls and streams, lets requests in progress finish, and closes the backends. */
   close(): Promise<void>;
 }
@@ -32,15 +34,16 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
   const recorder = config.metrics ? new Recorder() : undefined;
   const gateway = await Gateway.open(config, logger, recorder?.meterOf ?? (() => noMeter));
   const services = { config, logger, gateway, recorder, tokens: new Tokens(config.tokens), peers: new Peers(config) };
-  const app = await buildApp(services).catch(async (error) => {
+  const api = await buildApi(services).catch(async (error) => {
     await gateway.close();
     throw error;
   });
+  const ports = [api];
   let closing: Promise<void> | undefined;
   return {
-    app,
+    app: api.app,
     async listen() {
-      const url = await listen(app, config);
+      const url = await api.listen(config.port, "--port");
       const backends = gateway.mounts.map(({ name, kind, config, health }) => ({
         name,
         kind: kind.name,
@@ -50,28 +53,15 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
       logger.info({ backends }, `Listening on ${url} (dashboard at ${url}/, API docs at ${url}/docs)`);
       return url;
     },
-    close: () => (closing ??= stop(app, services)),
+    reload: (given) => reload(services, ports, settings, given),
+    close: () => (closing ??= stop(services, ports)),
   };
 }
 
-async function listen(app: FastifyInstance, { host, port, tls }: Config): Promise<string> {
-  await app.listen({ host, port, backlog: 4096 }).catch((error: NodeJS.ErrnoException) => {
-    if (!error.syscall) throw error;
-    throw new ConfigError(`Can't listen on ${host}, port ${port} (${error.code}). Choose another --host or --port.`);
-  });
-  const bound = app.server.address() as AddressInfo;
-  return `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${bound.port}`;
-}
-
-async function stop(app: FastifyInstance, { config, gateway, peers }: Services): Promise<void> {
+async function stop({ config, gateway, peers }: Services, ports: Port[]): Promise<void> {
   await gateway.drain();
-  // Node closes only the connections that are idle at that moment, and would wait for the others to time out.
-  const sweeper = setInterval(() => app.server.closeIdleConnections(), 20);
   const longestCallMs = Math.max(...config.backends.map(({ options }) => options.timeoutMs));
-  const deadline = setTimeout(() => app.server.closeAllConnections(), longestCallMs);
-  await app.close();
-  clearInterval(sweeper);
-  clearTimeout(deadline);
+  await Promise.all(ports.map((port) => port.close(longestCallMs)));
   await peers.close();
   await gateway.close();
 }

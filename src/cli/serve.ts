@@ -1,9 +1,10 @@
+import type { Signals } from "close-with-grace";
 import { Command } from "commander";
 import type { Flags } from "../config/sources.ts";
 
 const help = `
 Each flag has a variable, such as JOBGATE_LOG_LEVEL. A flag beats a variable, which beats the file.
-JOBGATE_TOKEN sets an admin token.
+JOBGATE_TOKEN sets an admin token. SIGHUP reads the file again.
 
 Examples:
   jobgate serve
@@ -11,7 +12,7 @@ Examples:
   jobgate serve --config jobgate.yaml --host 0.0.0.0`;
 
 /** Left to end the process. A handler for a fault returns to the faulting instruction, and would spin there. */
-const fatalSignals = ["SIGHUP", "SIGQUIT", "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGSEGV"] as const;
+const fatalSignals = ["SIGQUIT", "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGSEGV"] as const;
 
 export function serveCommand(): Command {
   return new Command("serve")
@@ -36,10 +37,23 @@ async function serve(flags: Flags): Promise<void> {
     import("./engine.ts"),
   ]);
   tuneEngine();
-  const gateway = await createGateway(gatherSettings(flags, process.env));
+  const readSettings = () => gatherSettings(flags, process.env);
+  const gateway = await createGateway(readSettings());
   const { logger } = gateway.app;
+  const skip: Signals[] = [...fatalSignals];
+  // With no file to read again, SIGHUP means that the terminal has closed.
+  if (flags.config ?? process.env.JOBGATE_CONFIG) {
+    skip.push("SIGHUP");
+    process.on("SIGHUP", () => {
+      try {
+        gateway.reload(readSettings());
+      } catch (error) {
+        logger.error({ reason: (error as Error).message }, "Settings not reloaded");
+      }
+    });
+  }
   // The gateway's stop has deadlines of its own.
-  const signals = closeWithGrace({ delay: false, logger: false, skip: [...fatalSignals] }, async ({ err, signal }) => {
+  const signals = closeWithGrace({ delay: false, logger: false, skip }, async ({ err, signal }) => {
     if (err) logger.fatal({ err }, "Stopping after an unexpected error");
     else logger.info({ signal }, "Stopping");
     await gateway.close();

@@ -8,13 +8,13 @@ export interface Delivery {
   jobs: Reserved[];
 }
 
-/** Ends a delivery. Jobs that didn't reach their worker are ready again at once, in their old places. */
-export function conclude({ queue, jobs }: Delivery, reached: boolean): void {
-  if (reached) {
-    queue.meter.count("reserved", jobs.length);
-    return;
-  }
+export function countDelivered({ queue, jobs }: Delivery): void {
+  queue.meter.count("reserved", jobs.length);
+}
+
+/** Jobs that didn't reach their worker are ready again at once, in their old places. Never rejects. */
+export async function giveBack({ queue, jobs }: Delivery): Promise<void> {
   const items = jobs.map(({ id, receipt }): Settle => ({ action: "unreserve", id, receipt }));
   // If the backend is lost just now, the jobs come back when their reservations run out.
-  queue.settle(items.reverse()).catch(() => {});
+  await queue.settle(items.reverse()).catch(() => {});
 }

@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { FastifyRequest } from "fastify";
+import { Problem } from "../errors/problem.ts";
 import { ContentType } from "../input/job.ts";
+import { excessOfJson } from "../input/json-size.ts";
 import { checker } from "../input/validation.ts";
 import { invalid } from "./problems.ts";
 
@@ -26,6 +28,8 @@ export const withoutBom = (bytes: Buffer): Buffer =>
 
 export function parseJson(bytes: Buffer, what: string, advice: string): unknown {
   const text = textOf(bytes, what);
+  const excess = excessOfJson(text);
+  if (excess) throw new Problem("too_large", `${what} is too large as JSON: it ${excess}. Put such a job by itself.`);
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -1,7 +1,5 @@
-import { STATUS_CODES } from "node:http";
-import type { Socket } from "node:net";
-import type { ConnectionError, FastifyError, FastifyReply, FastifyRequest } from "fastify";
-import { type Code, codes, Problem } from "../errors/problem.ts";
+import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
+import { codes, Problem } from "../errors/problem.ts";
 import type { ItemResult, ProblemDetails } from "./types.ts";
 
 export const invalid = (detail: string): Problem => new Problem("invalid_request", detail);
@@ -35,13 +33,13 @@ export function answerError(error: FastifyError | Problem, request: FastifyReque
   const retryAfter = retryAfterOf(problem);
   if (retryAfter !== undefined) reply.header("retry-after", retryAfter);
   if (status === 401) reply.header("www-authenticate", 'Bearer realm="jobgate"');
-  // Fastify would close on a body that it stopped reading, and the reset would reach many clients before the answer.
-  if (!request.raw.complete) reply.removeHeader("connection");
+  const { contentType, body } = formatProblem(problem);
   // As bytes, or Fastify would add a charset that this media type doesn't have.
-  reply
-    .code(status)
-    .type("application/problem+json")
-    .send(Buffer.from(JSON.stringify(detailsOf(problem))));
+  reply.code(status).type(contentType).send(Buffer.from(body));
+}
+
+export function formatProblem(problem: Problem): { contentType: string; body: string } {
+  return { contentType: "application/problem+json", body: JSON.stringify(detailsOf(problem)) };
 }
 
 function translate(error: FastifyError, request: FastifyRequest): Problem {
@@ -61,26 +59,4 @@ export function answerNotFound({ method, url }: FastifyRequest): never {
     "not_found",
     `There is no ${method} ${url.split("?")[0]!.slice(0, 300)}. /docs lists every endpoint.`,
   );
-}
-
-const unreadable: Record<string, [Code, string]> = {
-  ERR_HTTP_REQUEST_TIMEOUT: ["request_timeout", "The request didn't arrive whole within limits.requestTimeout."],
-  HPE_INVALID_EOF_STATE: ["invalid_request", "The connection ended before the request was whole."],
-  HPE_HEADER_OVERFLOW: ["too_large", "The URL and headers are over the limit of 96 KiB."],
-};
-
-/** For a connection on which no request could be read. */
-export function answerUnreadable(error: ConnectionError, socket: Socket): void {
-  const problem = new Problem(
-    ...(unreadable[error.code] ?? [
-      "invalid_request",
-      `The request is not valid HTTP/1.1 (${error.code}). Percent-encode spaces and all beyond ASCII in the URL.`,
-    ]),
-  );
-  const body = JSON.stringify(detailsOf(problem));
-  const head = `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}\r\nConnection: close\r\n`;
-  if (socket.writable && socket.writableLength === 0) {
-    socket.write(`${head}Content-Type: application/problem+json\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
-  }
-  socket.destroy();
 }

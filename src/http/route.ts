@@ -1,8 +1,7 @@
 import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { FastifyBaseLogger, FastifyInstance, FastifySchemaCompiler, FastifyTypeProvider } from "fastify";
-import type { Logger } from "pino";
 import type { Static, TObject, TSchema } from "typebox";
-import type { Grant } from "../access/grant.ts";
+import "../serving/request.ts";
 import type { Right } from "../input/fields.ts";
 import { textChecker } from "../input/validation.ts";
 import { invalid } from "./problems.ts";
@@ -16,16 +15,6 @@ declare module "fastify" {
     needs?: Need | ((request: FastifyRequest) => Need);
     /** A token pinned to a key may call it, because the route keeps to that key. */
     keepsToKey?: boolean;
-  }
-  interface FastifyRequest {
-    grant: Grant;
-    /** By `performance.now()`. */
-    startedAt: number;
-    /** The `Content-Type` as it was sent. */
-    bodyType: string | undefined;
-  }
-  interface FastifyInstance {
-    logger: Logger;
   }
 }
 

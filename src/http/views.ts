@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import type { FastifyRequest } from "fastify";
 import type { Grant } from "../access/grant.ts";
@@ -6,6 +5,7 @@ import type * as backend from "../backends/backend.ts";
 import type * as stored from "../backends/job.ts";
 import { readExtras } from "../gateway/extras.ts";
 import type { Queue } from "../gateway/queue.ts";
+import { encodeBody } from "./body-encoding.ts";
 import type { Counts, Job, ReservedJob } from "./types.ts";
 
 // What the API shows of jobs and queues. A field that is `undefined` is left out of the JSON.
@@ -26,13 +26,13 @@ export function urlOf(request: FastifyRequest, queue: string, { id, receipt }: s
 }
 
 export function showJob(queue: string, job: stored.Job): Job {
-  const encoding = isUtf8(job.body) ? "utf8" : "base64";
+  const { body, encoding } = encodeBody(job.body);
   const { from, after } = readExtras(job);
   return {
     id: job.id,
     queue,
     state: job.state,
-    body: job.body.toString(encoding),
+    body,
     encoding,
     bodyBytes: job.bodyBytes,
     contentType: job.contentType || undefined,

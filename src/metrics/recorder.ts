@@ -41,9 +41,10 @@ export class Recorder {
     };
   };
 
-  timingOf(operation: string): Distribution {
+  answered(operation: string, status: number, ms: number): void {
     if (!this.timings.has(operation)) this.timings.set(operation, new Distribution(REQUEST_SECONDS));
-    return this.timings.get(operation)!;
+    this.timings.get(operation)!.observe(ms / 1000);
+    if (status >= 400) this.errors.inc({ status });
   }
 
   /** Of all labels, or of one queue: zeros if it has had no job yet, and nothing if it can get no label. */

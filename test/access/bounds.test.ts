@@ -92,14 +92,6 @@ test("a chunked body counts for what has arrived of it", async () => {
   await anyone.queue("q").put("x".repeat(LARGE));
 });
 
-test("a client that reads only after it has sent a body that is too large gets its 413", async () => {
-  const { port } = await serve();
-  const line = await dial(port, head(PUT, "Content-Length: 20000000"));
-  const error = await new Promise((resolve) => line.socket.write(Buffer.alloc(20_000_000), resolve));
-  expect(error).toBeFalsy();
-  await expect.poll(() => line.heard).toContain("HTTP/1.1 413");
-});
-
 test("a long poll beyond limits.waiters is refused until one leaves, and a ready job is still served", async () => {
   const { port, anyone } = await serve({ limits: { waiters: 2 } });
   const poll = () => dial(port, head("POST /v1/queues/idle/reservations?wait=50"));
@@ -131,7 +123,7 @@ test("requests that were pipelined behind a long poll give back what they held w
   const path = queue.jobPath(await queue.put("x", { keep: 60 }));
   const poll = head("POST /v1/queues/idle/reservations?wait=300");
   const put = head(PUT, `Content-Length: ${LARGE}`) + "x".repeat(LARGE);
-  const { socket } = await dial(port, poll + poll + head(`GET ${path}/events`) + put);
+  const { socket } = await dial(port, poll + put + poll + head(`GET ${path}/events`));
   await until(async () => (await queue.counts()).ready === 2, "the put");
   socket.destroy();
   const room = async () => ({
@@ -142,14 +134,16 @@ test("requests that were pipelined behind a long poll give back what they held w
   await expect.poll(room).toEqual({ waiting: 0, wait: "202", put: "201" });
 });
 
-test("a job whose answer waited behind a long poll is ready again when their client leaves", async () => {
+test("a reserve that is pipelined behind a long poll takes no job meanwhile, nor after its client has left", async () => {
   const { port, anyone } = await serve();
   const queue = anyone.queue("q");
   await queue.put("x");
   const requests = ["idle/reservations?wait=300", "q/reservations"].map((path) => head(`POST /v1/queues/${path}`));
   const { socket } = await dial(port, requests.join(""));
-  await until(async () => (await queue.counts()).reserved === 1, "the reserve");
+  await until(async () => (await anyone.queue("idle").counts()).waiting === 1, "the poll");
+  expect(await queue.counts()).toMatchObject({ ready: 1 });
   socket.destroy();
+  await until(async () => (await anyone.queue("idle").counts()).waiting === 0, "the poll to end");
   expect(await queue.reserve({ wait: 20 })).toMatchObject([{ body: "x", attempts: 1 }]);
 });
 

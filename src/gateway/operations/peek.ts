@@ -18,18 +18,27 @@ export interface PeekOptions extends FilterOptions {
   bodyStart?: number;
 }
 
+/** The most jobs of a page, and the most bytes of their bodies. */
+interface PageSize {
+  limit: number;
+  maxBytes: number;
+}
+
 export function peek(queue: Queue, options: PeekOptions): Promise<Paged<Job>> {
   const { state = "ready", key, cursor, limit = 10, bodyStart } = options;
   needSelection(queue, state, key);
   if (cursor !== undefined) queue.need("pages", "cursor");
   const scan = { state, key, cursor, filter: filterOf(queue, options) };
-  return scan.filter ? search(queue, scan, limit, bodyStart) : list(queue, scan, limit, bodyStart);
+  return queue.mount.memory.read(queue.name, MAX_BATCH_BYTES, (maxBytes) =>
+    (scan.filter ? search : list)(queue, scan, { limit, maxBytes }, bodyStart),
+  );
 }
 
-async function list(queue: Queue, scan: Scan, limit: number, bodyStartBytes?: number): Promise<Paged<Job>> {
+async function list(queue: Queue, scan: Scan, size: PageSize, bodyStartBytes?: number): Promise<Paged<Job>> {
   const items: Job[] = [];
   let { cursor } = scan;
-  let maxBytes = MAX_BATCH_BYTES;
+  const { limit } = size;
+  let { maxBytes } = size;
   do {
     const query = { state: scan.state, key: scan.key, cursor, limit: limit - items.length, maxBytes, bodyStartBytes };
     const slice = await queue.mount.read(() => queue.driver.peek(query));
@@ -45,7 +54,7 @@ async function list(queue: Queue, scan: Scan, limit: number, bodyStartBytes?: nu
 }
 
 /** Scans without bodies where the filter allows, and then fetches those of the few jobs that fit. */
-async function search(queue: Queue, scan: Scan, limit: number, bodyStart?: number): Promise<Paged<Job>> {
+async function search(queue: Queue, scan: Scan, size: PageSize, bodyStart?: number): Promise<Paged<Job>> {
   const endsAt = performance.now() + SEARCH_MS;
   const found: Job[] = [];
   let { cursor } = scan;
@@ -53,7 +62,7 @@ async function search(queue: Queue, scan: Scan, limit: number, bodyStart?: numbe
   do {
     let slice = await readSlice(queue, { ...scan, cursor });
     // A cursor stands only at the end of a slice, so one that overfills the page is read again, shorter.
-    for (let extra = firstBeyond(found, slice.items, limit); extra; extra = firstBeyond(found, slice.items, limit)) {
+    for (let extra = firstBeyond(found, slice.items, size); extra; extra = firstBeyond(found, slice.items, size)) {
       isFull = true;
       const shorter = slice.read.indexOf(extra);
       slice =
@@ -61,17 +70,17 @@ async function search(queue: Queue, scan: Scan, limit: number, bodyStart?: numbe
     }
     found.push(...slice.items);
     cursor = slice.next;
-  } while (cursor !== undefined && !isFull && found.length < limit && performance.now() < endsAt);
+  } while (cursor !== undefined && !isFull && found.length < size.limit && performance.now() < endsAt);
   const items = await Promise.all(found.map((job) => withBody(queue, job, scan, bodyStart)));
   return { items: items.flat(), next: cursor };
 }
 
 /** The first of `more` for which a page that holds `found` has no room. */
-function firstBeyond(found: Job[], more: Job[], limit: number): Job | undefined {
+function firstBeyond(found: Job[], more: Job[], { limit, maxBytes }: PageSize): Job | undefined {
   let bytes = 0;
   return [...found, ...more].find((job, index) => {
     bytes += job.bodyBytes ?? job.body.length;
-    return index >= limit || (index > 0 && bytes > MAX_BATCH_BYTES);
+    return index >= limit || (index > 0 && bytes > maxBytes);
   });
 }
 

@@ -17,9 +17,13 @@ const schema = {
 };
 
 export function ackRoutes(app: App, acknowledger: Acknowledger): void {
-  app.post("/v1/acks", { schema, config: { needs: "work" }, bodyLimit: MAX_BATCH_BYTES }, async (request) => {
-    const entries = readAcks(itemsOf(bytesOf(request), 'Send {"jobs": [{"queue", "id", "receipt"}]}.'), "jobs");
-    request.grant.spend(entries.length, 1);
-    return { results: await acknowledger.settle(request, entries) };
-  });
+  app.post(
+    "/v1/acks",
+    { schema, config: { needs: "work", shortAnswer: true }, bodyLimit: MAX_BATCH_BYTES },
+    async (request) => {
+      const entries = readAcks(itemsOf(bytesOf(request), 'Send {"jobs": [{"queue", "id", "receipt"}]}.'), "jobs");
+      request.grant.spend(entries.length, 1);
+      return { results: await acknowledger.settle(request, entries) };
+    },
+  );
 }

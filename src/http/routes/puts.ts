@@ -16,7 +16,7 @@ import { json, problems } from "../schemas/responses.ts";
 import type { ItemResult } from "../types.ts";
 import { pathOf } from "../views.ts";
 
-const config = { needs: "put", keepsToKey: true } as const;
+const config = { needs: "put", keepsToKey: true, shortAnswer: true } as const;
 const refusals = problems("idempotency_conflict", "too_large", "unsupported_media_type", "unsupported", "queue_full");
 
 const putSchema = {

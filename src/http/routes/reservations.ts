@@ -1,15 +1,15 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import Type from "typebox";
-import { conclude, type Delivery } from "../../gateway/delivery.ts";
+import type { Delivery } from "../../gateway/delivery.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { reserveJob } from "../../gateway/operations/by-id.ts";
 import { closed, MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { jsonChecker } from "../../input/validation.ts";
+import { whenGone } from "../../serving/presence.ts";
 import { type AckEntry, type Acknowledger, readAcks } from "../acks.ts";
 import { withinLimit } from "../batches.ts";
 import { bytesOf, jsonOf } from "../bodies.ts";
 import { sendRawJob } from "../job-headers.ts";
-import { isGone, whenGone, whenWritten } from "../presence.ts";
 import { invalid, resultOf } from "../problems.ts";
 import type { App } from "../route.ts";
 import { Reservations } from "../schemas/answers.ts";
@@ -92,14 +92,18 @@ export function reservationRoutes(app: App, gateway: Gateway, acknowledger: Ackn
     if (!queues.every(({ driver }) => driver.store)) await settling;
     const [settled, taken] = await Promise.allSettled([settling, take()]);
     if (settled.status === "rejected") {
-      if (taken.status === "fulfilled") concludeAll(taken.value, false);
+      if (taken.status === "fulfilled") app.handOvers.giveBack(taken.value);
       throw settled.reason;
     }
     const results = settled.value;
-    if (taken.status === "fulfilled") return deliver(reply, taken.value, results);
-    // An error says that nothing was done, and has no place for the results.
-    if (results.every(({ status }) => status === 503)) throw taken.reason;
-    reply.send({ jobs: [], results, failure: resultOf(taken.reason) });
+    try {
+      if (taken.status === "rejected") throw taken.reason;
+      deliver(reply, taken.value, results);
+    } catch (error) {
+      // An error says that nothing was done, and has no place for the results.
+      if (results.every(({ status }) => status === 503)) throw error;
+      reply.send({ jobs: [], results, failure: resultOf(error) });
+    }
   }
 
   app.post("/v1/queues/:queue/reservations", { schema: oneSchema, ...reserveRoute }, (request, reply) =>
@@ -130,16 +134,11 @@ function wantsRaw({ raw: { headers } }: FastifyRequest): boolean {
   return headers.accept?.toLowerCase().startsWith(RAW) === true;
 }
 
-function concludeAll(deliveries: Delivery[], reached: boolean): void {
-  for (const delivery of deliveries) conclude(delivery, reached);
+function deliver(reply: FastifyReply, deliveries: Delivery[], results?: ItemResult[]): void {
+  reply.server.handOvers.handOver(reply, deliveries, (handed) => send(reply, handed, results));
 }
 
-function deliver(reply: FastifyReply, deliveries: Delivery[], results?: ItemResult[]): void {
-  if (isGone(reply)) {
-    reply.hijack();
-    concludeAll(deliveries, false);
-    return;
-  }
+function send(reply: FastifyReply, deliveries: Delivery[], results?: ItemResult[]): void {
   if (wantsRaw(reply.request)) {
     const [first] = deliveries;
     if (first) sendRawJob(reply, first.queue.name, first.jobs[0]!);
@@ -150,5 +149,4 @@ function deliver(reply: FastifyReply, deliveries: Delivery[], results?: ItemResu
       for (const job of jobs) shown.push(showReserved(reply.request, queue.name, job));
     reply.send({ jobs: shown, results });
   }
-  whenWritten(reply, (written) => concludeAll(deliveries, written));
 }

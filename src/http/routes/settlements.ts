@@ -20,6 +20,8 @@ import {
 import { nothing, problems } from "../schemas/responses.ts";
 import { needToEdit } from "./edits.ts";
 
+const working = { needs: "work", shortAnswer: true } as const;
+
 const settling = {
   tags: ["Working"],
   params: JobParams,
@@ -87,7 +89,7 @@ export function settlementRoutes(app: App, gateway: Gateway, peers: Peers): void
 
   app.delete(
     JOB_PATH,
-    { schema: deleteSchema, config: { needs: needToDelete, keepsToKey: true } },
+    { schema: deleteSchema, config: { needs: needToDelete, keepsToKey: true, shortAnswer: true } },
     (request, reply) => {
       const { queue, id } = request.params;
       const { receipt, force } = request.query;
@@ -99,14 +101,14 @@ export function settlementRoutes(app: App, gateway: Gateway, peers: Peers): void
     },
   );
 
-  app.post(`${JOB_PATH}/complete`, { schema: completeSchema, config: { needs: "work" } }, (request, reply) => {
+  app.post(`${JOB_PATH}/complete`, { schema: completeSchema, config: working }, (request, reply) => {
     const result = { body: bytesOf(request), contentType: contentTypeOf(request) };
     return settle(request.params.queue, { id: request.params.id, receipt: request.query.receipt, result }, reply);
   });
 
   for (const action of ["release", "snooze", "bury", "touch"] as const) {
     const schema = { ...settling, ...byAction[action], operationId: action };
-    app.post(`${JOB_PATH}/${action}`, { schema, config: { needs: "work" } }, ({ params, query }, reply) =>
+    app.post(`${JOB_PATH}/${action}`, { schema, config: working }, ({ params, query }, reply) =>
       settle(params.queue, { action, id: params.id, ...query }, reply),
     );
   }

@@ -1,23 +1,12 @@
-import type { FastifyRequest } from "fastify";
-import { forbidden, type Grant } from "../../access/grant.ts";
-import type { Tokens } from "../../access/tokens.ts";
-import type { Config } from "../../config/config.ts";
-import { Problem } from "../../errors/problem.ts";
-import { isLoopback } from "../../input/loopback.ts";
-import { answerNotFound, invalid } from "../problems.ts";
-import { checkEmbedding, checkHost, checkOrigin } from "./pages.ts";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { forbidden, type Grant } from "../access/grant.ts";
+import { Problem } from "../errors/problem.ts";
+import { checkOrigin, checkPage } from "../serving/pages.ts";
+import type { Services } from "../serving/services.ts";
+import { answerNotFound, invalid } from "./problems.ts";
 
 /** The one check that every request passes, before its body is read. It sets the request's grant. */
-export function createGuard(config: Config, tokens: Tokens): (request: FastifyRequest) => void {
-  const onLoopback = isLoopback(config.host);
-
-  /** With no token to ask for, a web page must be kept out by where it is from, and by the name that it used. */
-  function checkPage(request: FastifyRequest): void {
-    if (onLoopback) checkHost(request);
-    checkOrigin(request, config.origins);
-    checkEmbedding(request);
-  }
-
+export function createGuard({ config, tokens }: Services): (request: FastifyRequest, reply: FastifyReply) => void {
   function identify(request: FastifyRequest, inQuery: unknown): Grant {
     const header = request.raw.headers.authorization ?? "";
     if (/^bearer /i.test(header)) {
@@ -34,10 +23,12 @@ export function createGuard(config: Config, tokens: Tokens): (request: FastifyRe
     throw new Problem("unauthorized", "URLs end up in logs, so access_token takes only minted tokens. Use the header.");
   }
 
-  return (request) => {
+  return (request, reply) => {
     const inQuery = takeAccessToken(request);
+    // A shared cache stays away from a request with Authorization, but knows nothing of a token in the URL.
+    if (inQuery !== undefined) reply.header("cache-control", "private, no-store");
     const { openGrant } = tokens;
-    if (openGrant) checkPage(request);
+    if (openGrant) checkPage(request, config);
     const { needs, keepsToKey } = request.routeOptions.config;
     if (needs === "nothing") return;
     // Answered here, or a caller with no token could have a body read, and use up limits.bufferedBytes.

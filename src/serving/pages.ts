@@ -1,22 +1,21 @@
 import type { FastifyRequest } from "fastify";
-import { forbidden } from "../../access/grant.ts";
-import { isLoopback } from "../../input/loopback.ts";
+import { forbidden } from "../access/grant.ts";
+import type { Config } from "../config/config.ts";
+import { isLoopback } from "../input/loopback.ts";
 
 // What keeps web pages out where CORS doesn't: it hides the answer to a beacon, a form or an image, and sends them.
 
-/** Nearly every request has the same, and matching it is 1% of one. */
-let lastLoopbackHost: string | undefined;
+/** With no token to ask for, a web page must be kept out by where it is from, and by the name that it used. */
+export function checkPage(request: FastifyRequest, { host, origins }: Config): void {
+  if (isLoopback(host)) checkHost(request);
+  checkOrigin(request, origins);
+  checkEmbedding(request);
+}
 
 /** A page can point a name of its own at this machine, and is then of the same origin as the gateway. */
-export function checkHost({ raw: { headers } }: FastifyRequest): void {
-  const { host } = headers;
-  if (host === undefined || host === lastLoopbackHost) return;
-  if (!isLoopback(host.replace(/:\d*$/, ""))) {
-    throw forbidden(
-      "With no token set, Host must be localhost or a loopback address. Set JOBGATE_TOKEN to use another.",
-    );
-  }
-  lastLoopbackHost = host;
+function checkHost({ raw: { headers } }: FastifyRequest): void {
+  if (headers.host === undefined || isLoopback(headers.host.replace(/:\d*$/, ""))) return;
+  throw forbidden("With no token set, Host must be localhost or a loopback address. Set JOBGATE_TOKEN to use another.");
 }
 
 export function checkOrigin(request: FastifyRequest, allowed: readonly string[]): void {
@@ -29,7 +28,7 @@ export function checkOrigin(request: FastifyRequest, allowed: readonly string[])
 }
 
 /** An image, a script or a frame is fetched with no `Origin`. So is a link that a person follows, which is let in. */
-export function checkEmbedding({ raw: { headers } }: FastifyRequest): void {
+function checkEmbedding({ raw: { headers } }: FastifyRequest): void {
   const site = headers["sec-fetch-site"];
   if (site !== "cross-site" && site !== "same-site") return;
   if (headers.origin !== undefined || headers["sec-fetch-dest"] === "document") return;

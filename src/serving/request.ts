@@ -1,0 +1,27 @@
+import type { Logger } from "pino";
+import type { Grant } from "../access/grant.ts";
+import type { HandOvers } from "./hand-over.ts";
+
+// What the app, the routes and the requests of every port have beyond Fastify's own.
+
+declare module "fastify" {
+  interface FastifyInstance {
+    logger: Logger;
+    handOvers: HandOvers;
+  }
+  interface FastifyContextConfig {
+    /** Its answer holds no job, so a pipelined request needn't wait until earlier answers have been sent. */
+    shortAnswer?: boolean;
+  }
+  interface FastifyRequest {
+    grant: Grant;
+    /** By `performance.now()`. */
+    startedAt: number;
+    /** The `Content-Type` as it was sent. */
+    bodyType: string | undefined;
+    /** What metrics call the request: at first, its route's `operationId`. */
+    operation: string | undefined;
+    /** The queue that it concerns, where the path doesn't say. */
+    queue: string | undefined;
+  }
+}
