@@ -2,6 +2,7 @@ import { isIP } from "node:net";
 import type { Static } from "typebox";
 import { ConfigError } from "../errors/problem.ts";
 import { isLoopback } from "../input/loopback.ts";
+import type { FileSchedule } from "../input/schedule.ts";
 import { checker } from "../input/validation.ts";
 import { type BackendConfig, configureBackend, expandBackends } from "./backends.ts";
 import { readPems } from "./pems.ts";
@@ -15,6 +16,7 @@ export interface Config {
   logLevel: string;
   backends: BackendConfig[];
   rules: QueueRule[];
+  schedules: FileSchedule[];
   tokens: TokenSettings[];
   origins: string[];
   tls: { cert: string; key: string } | undefined;
@@ -51,6 +53,7 @@ export function configure(given: Settings, variables: NodeJS.ProcessEnv): Config
       configureBackend(name, { ...backend, tls: readPems(`backends.${name}.tls`, backend.tls) }, strategies, variables),
     ),
     rules: settings.queues ?? [],
+    schedules: settings.schedules ?? [],
     tokens: settings.tokens ?? [],
     origins: settings.cors?.origins ?? [],
     tls: readPems("tls", settings.tls),

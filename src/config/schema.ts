@@ -1,14 +1,6 @@
 import Type, { type Static } from "typebox";
-import {
-  closed,
-  count,
-  formed,
-  oneOf,
-  positiveSeconds,
-  QueuePattern,
-  scope,
-  seconds,
-} from "../input/fields.ts";
+import { closed, count, formed, oneOf, positiveSeconds, QueuePattern, scope, seconds } from "../input/fields.ts";
+import { FileSchedule } from "../input/schedule.ts";
 import { policySettings } from "./policy-schema.ts";
 
 const { Optional } = Type;
@@ -121,6 +113,9 @@ export const SettingsSchema = closed({
   data: path("The embedded store's directory, where no backend is named. Default `./jobgate-data`."),
   backends: Optional(named(name(""), Backend, "The first takes every queue that no rule sends elsewhere.")),
   queues: Optional(Type.Array(Rule, { description: "Each setting comes from the first matching rule that has it." })),
+  schedules: Optional(
+    Type.Array(FileSchedule, { description: "Jobs to put by the clock. The API can't change these." }),
+  ),
   tokens: Optional(Type.Array(Token, { description: "With any token set, the API is closed to callers without one." })),
   cors: Optional(
     closed({ origins: Type.Array(Origin, { description: "The origins whose pages may call; `*` needs tokens." }) }),

@@ -11,6 +11,9 @@ import type { Meter } from "./meter.ts";
 import { Mount } from "./mount.ts";
 import { Reservations } from "./reservations.ts";
 import { Router } from "./router.ts";
+import { FileSchedules } from "./schedules/file.ts";
+import { SCHEDULE } from "./schedules/schedule.ts";
+import { Schedules } from "./schedules/schedules.ts";
 
 const LONGEST_PROBE_INTERVAL_MS = 60_000;
 
@@ -18,13 +21,21 @@ const LONGEST_PROBE_INTERVAL_MS = 60_000;
 export class Gateway extends Router {
   readonly reservations: Reservations;
   readonly followers: Followers;
+  readonly schedules: Schedules;
+  readonly fileSchedules: FileSchedules;
   draining = false;
   /** When somebody, presumably a load balancer, last asked whether to send requests here. */
   probedAt = Number.NEGATIVE_INFINITY;
   readonly #dueWork: Map<Mount, DueWork>;
   readonly #drainMs: number;
 
-  private constructor(mounts: Mount[], readonly memory: MemoryBudget, config: Config, log: Logger, meterOf: (queue: string) => Meter) {
+  private constructor(
+    mounts: Mount[],
+    readonly memory: MemoryBudget,
+    config: Config,
+    log: Logger,
+    meterOf: (queue: string) => Meter,
+  ) {
     super(mounts, config, meterOf, {
       putSent: (queue) => this.reservations.wake(queue.name),
       noticeWritten: (queue) => this.#dueWork.get(queue.mount)!.hurry(OUTBOX, queue.name),
@@ -33,6 +44,9 @@ export class Gateway extends Router {
     this.followers = new Followers(config.limits.streams);
     this.#drainMs = toMs(config.limits.drain);
     this.#dueWork = new Map(this.stores.map((mount) => [mount, new DueWork(mount, this, log)]));
+    this.schedules = new Schedules(this, log);
+    this.fileSchedules = new FileSchedules(this, this.schedules, log);
+    this.handleDue(SCHEDULE, (record, mount) => this.schedules.tick(record, mount));
     // A limit that was raised may let waiting workers have jobs.
     this.policies.onChange((queues) => {
       for (const queue of queues ?? this.reservations.awaitedQueues()) this.reservations.wake(queue);
@@ -49,7 +63,10 @@ export class Gateway extends Router {
       throw failed.reason;
     }
     const gateway = new Gateway(mounts, memory, config, log, meterOf);
-    await gateway.#start();
+    await gateway.#start(config).catch(async (error) => {
+      await gateway.close();
+      throw error;
+    });
     return gateway;
   }
 
@@ -70,14 +87,17 @@ export class Gateway extends Router {
 
   async close(): Promise<void> {
     await Promise.all([...this.#dueWork.values()].map((dueWork) => dueWork.stop()));
+    await this.fileSchedules.close();
     this.policies.close();
     await Promise.all(this.mounts.map(({ backend }) => backend.close()));
   }
 
-  async #start(): Promise<void> {
+  async #start({ schedules }: Config): Promise<void> {
+    this.fileSchedules.check(schedules);
     // The queues of beanstalkd and Kestrel don't wait for the store that has their policies, so it is read first.
     const loads = this.stores.map((mount) => mount.ready().catch(ignoreProblem));
     await Promise.all(loads);
+    await this.fileSchedules.apply(schedules);
     for (const dueWork of this.#dueWork.values()) dueWork.start();
   }
 }

@@ -1,6 +1,8 @@
 import type { Effect } from "../backends/backend.ts";
 
-export type JobEvent = "put" | "reserved" | "acknowledged" | "released" | Exclude<Effect, "outbox">;
+/** `scheduled` and `skipped` are the ticks of schedules that put a job, and that put none. */
+export type JobEvent =
+  "put" | "reserved" | "acknowledged" | "released" | "scheduled" | "skipped" | Exclude<Effect, "outbox">;
 
 /** Hears what happens to one queue's jobs. It is asked for at any mention of a queue, used or not. */
 export interface Meter {

@@ -1,5 +1,5 @@
 import Type, { type Static } from "typebox";
-import { closed, formed, oneOf, TEN_YEARS } from "./fields.ts";
+import { closed, formed, oneOf, QueueName, TEN_YEARS } from "./fields.ts";
 import { BatchJob } from "./job.ts";
 
 // A schedule, as a request or the configuration file gives it.
@@ -47,4 +47,7 @@ export const ScheduleSettings = closed({
   paused: Optional(Type.Boolean({ description: "No ticks, and none made up afterwards." })),
 });
 
+export const FileSchedule = closed({ queue: QueueName, name: ScheduleName, ...ScheduleSettings.properties });
+
 export type ScheduleSettings = Static<typeof ScheduleSettings>;
+export type FileSchedule = Static<typeof FileSchedule>;

@@ -11,6 +11,7 @@ import { policyRoutes } from "./policies.ts";
 import { putRoutes } from "./puts.ts";
 import { queueRoutes } from "./queues.ts";
 import { reservationRoutes } from "./reservations.ts";
+import { scheduleRoutes } from "./schedules.ts";
 import { settlementRoutes } from "./settlements.ts";
 import { statusRoutes } from "./status.ts";
 import { tokenRoutes } from "./tokens.ts";
@@ -29,6 +30,7 @@ export function apiRoutes(app: App, services: Services): void {
   editRoutes(app, gateway);
   policyRoutes(app, gateway);
   queueRoutes(app, gateway);
+  scheduleRoutes(app, gateway);
   tokenRoutes(app, tokens);
   statusRoutes(app, gateway);
   if (recorder) metricsRoutes(app, gateway, recorder);

@@ -1,0 +1,135 @@
+import type { NewJob, Stored } from "../../backends/job.ts";
+import { isRefusal } from "../../backends/refusals.ts";
+import type { NamedRecord } from "../../backends/store.ts";
+import { Problem } from "../../errors/problem.ts";
+import { MAX_BATCH_BYTES } from "../../input/fields.ts";
+import { hasEnded } from "../followers.ts";
+import { findJob } from "../operations/by-id.ts";
+import type { Queue } from "../queue.ts";
+import { written } from "../records.ts";
+import { type NamedSchedule, readSchedule, scheduleAddress, tickJobMaker, writeSchedule } from "./schedule.ts";
+
+/** Before a queue that was full or down is tried again. */
+const RETRY_MS = 1000;
+
+/** The ticks whose jobs a queue has taken, and its answer for each. */
+interface Put {
+  ticks: number[];
+  stored: Stored[];
+}
+
+/**
+ * Puts the jobs that one schedule owes. Every write expects the record as it was read, so of several gateways that do
+ * this at once, one succeeds and the others are refused with `record_changed`.
+ */
+export class Tick {
+  /** As the record has it, by the last reading or write. */
+  #stored: NamedSchedule;
+
+  constructor(
+    private record: NamedRecord,
+    /** The queue of that name on the store that has the record. */
+    private readonly keeper: Queue,
+  ) {
+    this.#stored = readSchedule(record);
+  }
+
+  /** Rejects with a refusal below 500 if the record has changed, or if the queue can't take such a job at all. */
+  async put(queue: Queue, caughtUp: NamedSchedule): Promise<void> {
+    let schedule = caughtUp;
+    let put: Put;
+    try {
+      schedule = await withoutOverlap(queue, schedule);
+      if (schedule.owed.length === 0) return await this.#save(schedule);
+      const fitting = Math.max(1, Math.floor(MAX_BATCH_BYTES / schedule.settings.job.body.length));
+      const jobs = schedule.owed.slice(0, fitting).map(tickJobMaker(queue, schedule.name, schedule.settings));
+      const isTogether = queue.mount === this.keeper.mount;
+      put = await (isTogether ? this.#putOnce(schedule, jobs) : this.#putAtLeastOnce(queue, schedule, jobs));
+    } catch (error) {
+      const mayPass = error instanceof Problem && (error.code === "queue_full" || error.status >= 500);
+      if (!mayPass) throw error;
+      // If a commit of unknown outcome did take effect, this write is refused, so no tick is owed twice.
+      return this.#save(schedule, this.keeper.mount.now() + RETRY_MS);
+    }
+    await this.#note(put, schedule.last);
+  }
+
+  async skip(schedule: NamedSchedule): Promise<void> {
+    await this.#save({ ...schedule, owed: [], skipped: schedule.skipped + schedule.owed.length });
+  }
+
+  /** The record moves on in the same commit as the put. Only the new job's id has to be noted afterwards. */
+  async #putOnce(schedule: NamedSchedule, jobs: NewJob[]): Promise<Put> {
+    const ticks = schedule.owed.slice(0, jobs.length);
+    const moved = { ...schedule, owed: schedule.owed.slice(jobs.length), last: { at: ticks.at(-1)! } };
+    try {
+      return { ticks, stored: await this.#commit(moved, undefined, jobs) };
+    } catch (error) {
+      // The queue may never have room for all that is owed at once.
+      if (jobs.length === 1 || !(error instanceof Problem) || error.code !== "queue_full") throw error;
+      return this.#putOnce(schedule, jobs.slice(0, 1));
+    }
+  }
+
+  /** Other gateways are kept away for as long as the put can take. If this one dies meanwhile, the ticks stay owed. */
+  async #putAtLeastOnce(queue: Queue, schedule: NamedSchedule, jobs: NewJob[]): Promise<Put> {
+    const { timeoutMs, connectTimeoutMs } = queue.mount.config.options;
+    if (!queue.mount.health.up) throw queue.mount.health.unavailable();
+    await this.#save(schedule, this.keeper.mount.now() + connectTimeoutMs + timeoutMs);
+    const results = await queue.putEach(jobs);
+    const ticks = schedule.owed.filter((_, index) => index < jobs.length && !(results[index] instanceof Problem));
+    if (ticks.length === 0) throw results[0];
+    return { ticks, stored: results.flatMap((result) => (result instanceof Problem ? [] : result)) };
+  }
+
+  /** The jobs are there, so this goes into the schedule even if somebody has saved it meanwhile. */
+  async #note({ ticks, stored }: Put, lastBefore: NamedSchedule["last"]): Promise<void> {
+    const added = ticks.flatMap((at, index) => (stored[index]!.duplicate ? [] : { at, id: stored[index]!.id }));
+    this.keeper.meter.count("scheduled", added.length);
+    const done = new Set(ticks);
+    for (;;) {
+      const schedule = this.#stored;
+      const hasTickedAgain = schedule.last !== undefined && schedule.last.at > ticks.at(-1)!;
+      try {
+        return await this.#save({
+          ...schedule,
+          owed: schedule.owed.filter((at) => !done.has(at)),
+          last: hasTickedAgain ? schedule.last : (added.at(-1) ?? lastBefore),
+          skipped: schedule.skipped + ticks.length - added.length,
+        });
+      } catch (error) {
+        if (!isRefusal(error, "record_changed")) throw error;
+      }
+      const record = await this.keeper.mount.getRecord(scheduleAddress(schedule.queue, schedule.name));
+      if (!record) return;
+      [this.record, this.#stored] = [record, readSchedule(record)];
+    }
+  }
+
+  async #save(schedule: NamedSchedule, dueAt?: number): Promise<void> {
+    await this.#commit(schedule, dueAt);
+  }
+
+  async #commit(schedule: NamedSchedule, dueAt?: number, put?: NewJob[]): Promise<Stored[]> {
+    const write = writeSchedule(schedule, this.record.version, dueAt);
+    const stored = await this.keeper.commit({ records: [write], put });
+    this.keeper.meter.count("skipped", schedule.skipped - this.#stored.skipped);
+    [this.record, this.#stored] = [written(write), schedule];
+    return stored;
+  }
+}
+
+/** With `overlap: skip`, at most one job of the schedule is waiting or in work. */
+async function withoutOverlap(queue: Queue, schedule: NamedSchedule): Promise<NamedSchedule> {
+  const { settings, owed, last, skipped } = schedule;
+  if (settings.overlap !== "skip" || owed.length === 0) return schedule;
+  const kept = last?.id !== undefined && (await isUnfinished(queue, last.id)) ? [] : owed.slice(0, 1);
+  return { ...schedule, owed: kept, skipped: skipped + owed.length - kept.length };
+}
+
+function isUnfinished(queue: Queue, id: string): Promise<boolean> {
+  return findJob(queue, id).then(
+    (job) => !hasEnded(job),
+    (error) => (isRefusal(error, "job_not_found") ? false : Promise.reject(error)),
+  );
+}

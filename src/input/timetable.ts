@@ -1,0 +1,113 @@
+import { Cron } from "croner";
+import { LRUCache } from "lru-cache";
+import { Problem } from "../errors/problem.ts";
+import { toMs } from "./fields.ts";
+
+export interface Timing {
+  cron?: string;
+  /** Seconds. */
+  every?: number;
+  timeZone?: string;
+}
+
+/** Gives the first tick after a time. */
+export type Timetable = (after: number) => number;
+
+/** A parsed expression takes about 80 kB. */
+const expressions = new LRUCache<string, Cron>({ max: 200 });
+/** Working out a tick in a zone is slow, and schedules that fall due together mostly ask the same. */
+const nextTicks = new LRUCache<string, number>({ max: 20_000 });
+
+const invalid = (detail: string): Problem => new Problem("invalid_request", detail);
+
+/** The ticks of `every` lie a whole number of periods from `anchor`. */
+export function timetableOf({ cron, every, timeZone = "UTC" }: Timing, anchor: number): Timetable {
+  if (cron === undefined) {
+    const periodMs = toMs(every!);
+    return (after) => anchor + (Math.floor((after - anchor) / periodMs) + 1) * periodMs;
+  }
+  return (after) => {
+    const second = Math.floor(after / 1000) * 1000;
+    const question = `${second} ${timeZone} ${cron}`;
+    const next = nextTicks.get(question) ?? parse(cron, timeZone).nextRun(new Date(second))?.getTime() ?? Infinity;
+    nextTicks.set(question, next);
+    return next;
+  };
+}
+
+export function ticksAfter(timetable: Timetable, after: number, count: number): number[] {
+  const ticks: number[] = [];
+  while (ticks.length < count) {
+    const next = timetable(ticks.at(-1) ?? after);
+    if (next === Infinity) break;
+    ticks.push(next);
+  }
+  return ticks;
+}
+
+/** The last tick up to `until`, found by halving, however many lie between it and the earlier tick `first`. */
+export function lastTick(timetable: Timetable, first: number, until: number): number {
+  let [last, noneAfter] = [first, until];
+  while (timetable(last) <= until) {
+    const middle = Math.floor((last + noneAfter) / 2);
+    const next = timetable(middle);
+    if (next <= until) last = next;
+    else noneAfter = middle;
+  }
+  return last;
+}
+
+export function checkTiming(timing: Timing): void {
+  const { cron, every, timeZone = "UTC" } = timing;
+  if (cron === undefined && every === undefined) throw invalid("cron or every is required, to say when it ticks.");
+  if (cron !== undefined && every !== undefined) throw invalid("cron and every both say when it ticks. Send one.");
+  checkZone(timeZone);
+  if (cron !== undefined && timetableOf(timing, 0)(Date.now()) === Infinity) {
+    throw invalid("cron never fires: none of its months has such a day.");
+  }
+}
+
+/** Asking `Intl` takes longer than all the rest of saving a schedule. */
+const knownZones = new LRUCache<string, true>({ max: 1000 });
+
+function checkZone(timeZone: string): void {
+  if (knownZones.get(timeZone)) return;
+  try {
+    new Intl.DateTimeFormat("en", { timeZone });
+  } catch {
+    throw invalid("timeZone must be a name of the IANA database, such as Europe/Paris or UTC.");
+  }
+  // Only some versions of Node take an offset, and every gateway must be able to read what one has stored.
+  if (!/^[a-z]/i.test(timeZone)) throw invalid("timeZone must be a name such as Europe/Paris, not an offset.");
+  knownZones.set(timeZone, true);
+}
+
+function parse(cron: string, timeZone: string): Cron {
+  const key = `${timeZone} ${cron}`;
+  const known = expressions.get(key);
+  if (known) return known;
+  const fields = cron.trim().split(/\s+/);
+  const isName = /^@(yearly|annually|monthly|weekly|daily|midnight|hourly)$/i.test(cron.trim());
+  if (!isName && fields.length !== 5 && fields.length !== 6) {
+    throw invalid(
+      "cron must have five fields (minute, hour, day, month, weekday), or six with seconds first, or be @hourly, @daily, @weekly, @monthly or @yearly.",
+    );
+  }
+  // The library would read it as a date.
+  if (cron.includes(":")) throw invalid("cron has a colon. Write 9:30 as 30 9 * * *.");
+  try {
+    const parsed = new Cron(fields.join(" "), {
+      ...(timeZone === "UTC" ? { utcOffset: 0 } : { timezone: timeZone }),
+      // `0/15`, as Quartz and AWS write a step.
+      sloppyRanges: true,
+      // As in the cron of Unix, times of day that are written out come once, even in an hour that the clock repeats.
+      fixedTimeRule: "no-wildcard",
+    });
+    expressions.set(key, parsed);
+    return parsed;
+  } catch (error) {
+    const { field, message } = error as Error & { field?: string };
+    const place = field ? ` in its ${field === "dayOfWeek" ? "weekday" : field} field` : "";
+    throw invalid(`cron is wrong${place}: ${message.replace(/^CronPattern: /, "").replace(/\.$/, "")}.`);
+  }
+}
