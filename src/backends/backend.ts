@@ -1,7 +1,10 @@
 import type { Result } from "../errors/problem.ts";
+import type { Paged, Stop } from "./answers.ts";
 import type { Health } from "./health.ts";
 import type { Job, NewJob, Outcome, Payload, Reserved, State, Stats, Stored } from "./job.ts";
 import type { Store, StoreQueue } from "./store.ts";
+
+export type { Paged, Stop };
 
 /**
  * What a driver gives the gateway. Everything that reaches it has been validated and checked against its
@@ -116,8 +119,6 @@ export interface ById {
   cancel(id: string, force: boolean): Promise<void>;
 }
 
-export type Stop = () => void;
-
 /** A queue's policy. A limit of 0 means none. */
 export interface Rules {
   /** The length of a reservation where neither the job nor the ask has one. */
@@ -216,11 +217,6 @@ export interface Counts {
 export interface Page {
   limit: number;
   cursor?: string;
-}
-
-export interface Paged<T> {
-  items: T[];
-  next?: string;
 }
 
 /** Made and read by one driver. */

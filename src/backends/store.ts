@@ -1,5 +1,5 @@
 import type { Result } from "../errors/problem.ts";
-import type { Paged, Stop } from "./backend.ts";
+import type { Paged, Stop } from "./answers.ts";
 import type { Job, NewJob, Outcome, Stored } from "./job.ts";
 
 /**
@@ -110,6 +110,8 @@ export interface RecordWrite extends RecordAddress {
   expect?: string;
   /** What it becomes, under a version that the caller made up. `value` left out keeps it. `null` removes the record. */
   next: { version: string; dueAt: number; value?: string } | null;
+  /** Adds to the value a newline and an id for each job of the commit's put, so that a crash can't lose the ids. */
+  appendIds?: boolean;
   /** Tells `watchRecords`. */
   announce?: boolean;
 }

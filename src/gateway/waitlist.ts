@@ -1,9 +1,14 @@
 import type { Stop } from "../backends/backend.ts";
 import { MAX_TIMER_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";
-import type { Waiter } from "./waiter.ts";
 
 const MIN_WINDOW = 2;
+
+/** What a waitlist needs of a long poll. */
+interface Waiter {
+  readonly claimed: boolean;
+  tryAt(waitlist: Waitlist): Promise<boolean>;
+}
 
 /** The waiters of one queue, first come, first served. They share one watch on the backend and one timer. */
 export class Waitlist {
