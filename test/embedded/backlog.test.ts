@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, vi } from "vitest";
-import { SLICE } from "../../src/backends/embedded/layout.ts";
+import { SLICE } from "../../src/backends/embedded/disk/layout.ts";
 import { ask, newJob } from "../support/driver.ts";
 import { openStore, reserveAll, settleAs, test } from "./fixtures.ts";
 

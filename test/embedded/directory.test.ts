@@ -1,7 +1,7 @@
 import { stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { FORMAT, storeTable } from "../../src/backends/embedded/layout.ts";
+import { FORMAT, table } from "../../src/backends/embedded/disk/layout.ts";
 import { ConfigError } from "../../src/errors/problem.ts";
 import { newJob } from "../support/driver.ts";
 import { until } from "../support/servers.ts";
@@ -35,7 +35,7 @@ test("refusing a second gateway of the same process leaves the first its directo
 });
 
 test("a newer format is refused by name, and left as it is", async ({ dir }) => {
-  await withDb(dir, (db) => db.put([storeTable.format], [FORMAT + 1]));
+  await withDb(dir, (db) => db.put([table.format], [FORMAT + 1]));
   for (const _attempt of [1, 2]) {
     expect(await refusalOf(dir)).toContain(`${dir} has format ${FORMAT + 1}, and this jobgate reads format ${FORMAT}`);
   }

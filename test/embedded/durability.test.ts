@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { expect, onTestFinished, vi } from "vitest";
-import { storeTable } from "../../src/backends/embedded/layout.ts";
-import { spell } from "../../src/backends/embedded/numeral.ts";
+import { table } from "../../src/backends/embedded/disk/layout.ts";
+import { formatId } from "../../src/backends/embedded/state/ids.ts";
 import { ask, newJob, rules } from "../support/driver.ts";
 import { until } from "../support/servers.ts";
 import { openStore, reserveAll, runProgram, settleAs, test, withDb } from "./fixtures.ts";
@@ -153,14 +153,14 @@ test("an emptied store repeats no id after a restart, even with the clock set ba
 });
 
 test.for([300_000_000, 2 ** 32, 2 ** 52])("ids and order hold as the sequence passes %d", async (mark, { dir }) => {
-  await withDb(dir, (db) => db.put([storeTable.sequence], [mark - 50]));
+  await withDb(dir, (db) => db.put([table.sequence], [mark - 50]));
   // The sequence starts from the clock, if that is ahead of it.
   const clock = vi.spyOn(Date, "now").mockReturnValue(1);
   const { queue } = await openStore(dir);
   clock.mockRestore();
 
   const [stored] = await queue.put([Array.from({ length: 100 }, () => newJob("a"))]);
-  const ids = Array.from({ length: 100 }, (_, index) => spell(mark - 49 + index));
+  const ids = Array.from({ length: 100 }, (_, index) => formatId(mark - 49 + index));
   expect(stored.map(({ id }) => id)).toEqual(ids);
   expect((await reserveAll(queue)).map(({ id }) => id)).toEqual(ids);
 });

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { test as base, onTestFinished } from "vitest";
-import { openDb } from "../../src/backends/embedded/layout.ts";
+import { dataFile, openDb } from "../../src/backends/embedded/disk/layout.ts";
 import { ask, openDriver, rules } from "../support/driver.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
 
@@ -25,7 +25,7 @@ export async function openStore(dir, policy = {}) {
 
 /** Works on the stored keys themselves. */
 export async function withDb(dir, work) {
-  const db = openDb(dir);
+  const db = openDb(dataFile(dir));
   try {
     return await db.transaction(() => work(db));
   } finally {

@@ -1,16 +1,16 @@
 import { afterEach, expect, vi } from "vitest";
-import { openDb, SLICE, storeTable } from "../../src/backends/embedded/layout.ts";
+import { dataFile, openDb, SLICE, table } from "../../src/backends/embedded/disk/layout.ts";
 import { newJob } from "../support/driver.ts";
 import { openStore, reserveAll, settleAs, test } from "./fixtures.ts";
 
 const DAY_MS = 86_400_000;
-const bareStore = [[storeTable.format], [storeTable.sequence]];
+const bareStore = [[table.format], [table.sequence]];
 const many = (make) => Array.from({ length: 2 * SLICE + 10 }, (_, index) => make(index));
 const body = (index) => "x".repeat(index % 3 === 0 ? 3000 : 10);
 
 /** Looks without going through a queue, which would be touching it. */
 async function storedKeys(dir) {
-  const db = openDb(dir);
+  const db = openDb(dataFile(dir));
   const keys = [...db.getKeys({ start: undefined })];
   await db.close();
   return keys;

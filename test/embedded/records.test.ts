@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect } from "vitest";
-import { numberOf, spell } from "../../src/backends/embedded/numeral.ts";
+import { formatId, parseId } from "../../src/backends/embedded/state/ids.ts";
 import { newJob } from "../support/driver.ts";
 import { openStore, reserveAll, settleAs, test } from "./fixtures.ts";
 
@@ -40,8 +40,8 @@ test("a body and a result beyond 16 MiB come back whole", async ({ dir }) => {
 });
 
 test("each number has one spelling, and other text is none", () => {
-  const roundTrip = fc.property(fc.maxSafeNat(), (number) => numberOf(spell(number)) === number);
+  const roundTrip = fc.property(fc.maxSafeNat(), (number) => parseId(formatId(number)) === number);
   fc.assert(roundTrip, { seed: 1 });
-  const others = ["", "1", "0000000000A", "0000000000u", "0000000000é", "zzzzzzzzzzz", `0${spell(1)}`];
-  expect(others.map(numberOf)).toEqual(others.map(() => 0));
+  const others = ["", "1", "0000000000A", "0000000000u", "0000000000é", "zzzzzzzzzzz", `0${formatId(1)}`];
+  expect(others.map(parseId)).toEqual(others.map(() => 0));
 });

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { ConfigError } from "../../errors/problem.ts";
-import { syncToDisk } from "./directory.ts";
-import { dataFile, openDb } from "./layout.ts";
+import { syncToDisk } from "./disk/directory.ts";
+import { dataFile, openDb } from "./disk/layout.ts";
 
 /** Copies a store as of one commit into a new data directory. A gateway may be running on it. */
 export async function backUp(dir: string, target: string): Promise<void> {
@@ -15,7 +15,7 @@ export async function backUp(dir: string, target: string): Promise<void> {
   }
   // Only a whole copy gets the name that a gateway opens.
   const unfinished = `${dataFile(target)}.unfinished`;
-  const db = openDb(dir, { readOnly: true });
+  const db = openDb(dataFile(dir), { readOnly: true });
   try {
     await db.backup(unfinished, false);
     syncToDisk(unfinished);

@@ -1,8 +1,8 @@
 import { closeSync, fsyncSync, mkdirSync, openSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { open } from "lmdb";
-import { ConfigError } from "../../errors/problem.ts";
-import { type Db, FORMAT, openDb, storeTable } from "./layout.ts";
+import { ConfigError } from "../../../errors/problem.ts";
+import { type Db, dataFile, FORMAT, openDb, table } from "./layout.ts";
 
 export interface Directory {
   db: Db;
@@ -18,7 +18,7 @@ export async function openDirectory(dir: string): Promise<Directory> {
   try {
     const made = mkdirSync(dir, { recursive: true, mode: 0o700 });
     undo.push(await own(dir));
-    const db = openDb(dir);
+    const db = openDb(dataFile(dir));
     undo.push(() => db.close());
     db.transactionSync(() => checkFormat(db, dir));
     syncToDisk(dir);
@@ -67,8 +67,8 @@ async function own(dir: string): Promise<() => Promise<void>> {
 }
 
 function checkFormat(db: Db, dir: string): void {
-  const format = db.get([storeTable.format])?.[0];
-  if (format === undefined) db.put([storeTable.format], [FORMAT]);
+  const format = db.get([table.format])?.[0];
+  if (format === undefined) db.put([table.format], [FORMAT]);
   else if (format !== FORMAT) {
     throw new ConfigError(
       `The data directory ${dir} has format ${format}, and this jobgate reads format ${FORMAT}. Upgrade jobgate, or use another directory.`,

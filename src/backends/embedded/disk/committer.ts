@@ -1,6 +1,6 @@
 import { constants } from "node:os";
-import type { Health } from "../health.ts";
-import { type Db, storeTable } from "./layout.ts";
+import type { Health } from "../../health.ts";
+import { type Db, table } from "./layout.ts";
 
 /** A transaction takes no further call once it has held the event loop for this long. */
 const TURN_MS = 10;
@@ -14,24 +14,22 @@ const lackOfRoom = new Map<unknown, string>([
   [EIO, "a write was cut short, as on a full or failing disk"],
 ]);
 
-/** Whoever keeps changes in memory between the calls of a transaction. */
-export interface Keeper {
-  /** The transaction is about to be committed. */
-  flush(): void;
-  /** The transaction has failed. */
-  discard(): void;
+/** For whoever keeps changes in memory between the calls of a transaction. */
+export interface TransactionHooks {
+  beforeCommit(): void;
+  committed(): void;
+  rolledBack(lackedRoom: boolean): void;
   /** A commit has ended whose callers were not kept waiting for it. */
   resumed(): void;
 }
 
-export interface Traits<T> {
-  /** The call adds jobs: on a full disk it is refused, and the others go on. */
-  grows?: boolean;
-  /** Runs in the next transaction, if the call was committed after its caller had been told that no answer came. */
-  undo?(result: T): void;
-}
+/** Runs in the next transaction, if the call was committed after its caller had been told that no answer came. */
+export type Undo<T> = (result: T) => void;
 
-interface Call extends Traits<unknown> {
+interface Call {
+  undo?: Undo<unknown>;
+  /** It was part of a commit that found no room. */
+  lackedRoom?: boolean;
   work(): unknown;
   resolve(result: unknown): void;
   reject(error: unknown): void;
@@ -51,14 +49,14 @@ export class Committer {
     private readonly db: Db,
     private readonly health: Health,
     private readonly timeoutMs: number,
-    private readonly keeper: Keeper,
+    private readonly hooks: TransactionHooks,
   ) {}
 
-  run<T>(work: () => T, { grows, undo }: Traits<T> = {}): Promise<T> {
+  run<T>(work: () => T, undo?: Undo<T>): Promise<T> {
     if (this.#closed) return Promise.reject(this.health.unavailable("it is closed"));
     if (this.#stalled) return Promise.reject(this.health.unavailable());
     return new Promise<T>((resolve, reject) => {
-      this.#waiting.push({ work, grows, undo, resolve, reject });
+      this.#waiting.push({ work, undo, resolve, reject } as Call);
       this.#draining ??= this.#drain();
     });
   }
@@ -91,15 +89,15 @@ export class Committer {
           calls.push(call);
           results.push(call.work());
         }
-        this.keeper.flush();
+        this.hooks.beforeCommit();
       });
+      this.hooks.committed();
       this.health.setUp();
       for (const [index, call] of calls.entries()) call.resolve(results[index]);
       for (const [index, { undo }] of abandoned.entries()) {
         if (undo) this.#waiting.push({ work: () => undo(results[index]), resolve() {}, reject() {} });
       }
     } catch (error) {
-      this.keeper.discard();
       // If the transaction never began, its calls are still waiting, and would be tried for ever.
       await this.#fail(calls.length > 0 ? calls : this.#waiting.splice(0), error as Error);
     } finally {
@@ -111,10 +109,11 @@ export class Committer {
   async #fail(calls: Call[], error: Error & { commitError?: Promise<never> }): Promise<void> {
     const cause: Error & { code?: unknown } = error.commitError ? await error.commitError.catch((why) => why) : error;
     const lack = lackOfRoom.get(cause.code);
+    this.hooks.rolledBack(lack !== undefined);
     if (lack && this.#isIntact()) {
-      const growing = calls.filter((call) => call.grows);
-      for (const call of growing.length > 0 ? growing : calls) call.reject(this.health.full(lack));
-      if (growing.length > 0) this.#waiting.unshift(...calls.filter((call) => !call.grows));
+      // The second time, whatever adds data is refused, which may leave room for the rest.
+      for (const call of calls) if (call.lackedRoom) call.reject(this.health.full(lack));
+      this.#waiting.unshift(...calls.filter((call) => !call.lackedRoom).map((call) => ({ ...call, lackedRoom: true })));
     } else if (error.commitError) {
       this.health.setDown(cause.message);
       for (const call of calls) call.reject(this.health.outcomeUnknown(cause.message));
@@ -129,7 +128,7 @@ export class Committer {
   #isIntact(): boolean {
     try {
       this.db.resetReadTxn();
-      return this.db.doesExist([storeTable.format]);
+      return this.db.doesExist([table.format]);
     } catch {
       return false;
     }
@@ -137,7 +136,7 @@ export class Committer {
 
   #resume(): void {
     this.#stalled = false;
-    this.keeper.resumed();
+    this.hooks.resumed();
   }
 
   #giveUp(running: Call[]): void {

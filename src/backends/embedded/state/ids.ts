@@ -5,7 +5,7 @@ const DIGITS = "0123456789abcdefghjkmnpqrstvwxyz";
 const LENGTH = 11;
 const valueOfCode = Array.from({ length: 128 }, (_, code) => DIGITS.indexOf(String.fromCharCode(code)));
 
-export function spell(number: number): string {
+export function formatId(number: number): string {
   const high = Math.floor(number / 2 ** 30);
   const low = number - high * 2 ** 30;
   const digit = (half: number, shift: number) => DIGITS.charCodeAt((half >> shift) & 31);
@@ -16,8 +16,8 @@ export function spell(number: number): string {
   );
 }
 
-/** Any text that `spell` doesn't give is 0, which is no job's id or receipt. */
-export function numberOf(text: string): number {
+/** Any text that `formatId` doesn't give is 0, which is no job's id or receipt. */
+export function parseId(text: string): number {
   if (text.length !== LENGTH) return 0;
   let number = 0;
   for (let index = 0; index < LENGTH; index++) {

@@ -1,5 +1,5 @@
-import { type Db, SLICE, storeTable, under } from "./layout.ts";
-import type { Tuple } from "./tuple.ts";
+import { type Db, SLICE, table, under } from "./layout.ts";
+import type { Key } from "./tuple.ts";
 
 /** Readers check a record's time themselves, so removal may lag, and take many records at once. */
 const LAG_MS = 1000;
@@ -9,28 +9,33 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export class Expiry {
   #timer: NodeJS.Timeout | undefined;
   #soonest = Infinity;
-  #stopped = false;
+  #stopped = true;
 
   constructor(
     private readonly db: Db,
     private readonly commit: (work: () => boolean) => Promise<boolean>,
-  ) {
+    /** Removes a key and all that belongs to it. */
+    private readonly remove: (key: Key) => void,
+  ) {}
+
+  start(): void {
+    this.#stopped = false;
     void this.#removeDue();
   }
 
   /** Whoever replaces or removes the record before that time must `cancel` this. */
-  schedule(key: Tuple, time: number): void {
-    this.db.put([storeTable.expiry, time, ...key], []);
+  schedule(key: Key, time: number): void {
+    this.db.put([table.expiry, time, ...key], []);
     this.#expect(time);
   }
 
-  cancel(key: Tuple, time: number): void {
-    this.db.remove([storeTable.expiry, time, ...key]);
+  cancel(key: Key, time: number): void {
+    this.db.remove([table.expiry, time, ...key]);
   }
 
-  removeNow(key: Tuple, time: number): void {
+  removeNow(key: Key, time: number): void {
     this.cancel(key, time);
-    this.db.remove(key);
+    this.remove(key);
   }
 
   stop(): void {
@@ -59,7 +64,7 @@ export class Expiry {
   /** Returns whether more may be due. */
   #removeSlice(): boolean {
     const now = Date.now();
-    const entries = [...this.db.getKeys({ ...under([storeTable.expiry]), limit: SLICE })];
+    const entries = [...this.db.getKeys({ ...under([table.expiry]), limit: SLICE })];
     for (const [, time, ...key] of entries) {
       if (time > now) {
         this.#expect(time);

@@ -1,13 +1,13 @@
-import { type Db, putBytes, table } from "./layout.ts";
+import { type Db, part, putBytes, queueKey } from "../disk/layout.ts";
+import { MOST_NUMBER_BYTES, TupleReader, writerFor } from "../disk/tuple.ts";
 import { type JobRecord, mostRecordBytes, readRecord, writeRecord } from "./record.ts";
-import { MOST_NUMBER_BYTES, TupleReader, writerFor } from "./tuple.ts";
 
-const SHEET_SIZE = 16;
+const JOBS_PER_PAGE = 16;
 /** Bounds the memory of a call whose jobs lie far apart. */
-const MOST_SHEETS = 64;
+const MOST_PAGES = 64;
 const NOTHING = Buffer.alloc(0);
 
-/** Where a job that hasn't changed lies in its sheet's bytes. */
+/** Where a job that hasn't changed lies in its page's bytes. */
 class Span {
   constructor(
     readonly start: number,
@@ -16,7 +16,7 @@ class Span {
 }
 
 /** The jobs whose sequence numbers run from `base`. Each is stored as its distance from there, and its record. */
-interface Sheet {
+interface JobPage {
   base: number;
   stored: Buffer;
   jobs: (JobRecord | Span | undefined)[];
@@ -25,11 +25,11 @@ interface Sheet {
 
 /**
  * A queue's job records. Jobs that are put together are mostly reserved and removed together too, so storing them in
- * sheets, and holding back the sheets in use, makes one read and one write of many.
+ * pages, and keeping the pages in use until `flush`, turns many reads and writes into one.
  */
-export class Jobs {
-  readonly #sheets = new Map<number, Sheet>();
-  #last: Sheet | undefined;
+export class JobPages {
+  readonly #pages = new Map<number, JobPage>();
+  #last: JobPage | undefined;
 
   constructor(
     private readonly db: Db,
@@ -37,55 +37,55 @@ export class Jobs {
   ) {}
 
   read(seq: number): JobRecord | undefined {
-    const { base, stored, jobs } = this.#sheetOf(seq);
+    const { base, stored, jobs } = this.#pageOf(seq);
     const job = jobs[seq - base];
     return job instanceof Span ? readRecord(seq, new TupleReader(stored, job.start)) : job;
   }
 
   /** Without a record, removes the job. */
   write(seq: number, job: JobRecord | undefined): void {
-    const sheet = this.#sheetOf(seq);
-    sheet.jobs[seq - sheet.base] = job;
-    sheet.changed = true;
+    const page = this.#pageOf(seq);
+    page.jobs[seq - page.base] = job;
+    page.changed = true;
   }
 
   flush(): void {
-    for (const sheet of this.#sheets.values()) if (sheet.changed) this.#save(sheet);
-    this.#sheets.clear();
+    for (const page of this.#pages.values()) if (page.changed) this.#save(page);
+    this.#pages.clear();
     this.#last = undefined;
   }
 
-  #sheetOf(seq: number): Sheet {
-    const base = Math.floor(seq / SHEET_SIZE) * SHEET_SIZE;
-    if (this.#last?.base !== base) this.#last = this.#sheets.get(base) ?? this.#load(base);
+  #pageOf(seq: number): JobPage {
+    const base = Math.floor(seq / JOBS_PER_PAGE) * JOBS_PER_PAGE;
+    if (this.#last?.base !== base) this.#last = this.#pages.get(base) ?? this.#load(base);
     return this.#last;
   }
 
-  #load(base: number): Sheet {
-    if (this.#sheets.size === MOST_SHEETS) this.flush();
-    const stored = this.db.getBinary([this.queue, table.jobs, base]) ?? NOTHING;
-    const sheet: Sheet = { base, stored, jobs: new Array(SHEET_SIZE), changed: false };
+  #load(base: number): JobPage {
+    if (this.#pages.size === MOST_PAGES) this.flush();
+    const stored = this.db.getBinary(queueKey(this.queue, part.jobs, base)) ?? NOTHING;
+    const page: JobPage = { base, stored, jobs: new Array(JOBS_PER_PAGE), changed: false };
     for (const reader = new TupleReader(stored); reader.at < stored.length; ) {
-      sheet.jobs[reader.number()] = new Span(reader.skip(), reader.at);
+      page.jobs[reader.number()] = new Span(reader.skip(), reader.at);
     }
-    this.#sheets.set(base, sheet);
-    return sheet;
+    this.#pages.set(base, page);
+    return page;
   }
 
-  #save({ base, stored, jobs }: Sheet): void {
+  #save({ base, stored, jobs }: JobPage): void {
     let bytes = stored.length;
     for (const job of jobs) if (job && !(job instanceof Span)) bytes += MOST_NUMBER_BYTES + mostRecordBytes(job);
     const writer = writerFor(bytes);
-    for (let place = 0; place < SHEET_SIZE; place++) {
-      const job = jobs[place];
+    for (let offset = 0; offset < JOBS_PER_PAGE; offset++) {
+      const job = jobs[offset];
       if (!job) continue;
-      writer.number(place);
+      writer.number(offset);
       const start = writer.open();
       if (job instanceof Span) writer.copy(stored, job.start, job.end);
       else writeRecord(job, writer);
       writer.close(start);
     }
-    const key = [this.queue, table.jobs, base];
+    const key = queueKey(this.queue, part.jobs, base);
     if (writer.at === 0) this.db.remove(key);
     else putBytes(this.db, key, writer.written());
   }

@@ -1,14 +1,23 @@
-/** Every key and record of the store is a tuple. As keys, whole numbers and a final text sort in their natural order. */
+/** Every value of the store is a tuple. */
 export type Tuple = (number | string | Buffer)[];
+/** Keys sort part by part. Their numbers are whole and not negative. */
+export type Key = (number | string | typeof LAST)[];
+/** Sorts behind every other part of a key, and so ends a range. */
+export const LAST = null;
 
 // A part opens with one of these tags. A smaller byte is the number itself.
 const UINT32 = 0xf0;
 const DOUBLE = 0xf1;
 const EMPTY_TEXT = 0xf2;
 const TEXT = 0xf3;
-/** Has no length before it, which would spoil its order. */
+/** Runs to the end of the tuple. Only format 1 has it. */
 const FINAL_TEXT = 0xf4;
 const BYTES = 0xf5;
+/** Ends in a zero byte, since a length before it would spoil its order. */
+const KEY_TEXT = 0xf6;
+const LAST_PART = 0xfe;
+/** Follows a zero byte that belongs to a key's text. */
+const ESCAPE = 0xff;
 
 /** A tag and a length. */
 const OPENING_BYTES = 5;
@@ -42,9 +51,18 @@ export class TupleWriter {
     for (let index = 0; index < tuple.length; index++) {
       const part = tuple[index]!;
       if (typeof part === "number") this.number(part);
-      else if (typeof part !== "string") this.bytes(part);
-      else if (index < tuple.length - 1 || part === "") this.text(part);
-      else this.#finalText(part);
+      else if (typeof part === "string") this.text(part);
+      else this.bytes(part);
+    }
+    return this;
+  }
+
+  key(key: Key): this {
+    for (let index = 0; index < key.length; index++) {
+      const part = key[index];
+      if (typeof part === "number") this.number(part);
+      else if (typeof part === "string") this.#keyText(part);
+      else this.target[this.at++] = LAST_PART;
     }
     return this;
   }
@@ -101,9 +119,16 @@ export class TupleWriter {
     return this.target.subarray(0, this.at);
   }
 
-  #finalText(text: string): void {
-    this.target[this.at++] = FINAL_TEXT;
-    this.#utf8(text);
+  #keyText(text: string): void {
+    this.target[this.at++] = KEY_TEXT;
+    let start = 0;
+    for (let zero = text.indexOf("\0"); zero >= 0; zero = text.indexOf("\0", start)) {
+      this.#utf8(text.slice(start, zero + 1));
+      this.target[this.at++] = ESCAPE;
+      start = zero + 1;
+    }
+    this.#utf8(text.slice(start));
+    this.target[this.at++] = 0;
   }
 
   /** Most texts are short names, which a loop writes in less time than a call into Node takes. */
@@ -140,6 +165,12 @@ export class TupleReader {
     return tuple;
   }
 
+  key(end: number): Key {
+    const key: Key = [];
+    while (this.at < end) key.push(this.isAtNumber ? this.number() : this.#keyText(end));
+    return key;
+  }
+
   get isAtNumber(): boolean {
     return this.source[this.at]! <= DOUBLE;
   }
@@ -169,6 +200,17 @@ export class TupleReader {
     this.at = start + this.#view.getUint32(start - 4);
     return start;
   }
+
+  #keyText(end: number): string {
+    const { source } = this;
+    for (let text = ""; ; text += "\0") {
+      // The first byte is the tag, or the escape that follows a zero.
+      const start = ++this.at;
+      while (source[this.at] !== 0) this.at++;
+      text += source.toString("utf8", start, this.at++);
+      if (this.at === end || source[this.at] !== ESCAPE) return text;
+    }
+  }
 }
 
 const scratch = Buffer.allocUnsafeSlow(65_536);
@@ -181,4 +223,10 @@ export function encodeTuple(tuple: Tuple): Buffer {
   let bytes = 0;
   for (let index = 0; index < tuple.length; index++) bytes += mostBytes(tuple[index]!);
   return writerFor(bytes).tuple(tuple).written();
+}
+
+export function decodeTuple(bytes: Uint8Array): Tuple {
+  // lmdb may hand over a value of 16 MiB or more as a plain view of its map.
+  const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return new TupleReader(buffer).tuple(bytes.length);
 }

@@ -1,0 +1,34 @@
+import { type Db, table } from "./layout.ts";
+
+/** How far ahead the stored number runs, which spares nearly every put a page. */
+const LEAD = 100_000;
+
+/** One rising count for the whole store. It gives jobs their ids and their order, and bulk operations their marks. */
+export class Sequence {
+  #last: number;
+  /** Up to here, no later start gives out a number again. */
+  #stored: number;
+
+  constructor(private readonly db: Db) {
+    // The clock keeps a restored backup, or a new directory, from repeating the ids given out since.
+    this.#last = Math.max((db.get([table.sequence])?.[0] ?? 0) as number, Date.now() * 1000);
+    this.#stored = 0;
+  }
+
+  get last(): number {
+    return this.#last;
+  }
+
+  next(): number {
+    if (++this.#last > this.#stored) {
+      this.#stored = this.#last + LEAD;
+      this.db.put([table.sequence], [this.#stored]);
+    }
+    return this.#last;
+  }
+
+  /** The transaction has failed, and may have been the one that stored the number. */
+  rolledBack(): void {
+    this.#stored = 0;
+  }
+}

@@ -1,0 +1,106 @@
+import { EventEmitter } from "node:events";
+import type { Stop } from "../backend.ts";
+import type { Health } from "../health.ts";
+import { Committer, type TransactionHooks } from "./disk/committer.ts";
+import { Expiry } from "./disk/expiry.ts";
+import { type Db, table } from "./disk/layout.ts";
+import { Room } from "./disk/room.ts";
+import { Sequence } from "./disk/sequence.ts";
+import { DueQueues } from "./state/due-queues.ts";
+import { dueAt } from "./state/header.ts";
+import { removeOutcome } from "./state/outcomes.ts";
+import { QueueState, type Shared } from "./state/queue-state.ts";
+
+/** Runs the calls of all the queues of a data directory, and holds what they have in memory during a transaction. */
+export class Engine implements Shared, TransactionHooks {
+  readonly committer: Committer;
+  readonly sequence: Sequence;
+  readonly expiry: Expiry;
+  readonly room: Room;
+  readonly dueQueues = new DueQueues();
+  /** Tells watchers and followers of committed changes. */
+  readonly events = new EventEmitter().setMaxListeners(0);
+  readonly #open = new Map<string, QueueState>();
+  #saved: QueueState[] = [];
+
+  constructor(
+    readonly db: Db,
+    dir: string,
+    readonly health: Health,
+    timeoutMs: number,
+  ) {
+    this.committer = new Committer(db, health, timeoutMs, this);
+    this.sequence = new Sequence(db);
+    this.room = new Room(db, dir);
+    this.expiry = new Expiry(
+      db,
+      (work) => this.runAcrossQueues(work),
+      (key) => (key[0] === table.outcomes ? removeOutcome(db, key) : db.remove(key)),
+    );
+    this.expiry.start();
+  }
+
+  /** The calls of a transaction share each queue's state, and so its reads and writes. */
+  readonly stateOf = (name: string): QueueState => {
+    let queue = this.#open.get(name);
+    if (!queue) {
+      queue = new QueueState(this, name);
+      this.#open.set(name, queue);
+    }
+    return queue;
+  };
+
+  /** For work that goes to the queues' stored keys directly. */
+  runAcrossQueues<T>(work: () => T): Promise<T> {
+    return this.committer.run(() => {
+      this.#saveQueues();
+      return work();
+    });
+  }
+
+  /** The first call covers whatever happened before the listening began. */
+  listen<Detail>(event: string, listener: (detail?: Detail) => void): Stop {
+    const first = setImmediate(listener);
+    this.events.on(event, listener);
+    return () => {
+      clearImmediate(first);
+      this.events.off(event, listener);
+    };
+  }
+
+  beforeCommit(): void {
+    this.#saveQueues();
+  }
+
+  committed(): void {
+    for (const { name, header } of this.#saved) this.dueQueues.set(name, dueAt(header));
+    this.#saved = [];
+    this.room.transactionEnded();
+  }
+
+  rolledBack(lackedRoom: boolean): void {
+    this.#open.clear();
+    this.#saved = [];
+    this.sequence.rolledBack();
+    this.room.transactionEnded();
+    if (lackedRoom) this.room.ranOut();
+  }
+
+  resumed(): void {
+    // The late commit may have changed anything, and no caller is left to announce it.
+    for (const event of this.events.eventNames()) this.events.emit(event);
+  }
+
+  close(): Promise<void> {
+    this.expiry.stop();
+    return this.committer.close();
+  }
+
+  #saveQueues(): void {
+    for (const queue of this.#open.values()) {
+      queue.save();
+      this.#saved.push(queue);
+    }
+    this.#open.clear();
+  }
+}

@@ -1,0 +1,52 @@
+import { SLICE } from "../disk/layout.ts";
+import { earliest } from "../state/header.ts";
+import { canExpire, type QueueState } from "../state/queue-state.ts";
+import type { JobRecord } from "../state/record.ts";
+import { fallDue, remove, timeOut, uniqueKey } from "./transitions.ts";
+
+const expire = (queue: QueueState, job: JobRecord): void => remove(queue, job, "dropped");
+
+const steps = [
+  { set: "reserved", change: timeOut },
+  { set: "delayed", change: fallDue },
+  { set: "ttl", change: expire },
+] as const;
+
+/** Moves a slice of what is due, and returns whether that was all of it. */
+export function advance(queue: QueueState): boolean {
+  let left = SLICE;
+  for (const step of steps) {
+    const set = queue.sets[step.set];
+    while (earliest(set.first) <= queue.now) {
+      if (left-- === 0) return false;
+      step.change(queue, queue.jobs.read(set.firstSeq)!);
+    }
+  }
+  return queue.lines.catchUp();
+}
+
+/** Reads a job with all that is due to it applied, however far behind `advance` is. */
+export function find(queue: QueueState, seq: number): JobRecord | undefined {
+  const job = queue.jobs.read(seq);
+  if (!job) return undefined;
+  if (job.state === "reserved" && job.time <= queue.now) timeOut(queue, job);
+  if (job.state === "delayed" && job.time <= queue.now) {
+    fallDue(queue, job);
+    // Its own trim may have dropped it.
+    return find(queue, seq);
+  }
+  return dropIfExpired(queue, job) ? undefined : job;
+}
+
+/** The job that has a `unique` value. */
+export function findUnique(queue: QueueState, value: { key: string; unique: string }): JobRecord | undefined {
+  const seq = queue.db.get(uniqueKey(queue, value))?.[0] as number | undefined;
+  const job = seq === undefined ? undefined : find(queue, seq);
+  return job?.attempts === 0 ? job : undefined;
+}
+
+export function dropIfExpired(queue: QueueState, job: JobRecord): boolean {
+  const expired = canExpire(job) && job.expiresAt <= queue.now;
+  if (expired) expire(queue, job);
+  return expired;
+}

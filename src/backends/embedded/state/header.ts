@@ -1,0 +1,137 @@
+import type { State } from "../../job.ts";
+import { type Db, part, queueKey, table, under } from "../disk/layout.ts";
+import type { Tuple } from "../disk/tuple.ts";
+import type { Bucket } from "./bucket.ts";
+import type { FirstCounter } from "./counters.ts";
+
+/** Turns count both ways from here. */
+const MIDDLE_TURN = 2 ** 52;
+
+/** What a queue stores about itself: its counts, the start of each of its indexes, and its line of jobs without a key. */
+export interface Header extends Record<State, number> {
+  outbox: number;
+  pausedUntil: number;
+  dropped: number;
+  droppedUntil: number;
+  bucket: Bucket;
+  bucketFullAt: number;
+  first: Record<Exclude<State, "ready"> | "ttl" | "ages" | "keyless", FirstCounter>;
+  keylessReady: number;
+  keylessTurn: number;
+  frontTurn: number;
+  backTurn: number;
+  /** Keys with a ready job, and those of them that each limit holds back. */
+  keys: number;
+  keysAtConcurrency: number;
+  keysAtRate: number;
+  lineTimers: number;
+  /** No line's timer runs out before this. */
+  lineTimerAt: number;
+  /** The limits by which the lines stand in the index. */
+  keyConcurrency: number;
+  keyIntervalMs: number;
+  keyBurst: number;
+  /** After a change of those limits: the lines behind this key still stand by the old ones. */
+  recheckAfter: string | undefined;
+}
+
+/** A new field goes at the end, here and in `packHeader`. A header that is too short for it gives its default. */
+export function unpackHeader(parts: Tuple): Header {
+  let at = 0;
+  const next = (unused = 0) => (parts[at++] ?? unused) as number;
+  const counter = () => ({ score: next(), base: next(), value: next(), others: next() });
+  const optionalText = () => (typeof parts[at++] === "string" ? (parts[at - 1] as string) : undefined);
+  return {
+    ready: next(),
+    delayed: next(),
+    reserved: next(),
+    buried: next(),
+    pending: next(),
+    outbox: next(),
+    pausedUntil: next(),
+    dropped: next(),
+    droppedUntil: next(),
+    bucket: { spent: next(), spentAt: next() },
+    bucketFullAt: next(),
+    first: {
+      delayed: counter(),
+      reserved: counter(),
+      buried: counter(),
+      pending: counter(),
+      ttl: counter(),
+      ages: counter(),
+      keyless: counter(),
+    },
+    keylessReady: next(),
+    keylessTurn: next(),
+    frontTurn: next(MIDDLE_TURN),
+    backTurn: next(MIDDLE_TURN),
+    keys: next(),
+    keysAtConcurrency: next(),
+    keysAtRate: next(),
+    lineTimers: next(),
+    lineTimerAt: next(Infinity),
+    keyConcurrency: next(),
+    keyIntervalMs: next(),
+    keyBurst: next(),
+    recheckAfter: optionalText(),
+  };
+}
+
+export function packHeader(header: Header): Tuple {
+  const { bucket, first } = header;
+  const parts: Tuple = [header.ready, header.delayed, header.reserved, header.buried, header.pending, header.outbox];
+  parts.push(
+    header.pausedUntil,
+    header.dropped,
+    header.droppedUntil,
+    bucket.spent,
+    bucket.spentAt,
+    header.bucketFullAt,
+  );
+  for (const set of [
+    first.delayed,
+    first.reserved,
+    first.buried,
+    first.pending,
+    first.ttl,
+    first.ages,
+    first.keyless,
+  ]) {
+    parts.push(set.score, set.base, set.value, set.others);
+  }
+  parts.push(header.keylessReady, header.keylessTurn, header.frontTurn, header.backTurn);
+  parts.push(header.keys, header.keysAtConcurrency, header.keysAtRate, header.lineTimers, header.lineTimerAt);
+  parts.push(header.keyConcurrency, header.keyIntervalMs, header.keyBurst, header.recheckAfter ?? 0);
+  return parts;
+}
+
+export const waitingJobs = (header: Header): number => header.ready + header.delayed + header.pending;
+
+const holdsWork = (header: Header): boolean =>
+  waitingJobs(header) + header.reserved + header.buried + header.outbox > 0;
+
+export const isListed = (header: Header, now: number): boolean => holdsWork(header) || header.pausedUntil > now;
+
+export const neededUntil = (header: Header): number =>
+  holdsWork(header) || header.lineTimers > 0
+    ? Infinity
+    : Math.max(header.pausedUntil, header.droppedUntil, header.bucketFullAt);
+
+export const earliest = (first: FirstCounter): number => (first.value > 0 ? first.score : Infinity);
+
+/** Time alone changes nothing in the queue before this. */
+export const dueAt = ({ first, lineTimerAt }: Header): number =>
+  Math.min(earliest(first.reserved), earliest(first.delayed), earliest(first.ttl), lineTimerAt);
+
+/** By name. A header is the first key of its queue, so each takes one search, however long the queues are. */
+export function* headersAfter(db: Db, name: string): Generator<[name: string, header: Header]> {
+  for (;;) {
+    const [entry] = db.getRange({ ...under([table.queues], [name]), limit: 1 });
+    if (!entry) return;
+    name = entry.key[1];
+    yield [name, unpackHeader(entry.value)];
+  }
+}
+
+export const headerKey = (name: string) => queueKey(name, part.header);

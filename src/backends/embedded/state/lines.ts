@@ -1,0 +1,251 @@
+import type { Rate, Rules } from "../../backend.ts";
+import { type Db, part, queueKey, SLICE, under } from "../disk/layout.ts";
+import { fullAt, nextDeliveryAt, spend } from "./bucket.ts";
+import type { Header } from "./header.ts";
+import { AT_CONCURRENCY, AT_RATE, comparePositions, type Hold, type IndexPosition, Line, NOT_HELD } from "./line.ts";
+import type { JobRecord } from "./record.ts";
+
+/** How many positions of the index are read at once, and kept in order in memory. */
+const FRONT_SIZE = 16;
+/** Keys at rest are forgotten at whole seconds, so that many share a call. */
+const FORGET_EVERY_MS = 1000;
+
+interface Owner {
+  readonly db: Db;
+  readonly name: string;
+  readonly header: Header;
+  readonly now: number;
+}
+
+/**
+ * A queue's ready jobs: a line for each key, and the index of those lines. The line of jobs without a key lies in the
+ * header and has no entry in the index, so a queue that uses no keys pays for none of this.
+ */
+export class Lines {
+  readonly #keyless: Line;
+  readonly #loaded = new Map<string, Line>();
+  readonly #unplaced: Line[] = [];
+  readonly #unsaved = new Set<Line>();
+  /** The first lines that aren't held back. While it lasts, they take turns without a change to the stored index. */
+  #front: { key: string; position: IndexPosition }[] = [];
+  #frontIsWhole: boolean;
+  #keyRate: Rate | undefined;
+
+  constructor(private readonly queue: Owner) {
+    const { db, name, header } = queue;
+    this.#keyless = new Line(db, name, "", header.first.keyless);
+    this.#keyless.ready = header.keylessReady;
+    this.#keyless.turn = header.keylessTurn;
+    this.#frontIsWhole = header.keys === 0;
+    if (header.keyBurst > 0) this.#keyRate = { intervalMs: header.keyIntervalMs, burst: header.keyBurst };
+  }
+
+  of(key: string): Line {
+    if (key === "") return this.#keyless;
+    return this.#loaded.get(key) ?? this.#remember(Line.load(this.queue.db, this.queue.name, key));
+  }
+
+  add(job: JobRecord): void {
+    const line = this.#change(job.key);
+    line.add(job);
+    if (line.ready > 1) return;
+    if (job.key !== "") this.queue.header.keys++;
+    line.turn = ++this.queue.header.backTurn;
+  }
+
+  delete(job: JobRecord): void {
+    const line = this.#change(job.key);
+    line.delete(job);
+    if (line.ready === 0 && job.key !== "") this.queue.header.keys--;
+  }
+
+  countSlot(key: string, by: 1 | -1): void {
+    this.#change(key).slots += by;
+  }
+
+  /** A reserve has taken one of the key's jobs. */
+  served(key: string): void {
+    if (this.#keyRate && key !== "") spend(this.#change(key), this.#keyRate, this.queue.now);
+    // The only line is at the back already, and keeping its turn spares the index a change.
+    if (this.queue.header.keys + Math.sign(this.#keyless.ready) > 1) this.sendToBack(key);
+  }
+
+  sendToBack(key: string): void {
+    this.#change(key).turn = ++this.queue.header.backTurn;
+  }
+
+  sendToFront(key: string): void {
+    this.#change(key).turn = --this.queue.header.frontTurn;
+  }
+
+  /** The first `limit` lines that aren't held back. */
+  servable(limit: number): Line[] {
+    const keyless = this.#keyless;
+    if (this.queue.header.keys === 0) return keyless.ready > 0 ? [keyless] : [];
+    this.placeChanged();
+    if (this.#front.length < limit && !this.#frontIsWhole) this.#readFront(Math.max(limit, FRONT_SIZE));
+    const lines = this.#front.slice(0, limit).map(({ key }) => this.of(key));
+    this.#trimFront();
+    const position = keyless.positionUnder(NOT_HELD);
+    if (position)
+      lines.splice(lines.findLastIndex((line) => comparePositions(line.position!, position) < 0) + 1, 0, keyless);
+    return lines.slice(0, limit);
+  }
+
+  /** The lines behind `after` in the index, held ones too. They must not change while this is read. */
+  *inTurn(after: IndexPosition | undefined): Generator<Line> {
+    const { db, name } = this.queue;
+    this.flush();
+    let keyless = this.#keyless.position;
+    if (keyless && after && comparePositions(keyless, after) <= 0) keyless = undefined;
+    for (const { key, value } of db.getRange(under(queueKey(name, part.index), after))) {
+      if (keyless && comparePositions(keyless, key.slice(-3)) < 0) {
+        yield this.#keyless;
+        keyless = undefined;
+      }
+      yield this.of(value[0] as string);
+    }
+    if (keyless) yield this.#keyless;
+  }
+
+  /** The lines whose keys sort behind `after`, an order that reserves don't disturb. Some may have no ready job. */
+  *byKey(after: string | undefined): Generator<Line> {
+    const { db, name } = this.queue;
+    this.flush();
+    if (after === undefined) yield this.#keyless;
+    for (const { key, value } of db.getRange(under(queueKey(name, part.lines), [after ?? ""]))) {
+      yield this.#loaded.get(key.at(-1)) ?? this.#remember(Line.load(db, name, key.at(-1), value));
+    }
+  }
+
+  /** Under other limits than the last, every line must be placed anew, which `catchUp` does. */
+  adopt({ keyConcurrency, keyRate }: Rules): void {
+    const { header } = this.queue;
+    const [intervalMs, burst] = [keyRate?.intervalMs ?? 0, keyRate?.burst ?? 0];
+    if (header.keyConcurrency === keyConcurrency && header.keyIntervalMs === intervalMs && header.keyBurst === burst)
+      return;
+    Object.assign(header, { keyConcurrency, keyIntervalMs: intervalMs, keyBurst: burst });
+    this.#keyRate = keyRate;
+    if (header.keys + header.lineTimers > 0) header.recheckAfter = "";
+  }
+
+  /** Places a slice of the lines that new limits or time may have moved, and returns whether that was all of them. */
+  catchUp(): boolean {
+    const { header, now } = this.queue;
+    if (header.recheckAfter !== undefined) this.#recheckSlice(header.recheckAfter);
+    if (header.lineTimerAt <= now) this.#endTimers();
+    this.placeChanged();
+    return header.recheckAfter === undefined && header.lineTimerAt > now;
+  }
+
+  /** Brings the lines' positions and timers, and the header's counts of them, up to date. */
+  placeChanged(): void {
+    if (this.#unplaced.length === 0) return;
+    for (const line of this.#unplaced) {
+      this.#place(line);
+      this.#moveInFront(line);
+      this.#unsaved.add(line);
+    }
+    this.#unplaced.length = 0;
+  }
+
+  flush(): void {
+    const keyless = this.#keyless;
+    this.placeChanged();
+    for (const line of this.#unsaved) line.save();
+    this.#unsaved.clear();
+    keyless.jobs.flush();
+    keyless.position = keyless.positionUnder(NOT_HELD);
+    this.queue.header.keylessReady = keyless.ready;
+    this.queue.header.keylessTurn = keyless.turn;
+  }
+
+  #remember(line: Line): Line {
+    this.#loaded.set(line.key, line);
+    return line;
+  }
+
+  #change(key: string): Line {
+    const line = this.of(key);
+    if (key !== "" && this.#unplaced.at(-1) !== line) this.#unplaced.push(line);
+    return line;
+  }
+
+  #recheckSlice(after: string): void {
+    const keys: string[] = [];
+    for (const { key } of this.byKey(after)) if (keys.push(key) === SLICE) break;
+    for (const key of keys) this.#change(key);
+    this.queue.header.recheckAfter = keys.length === SLICE ? keys.at(-1) : undefined;
+  }
+
+  #endTimers(): void {
+    const { db, name, header, now } = this.queue;
+    this.flush();
+    header.lineTimerAt = Infinity;
+    let left = SLICE;
+    for (const [, , , time, key] of db.getKeys(under(queueKey(name, part.lineTimers)))) {
+      if (time > now || left-- === 0) {
+        header.lineTimerAt = time;
+        return;
+      }
+      this.#change(key);
+    }
+  }
+
+  #place(line: Line): void {
+    const { header, now } = this.queue;
+    // The clock may have been set back.
+    line.spentAt = Math.min(line.spentAt, now);
+    const hold = this.#holdOf(line);
+    this.#count(line, -1);
+    line.position = line.positionUnder(hold);
+    if (line.ready > 0) {
+      line.timerAt = hold === AT_RATE ? nextDeliveryAt(line, this.#keyRate) : 0;
+    } else {
+      const restsAt = fullAt(line, this.#keyRate);
+      line.timerAt = restsAt > now ? Math.ceil(restsAt / FORGET_EVERY_MS) * FORGET_EVERY_MS : 0;
+    }
+    this.#count(line, 1);
+    header.lineTimerAt = header.lineTimers > 0 ? Math.min(header.lineTimerAt, line.timerAt || Infinity) : Infinity;
+  }
+
+  #holdOf(line: Line): Hold {
+    const { header, now } = this.queue;
+    const isFull = header.keyConcurrency > 0 && line.slots >= header.keyConcurrency;
+    if (isFull && line.readyWithSlot === 0) return AT_CONCURRENCY;
+    return nextDeliveryAt(line, this.#keyRate) > now ? AT_RATE : NOT_HELD;
+  }
+
+  #count({ position, timerAt }: Line, by: 1 | -1): void {
+    const { header } = this.queue;
+    if (position?.[0] === AT_CONCURRENCY) header.keysAtConcurrency += by;
+    if (position?.[0] === AT_RATE) header.keysAtRate += by;
+    if (timerAt > 0) header.lineTimers += by;
+  }
+
+  #moveInFront({ key, position }: Line): void {
+    const front = this.#front;
+    const from = front.findIndex((other) => other.key === key);
+    if (from >= 0) front.splice(from, 1);
+    if (position?.[0] !== NOT_HELD) return;
+    const to = front.findLastIndex((other) => comparePositions(other.position, position) < 0) + 1;
+    // Behind the last that is known, it may be behind unknown ones too.
+    if (to < front.length || this.#frontIsWhole) front.splice(to, 0, { key, position });
+    this.#trimFront();
+  }
+
+  #readFront(limit: number): void {
+    const { db, name } = this.queue;
+    this.flush();
+    const range = db.getRange({ ...under(queueKey(name, part.index, NOT_HELD)), limit });
+    this.#front = Array.from(range, ({ key, value }) => ({ key: value[0] as string, position: key.slice(-3) }));
+    this.#frontIsWhole = this.#front.length < limit;
+  }
+
+  /** Every move of a line goes through the front, so it is kept short. */
+  #trimFront(): void {
+    if (this.#front.length <= FRONT_SIZE) return;
+    this.#front.length = FRONT_SIZE;
+    this.#frontIsWhole = false;
+  }
+}

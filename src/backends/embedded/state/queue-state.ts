@@ -1,0 +1,170 @@
+import type { Effect, Rules } from "../../backend.ts";
+import type { Health } from "../../health.ts";
+import type { State } from "../../job.ts";
+import type { Expiry } from "../disk/expiry.ts";
+import { type Db, part, queueKey } from "../disk/layout.ts";
+import type { Room } from "../disk/room.ts";
+import type { Sequence } from "../disk/sequence.ts";
+import type { Tuple } from "../disk/tuple.ts";
+import { Counters } from "./counters.ts";
+import { type Header, headerKey, neededUntil, packHeader, unpackHeader } from "./header.ts";
+import { JobPages } from "./job-pages.ts";
+import { Lines } from "./lines.ts";
+import type { JobRecord } from "./record.ts";
+import { SortedSet } from "./sorted-set.ts";
+
+/** What all the queues of a data directory share. */
+export interface Shared {
+  readonly db: Db;
+  readonly sequence: Sequence;
+  readonly expiry: Expiry;
+  readonly room: Pick<Room, "take">;
+  readonly health: Health;
+}
+
+/** What to tell once a call is committed. */
+export class Announcements {
+  readonly effects: Record<Effect, number> = { timedOut: 0, buried: 0, dropped: 0, outbox: 0 };
+  readonly followedSeqs: number[] = [];
+  wakes = false;
+}
+
+/** The jobs of each state but `ready` by their `time`, and under `ttl` the waiting ones by their `expiresAt`. */
+export type SetName = Exclude<State, "ready"> | "ttl";
+
+const AGE_STEP_MS = 100;
+
+/**
+ * One queue, for the length of a transaction. It keeps the jobs, their indexes and their counts in step, and holds
+ * changes in memory until `save`.
+ */
+export class QueueState {
+  readonly db: Db;
+  readonly header: Header;
+  readonly jobs: JobPages;
+  readonly lines: Lines;
+  readonly sets: Record<SetName, SortedSet>;
+
+  // Of the current call.
+  rules!: Rules;
+  now = Date.now();
+  announcements = new Announcements();
+
+  /** How many of the ready jobs became ready in each tenth of a second. */
+  readonly #ages: Counters;
+  readonly #storedHeader: Tuple | undefined;
+  readonly #wasNeededUntil: number;
+
+  constructor(
+    readonly shared: Shared,
+    readonly name: string,
+  ) {
+    const { db } = shared;
+    this.db = db;
+    this.#storedHeader = db.get(headerKey(name));
+    this.header = unpackHeader(this.#storedHeader ?? []);
+    this.#wasNeededUntil = neededUntil(this.header);
+    this.jobs = new JobPages(db, name);
+    this.lines = new Lines(this);
+    const { first } = this.header;
+    this.#ages = new Counters(db, queueKey(name, part.ages), first.ages);
+    this.sets = {
+      delayed: new SortedSet(db, queueKey(name, part.delayed), first.delayed),
+      reserved: new SortedSet(db, queueKey(name, part.reserved), first.reserved),
+      buried: new SortedSet(db, queueKey(name, part.buried), first.buried),
+      pending: new SortedSet(db, queueKey(name, part.pending), first.pending),
+      ttl: new SortedSet(db, queueKey(name, part.ttl), first.ttl),
+    };
+  }
+
+  beginCall(rules: Rules): void {
+    this.lines.placeChanged();
+    this.rules = rules;
+    this.now = Date.now();
+    this.announcements = new Announcements();
+    this.lines.adopt(rules);
+    // The clock may have been set back.
+    this.header.bucket.spentAt = Math.min(this.header.bucket.spentAt, this.now);
+  }
+
+  get paused(): boolean {
+    return this.header.pausedUntil > this.now;
+  }
+
+  get dropped(): number {
+    return this.header.droppedUntil > this.now ? this.header.dropped : 0;
+  }
+
+  get oldestReadyAgeMs(): number {
+    return this.header.ready > 0 ? Math.max(this.now - this.#ages.first.score * AGE_STEP_MS, 0) : 0;
+  }
+
+  /** Takes a job out of its state's indexes. It may then be changed, and must enter a state or be removed. */
+  leave(job: JobRecord): void {
+    const state = job.state as State;
+    this.header[state]--;
+    if (state === "ready") {
+      this.lines.delete(job);
+      this.#ages.add(Math.floor(job.readyAt / AGE_STEP_MS), 0, -1);
+    } else {
+      this.sets[state].delete(job.time, job.seq);
+    }
+    if (canExpire(job)) this.sets.ttl.delete(job.expiresAt, job.seq);
+    if (state === "reserved" && this.rules.concurrency) this.announcements.wakes = true;
+  }
+
+  /** Stores a job in a state as of `time`: when it became ready, falls due, runs out or was buried, or 0 if pending. */
+  enter(job: JobRecord, state: State, time: number): void {
+    job.state = state;
+    job.enteredAtSeq = this.shared.sequence.last;
+    job.time = state === "ready" ? 0 : time;
+    if (state === "ready" || state === "delayed") job.readyAt = time;
+    this.stay(job);
+  }
+
+  /** Stores a job in the state that it left. To a bulk operation, it has been there all along. */
+  stay(job: JobRecord): void {
+    const state = job.state as State;
+    this.header[state]++;
+    if (state === "ready") {
+      this.lines.add(job);
+      this.#ages.add(Math.floor(job.readyAt / AGE_STEP_MS), 0, 1);
+    } else {
+      this.sets[state].insert(job.time, job.seq);
+    }
+    if (canExpire(job)) this.sets.ttl.insert(job.expiresAt, job.seq);
+    if (state !== "buried" && state !== "pending") this.announcements.wakes = true;
+    this.update(job);
+  }
+
+  /** Stores a change that no index depends on. */
+  update(job: JobRecord): void {
+    this.jobs.write(job.seq, job);
+    if (job.keepMs > 0) this.announcements.followedSeqs.push(job.seq);
+  }
+
+  /** Ends its use. It writes nothing if nothing changed, so that a call which only looks needs no sync. */
+  save(): void {
+    const { db, expiry } = this.shared;
+    this.jobs.flush();
+    this.lines.flush();
+    this.#ages.flush();
+    for (const set of Object.values(this.sets)) set.flush();
+
+    const stored = this.#storedHeader;
+    const parts = packHeader(this.header);
+    if (stored && parts.every((value, index) => value === stored[index])) return;
+    const key = headerKey(this.name);
+    const [before, until] = [this.#wasNeededUntil, neededUntil(this.header)];
+    if (before > 0 && before < Infinity) expiry.cancel(key, before);
+    if (until > this.now) {
+      if (until < Infinity) expiry.schedule(key, until);
+      db.put(key, parts);
+    } else if (stored) {
+      db.remove(key);
+    }
+  }
+}
+
+export const canExpire = (job: JobRecord): boolean =>
+  job.expiresAt > 0 && (job.state === "ready" || job.state === "delayed");
