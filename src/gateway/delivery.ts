@@ -1,5 +1,6 @@
 import type { Settle } from "../backends/backend.ts";
 import type { Reserved } from "../backends/job.ts";
+import { AFTER_FAILURE_MS } from "./pauses.ts";
 import type { Queue } from "./queue.ts";
 
 /** Jobs reserved from one queue, on their way to a worker. */
@@ -15,6 +16,15 @@ export function countDelivered({ queue, jobs }: Delivery): void {
 /** Jobs that didn't reach their worker are ready again at once, in their old places. Never rejects. */
 export async function giveBack({ queue, jobs }: Delivery): Promise<void> {
   const items = jobs.map(({ id, receipt }): Settle => ({ action: "unreserve", id, receipt }));
-  // If the backend is lost just now, the jobs come back when their reservations run out.
-  await queue.settle(items.reverse()).catch(() => {});
+  const endsAt = Math.max(...jobs.map(({ reservedUntil = 0 }) => reservedUntil));
+  await unreserve(queue, items.reverse(), endsAt);
+}
+
+/** While the backend is lost, this goes on in the background, until the reservations run out by themselves. */
+async function unreserve(queue: Queue, items: Settle[], endsAt: number): Promise<void> {
+  try {
+    await queue.settle(items);
+  } catch {
+    if (Date.now() < endsAt) setTimeout(() => void unreserve(queue, items, endsAt), AFTER_FAILURE_MS).unref();
+  }
 }

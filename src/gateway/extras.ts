@@ -4,6 +4,8 @@ import type { Job } from "../backends/job.ts";
 export interface Extras {
   /** Where a dead letter ran out of attempts. */
   from?: { queue: string; id: string };
+  /** All the queues that it has left as a dead letter, since it was last moved by hand. */
+  failedIn?: string[];
   /** The jobs of its flow that must be completed first. */
   after?: { name: string; queue: string; id?: string }[];
 }

@@ -5,10 +5,14 @@ import type { Config } from "../config/config.ts";
 import { ignoreProblem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
 import { DueWork, type RecordHandler } from "./due-work.ts";
+import { FLOW, forgetFlow } from "./flows/put-flow.ts";
 import { Followers } from "./followers.ts";
 import { MemoryBudget } from "./memory-budget.ts";
 import type { Meter } from "./meter.ts";
 import { Mount } from "./mount.ts";
+import { Stranded } from "./moves/stranded.ts";
+import { dueEntryHandler } from "./outbox/due-entries.ts";
+import { checkMarker, MARKER } from "./outbox/marker.ts";
 import { Reservations } from "./reservations.ts";
 import { Router } from "./router.ts";
 import { FileSchedules } from "./schedules/file.ts";
@@ -23,6 +27,7 @@ export class Gateway extends Router {
   readonly followers: Followers;
   readonly schedules: Schedules;
   readonly fileSchedules: FileSchedules;
+  readonly stranded: Stranded;
   draining = false;
   /** When somebody, presumably a load balancer, last asked whether to send requests here. */
   probedAt = Number.NEGATIVE_INFINITY;
@@ -39,7 +44,9 @@ export class Gateway extends Router {
     super(mounts, config, meterOf, {
       putSent: (queue) => this.reservations.wake(queue.name),
       noticeWritten: (queue) => this.#dueWork.get(queue.mount)!.hurry(OUTBOX, queue.name),
+      formerQueues: (queue) => this.stranded.formerQueues(queue),
     });
+    this.stranded = new Stranded(this, log);
     this.reservations = new Reservations(config.limits.waiters);
     this.followers = new Followers(config.limits.streams);
     this.#drainMs = toMs(config.limits.drain);
@@ -47,6 +54,9 @@ export class Gateway extends Router {
     this.schedules = new Schedules(this, log);
     this.fileSchedules = new FileSchedules(this, this.schedules, log);
     this.handleDue(SCHEDULE, (record, mount) => this.schedules.tick(record, mount));
+    this.handleDue(OUTBOX, dueEntryHandler(this, log));
+    this.handleDue(MARKER, (record, mount) => checkMarker(this, record, mount));
+    this.handleDue(FLOW, (record, mount) => forgetFlow(this, record, mount));
     // A limit that was raised may let waiting workers have jobs.
     this.policies.onChange((queues) => {
       for (const queue of queues ?? this.reservations.awaitedQueues()) this.reservations.wake(queue);
@@ -99,5 +109,6 @@ export class Gateway extends Router {
     await Promise.all(loads);
     await this.fileSchedules.apply(schedules);
     for (const dueWork of this.#dueWork.values()) dueWork.start();
+    this.stranded.start();
   }
 }

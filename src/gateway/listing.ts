@@ -1,18 +1,23 @@
-import type { Counts } from "../backends/backend.ts";
 import { refusal } from "../backends/refusals.ts";
 import { Problem } from "../errors/problem.ts";
 import { QueueName } from "../input/fields.ts";
 import { checker } from "../input/validation.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Mount } from "./mount.ts";
-import { count } from "./operations/counts.ts";
+import { count, jobsIn } from "./operations/counts.ts";
+import { combine, type Overview } from "./overview.ts";
 import type { Queue } from "./queue.ts";
 
 const NAMES_PER_CALL = 1001;
 const COUNTS_AT_ONCE = 100;
 
+interface Row {
+  queue: Queue;
+  counts: Overview;
+}
+
 export interface Listing {
-  queues: { queue: Queue; counts: Counts }[];
+  queues: Row[];
   next: string | undefined;
   /** The names of backends that didn't answer. */
   unavailable: string[];
@@ -36,11 +41,14 @@ export async function listQueues(
 
   const lists = gateway.mounts.map(async (mount) => {
     const listed = only === undefined ? namesOn(mount, after, limit + 1, visible) : nameOn(mount, only, visible);
-    const inUse = only === undefined ? namesInUse(gateway, mount).filter((name) => name > (after ?? "") && visible(name)) : [];
+    const inUse =
+      only === undefined ? namesInUse(gateway, mount).filter((name) => name > (after ?? "") && visible(name)) : [];
     const names = new Set([...(await listed.catch(orNone(mount))), ...inUse]);
     return [...names].map((name) => ({ name, mount }));
   });
-  const found = (await Promise.all(lists)).flat().sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+  const found = withRoutedQueues(gateway, (await Promise.all(lists)).flat()).sort(
+    (a, b) => Number(a.name > b.name) - Number(a.name < b.name),
+  );
   // A name that stands on several backends is never split between pages.
   const cut = found[limit]?.name;
   const page = found.filter(({ name }) => cut === undefined || name < cut || name === found[0]!.name);
@@ -54,7 +62,7 @@ export async function listQueues(
     queues.push(...(await Promise.all(slice)).flat());
   }
   return {
-    queues,
+    queues: gateway.mounts.length > 1 ? withWhatIsElsewhere(gateway, queues) : queues,
     next: page.length < found.length ? Buffer.from(page.at(-1)!.name).toString("base64url") : undefined,
     unavailable: [...failed].map((mount) => mount.name),
   };
@@ -62,8 +70,31 @@ export async function listQueues(
 
 /** A queue whose workers keep up is empty most of the time, and no backend knows of it then. */
 function namesInUse(gateway: Gateway, mount: Mount): string[] {
-  const awaited = gateway.reservations.awaitedQueues().filter((name) => gateway.mountOf(name) === mount);
-  return [...mount.recentQueues.keys(), ...awaited];
+  const anywhere = [...gateway.reservations.awaitedQueues(), ...gateway.stranded.queues()];
+  const names = [...mount.recentQueues.keys(), ...anywhere];
+  return gateway.mounts.length > 1 ? names.filter((name) => gateway.mountOf(name) === mount) : names;
+}
+
+/** A queue that only other backends know of is listed on its own backend too. */
+function withRoutedQueues(gateway: Gateway, found: { name: string; mount: Mount }[]): { name: string; mount: Mount }[] {
+  if (gateway.mounts.length === 1) return found;
+  const elsewhere = found.filter(({ name, mount }) => !mount.isSameAs(gateway.mountOf(name)));
+  const names = new Set(found.map(({ name }) => name));
+  return [...[...names].map((name) => ({ name, mount: gateway.mountOf(name) })), ...elsewhere];
+}
+
+/** A queue's own row gains what its other rows hold. Those stay only if they have jobs or a pause to show. */
+function withWhatIsElsewhere(gateway: Gateway, rows: Row[]): Row[] {
+  const isOwn = ({ queue }: Row): boolean => queue.mount === gateway.mountOf(queue.name);
+  const elsewhere = new Map<string, Overview[]>();
+  for (const { queue, counts } of rows.filter((row) => !isOwn(row))) {
+    elsewhere.set(queue.name, [...(elsewhere.get(queue.name) ?? []), counts]);
+  }
+  return rows.flatMap((row) => {
+    const { queue, counts } = row;
+    if (!isOwn(row)) return counts.paused || jobsIn(counts) > 0 ? { queue, counts: { ...counts, outbox: 0 } } : [];
+    return { queue, counts: combine(counts, elsewhere.get(queue.name) ?? [], gateway.stranded.has(queue.name)) };
+  });
 }
 
 /** The name if the backend has such a queue, at a cost that doesn't grow with the others. */

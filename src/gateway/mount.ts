@@ -14,6 +14,7 @@ import type { MemoryBudget } from "./memory-budget.ts";
 import { PutGate } from "./put-gate.ts";
 import { Turn } from "./turn.ts";
 
+const RECORDS_PER_CALL = 200;
 const RECENT_MS = 15 * 60_000;
 const MAX_RECENT_QUEUES = 10_000;
 
@@ -131,6 +132,22 @@ export class Mount {
 
   getRecord(address: RecordAddress): Promise<NamedRecord | undefined> {
     return this.read(() => this.backend.store!.getRecord(address));
+  }
+
+  /** All the records of a kind, or those of one queue, a page at a time. */
+  async *records(kind: string, queue?: string): AsyncGenerator<NamedRecord[]> {
+    let cursor: string | undefined;
+    do {
+      const query = { kind, queue, limit: RECORDS_PER_CALL, cursor };
+      const page = await this.read(() => this.backend.store!.listRecords(query));
+      yield page.items;
+      cursor = page.next;
+    } while (cursor !== undefined);
+  }
+
+  /** One server may be configured under two names, as with other timeouts for some of its queues. */
+  isSameAs({ config }: Mount): boolean {
+    return config.address === this.config.address && config.options.prefix === this.config.options.prefix;
   }
 
   /** A read that got no answer changed nothing, so its caller may repeat it too. */

@@ -2,13 +2,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Ask, Queue as Driver, Report, Settle } from "../backends/backend.ts";
 import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
+import { isRefusal } from "../backends/refusals.ts";
+import type { Commit } from "../backends/store.ts";
 import { Problem, type Result } from "../errors/problem.ts";
 import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
 import type { Policies } from "./policies/policies.ts";
-import type { Gather } from "./turn.ts";
-import type { Commit } from "../backends/store.ts";
 import type { Policy } from "./policies/policy.ts";
+import type { Gather } from "./turn.ts";
 
 /** How long the answer to a settlement waits for what it set off in other queues. */
 const MAX_RELAY_WAIT_MS = 100;
@@ -17,6 +18,13 @@ export interface QueueListener {
   putSent(queue: Queue): void;
   /** Resolves once the notice has been acted on, or that has failed. */
   noticeWritten(queue: Queue): Promise<void> | undefined;
+  /** The same queue on the backends where its jobs were left behind. */
+  formerQueues(queue: Queue): Promise<Queue[]>;
+}
+
+export interface CommitOptions {
+  /** Lets the jobs in even if the queue is full. */
+  pastMaxLength?: boolean;
 }
 
 export interface Take {
@@ -121,8 +129,8 @@ export class Queue {
     return this.mount.write(() => this.#addSettles(items, items.length, bytes));
   }
 
-  /** On a store: writes records, changes jobs and puts jobs, all or nothing. `pastMaxLength` ignores that limit. */
-  async commit(commit: Commit, { pastMaxLength = false } = {}): Promise<Stored[]> {
+  /** On a store: writes records, changes jobs and puts jobs, all or nothing. */
+  async commit(commit: Commit, { pastMaxLength }: CommitOptions = {}): Promise<Stored[]> {
     const stored = await this.mount.write(() => {
       const driver = pastMaxLength ? this.#driverFor({ ...this.policy, maxLength: 0 }) : this.driver;
       const sent = driver.store!.commit(commit);
@@ -180,6 +188,7 @@ export class Queue {
   async #sendSettles(items: Settle[]): Promise<Result<undefined>[]> {
     const earlierRelay = this.#relaying;
     const results = await this.driver.settle(items);
+    if (results.some(isUnknownHere)) await this.#settleLeftBehind(items, results);
     let acknowledged = 0;
     for (const [index, { action }] of items.entries()) {
       if (results[index]) continue;
@@ -193,7 +202,21 @@ export class Queue {
     }
     return results;
   }
+
+  /** A worker may have had its job since before the queue was routed here. */
+  async #settleLeftBehind(items: Settle[], results: Result<undefined>[]): Promise<void> {
+    for (const former of await this.listener.formerQueues(this)) {
+      const unknown = [...results.keys()].filter((index) => isUnknownHere(results[index]));
+      if (unknown.length === 0) return;
+      const there = await former.driver
+        .settle(unknown.map((index) => items[index]!))
+        .catch((error: Problem) => unknown.map(() => error));
+      for (const [at, index] of unknown.entries()) if (there[at]?.code !== "job_not_found") results[index] = there[at];
+    }
+  }
 }
+
+const isUnknownHere = (result: Result<undefined>): boolean => isRefusal(result, "job_not_found", "stale_receipt");
 
 const setsOffPut = (item: Settle): boolean =>
   item.action === "release" || (item.action === "delete" && item.followUp !== undefined);

@@ -14,6 +14,8 @@ export interface Settlement {
   id: string;
   receipt: string;
   result?: Payload;
+  /** What `followUpOf` made of the jobs that are to follow. */
+  followUp?: string;
   priority?: number;
   delay?: number;
   at?: string;
@@ -32,7 +34,8 @@ export function toSettle(queue: Queue, settlement: Settlement): Settle {
   switch (action) {
     case "delete":
       if (result) checkSize("result", result.body, queue.policy.maxBodyBytes);
-      return { action, id, receipt, result };
+      if (settlement.followUp) queue.need("flows", "put");
+      return { action, id, receipt, result, followUp: settlement.followUp };
     case "release":
       return { action, id, receipt, priority, ...startOf(settlement), reason: cutReason(reason) };
     case "snooze": {

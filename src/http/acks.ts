@@ -1,17 +1,19 @@
 import type { FastifyRequest } from "fastify";
 import Type from "typebox";
 import type { Settle } from "../backends/backend.ts";
+import { followUpOf } from "../gateway/flows/put-flow.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Queue } from "../gateway/queue.ts";
 import { type Settlement, toSettle } from "../gateway/settlement.ts";
 import { decode } from "../input/encoding.ts";
-import { oneOf } from "../input/fields.ts";
+import { closed, oneOf } from "../input/fields.ts";
 import { jsonChecker } from "../input/validation.ts";
 import { naming } from "./batches.ts";
+import { FlowList } from "./flows.ts";
 import type { Peers } from "./peers.ts";
 import { invalid, resultOf } from "./problems.ts";
 import { acks } from "./schemas/bodies.ts";
-import type { Ack, ItemResult, ProblemDetails } from "./types.ts";
+import type { Ack, FlowJob, ItemResult, ProblemDetails } from "./types.ts";
 
 // A list of settlements, as `/v1/acks` and a reserve take it.
 
@@ -19,7 +21,12 @@ const DONE: ItemResult = { status: 204 };
 
 const actions = Object.keys(acks) as (keyof typeof acks)[];
 const checkAction = jsonChecker(Type.Object({ action: Type.Optional(oneOf(actions, "")) }), invalid);
-const checks = new Map(actions.map((action) => [action, jsonChecker(acks[action], invalid)]));
+// A wrong follow-up refuses its own item, not the whole list, so it is read later.
+const withAnyPut = {
+  ...acks,
+  delete: closed({ ...acks.delete.properties, put: Type.Optional(Type.Unsafe<FlowJob[]>({})) }),
+};
+const checks = new Map(actions.map((action) => [action, jsonChecker(withAnyPut[action], invalid)]));
 
 export interface AckEntry {
   ack: Ack;
@@ -82,7 +89,7 @@ export class Acknowledger {
       try {
         request.grant.check("work", entry.ack.queue);
         const queue = this.gateway.queue(entry.ack.queue);
-        const item = toSettle(queue, entry.settlement);
+        const item = toSettle(queue, this.#withFollowUp(request, entry));
         const holder = this.peers.holderOf(request, queue, item.receipt);
         const name = holder ? `${queue.name} ${holder}` : queue.name;
         if (!groups.has(name)) groups.set(name, { queue, holder, entries: [], items: [] });
@@ -94,6 +101,14 @@ export class Acknowledger {
       }
     }
     return groups.values();
+  }
+
+  #withFollowUp({ grant }: FastifyRequest, { ack, settlement }: AckEntry): Settlement {
+    if (!("put" in ack) || ack.put === undefined) return settlement;
+    if (!Array.isArray(ack.put)) throw invalid('put must be a list of jobs, such as [{"queue": "…", "body": "…"}].');
+    const jobs = new FlowList(this.gateway, grant, ack.put, "put").plan();
+    grant.spend(jobs.length);
+    return { ...settlement, followUp: followUpOf(this.gateway, jobs) };
   }
 
   async #settleGroup(request: FastifyRequest, { queue, holder, entries, items }: Group): Promise<ItemResult[]> {

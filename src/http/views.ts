@@ -1,9 +1,10 @@
 import { StringDecoder } from "node:string_decoder";
 import type { FastifyRequest } from "fastify";
 import type { Grant } from "../access/grant.ts";
-import type * as backend from "../backends/backend.ts";
 import type * as stored from "../backends/job.ts";
 import { readExtras } from "../gateway/extras.ts";
+import { waitersOf } from "../gateway/flows/links.ts";
+import type { Overview } from "../gateway/overview.ts";
 import type { Queue } from "../gateway/queue.ts";
 import { encodeBody } from "./body-encoding.ts";
 import type { Counts, Job, ReservedJob } from "./types.ts";
@@ -55,7 +56,9 @@ export function showJob(queue: string, job: stored.Job): Job {
     reason: job.reason || undefined,
     failures: job.failures?.length ? job.failures.map(({ at, reason }) => ({ at: showTime(at)!, reason })) : undefined,
     from,
-    after: after?.map(({ name, queue, id }) => ({ name, queue, id })),
+    after,
+    waitingFor: job.state === "pending" ? job.lacks?.flatMap((signal) => after?.[signal]?.name ?? []) : undefined,
+    before: job.notify ? waitersOf(job).map(({ queue, id }) => ({ queue, id })) : undefined,
     progress: job.progress,
     stats: job.stats,
   };
@@ -65,7 +68,7 @@ export function showJob(queue: string, job: stored.Job): Job {
 export function showJobTo(grant: Grant, queue: string, job: stored.Job): Job {
   const shown = showJob(queue, job);
   if (grant.key === undefined) return shown;
-  const { reason, failures, worker, from, after, ...own } = shown;
+  const { reason, failures, worker, from, after, waitingFor, before, ...own } = shown;
   return own;
 }
 
@@ -85,7 +88,7 @@ export function showReserved(request: FastifyRequest, queue: string, job: stored
   return shown;
 }
 
-export function showCounts(queue: Queue, counts: backend.Counts, waiting: number): Counts {
+export function showCounts(queue: Queue, counts: Overview, waiting: number): Counts {
   const {
     ready,
     delayed,
@@ -115,6 +118,7 @@ export function showCounts(queue: Queue, counts: backend.Counts, waiting: number
     throttled: heldBy && true,
     heldBy,
     outbox: counts.outbox || undefined,
+    stranded: counts.stranded,
     oldestReadyAge: oldestReadyAgeMs && oldestReadyAgeMs / 1000,
     stats,
   };

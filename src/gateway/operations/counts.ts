@@ -1,6 +1,19 @@
 import type { Counts } from "../../backends/backend.ts";
+import { states } from "../../backends/job.ts";
 import type { Queue } from "../queue.ts";
 
 export function count(queue: Queue): Promise<Counts> {
   return queue.mount.read(() => queue.driver.counts());
+}
+
+export function jobsIn(counts: Counts): number {
+  return states.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
+}
+
+/** How many more jobs the queue's `maxLength` lets in. */
+export async function roomIn(queue: Queue): Promise<number> {
+  const { maxLength } = queue.policy;
+  if (maxLength === 0) return Number.POSITIVE_INFINITY;
+  const { ready, delayed, pending = 0 } = await count(queue);
+  return Math.max(0, maxLength - ready - delayed - pending);
 }

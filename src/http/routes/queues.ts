@@ -2,9 +2,9 @@ import Type from "typebox";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { listQueues } from "../../gateway/listing.ts";
 import { kick, purge } from "../../gateway/operations/bulk.ts";
-import { count } from "../../gateway/operations/counts.ts";
 import { deleteQueue } from "../../gateway/operations/delete-queue.ts";
 import { pause } from "../../gateway/operations/pause.ts";
+import { overviewOf } from "../../gateway/overview.ts";
 import type { App } from "../route.ts";
 import { Counts, Deleted, Kicked, Matched, QueuePage } from "../schemas/answers.ts";
 import { KickQuery, ListQuery, META_FILTER, PauseQuery, PurgeQuery, QueueParams } from "../schemas/parameters.ts";
@@ -95,7 +95,7 @@ export function queueRoutes(app: App, gateway: Gateway): void {
 
   app.get(QUEUE, { schema: countsSchema, config: read }, async ({ params }) => {
     const queue = gateway.queue(params.queue);
-    return showCounts(queue, await count(queue), reservations.waiting(queue.name));
+    return showCounts(queue, await overviewOf(gateway, queue), reservations.waiting(queue.name));
   });
 
   app.post(`${QUEUE}/kick`, { schema: kickSchema, config: admin }, async ({ params, query }) => {

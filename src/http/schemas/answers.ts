@@ -57,6 +57,12 @@ export const Job = Type.Object(
         description: "The jobs of its flow that come before it.",
       }),
     ),
+    waitingFor: Optional(
+      Type.Array(Type.String(), { description: "While pending: the names in `after` that are not done." }),
+    ),
+    before: Optional(
+      Type.Array(Type.Object({ queue: QueueName, id: Id }), { description: "The jobs of its flow that wait for it." }),
+    ),
     progress: Optional(Type.Number({ description: "0 to 1, from the last touch.", examples: [0.4] })),
     stats: Optional(Stats),
   },
@@ -123,7 +129,8 @@ export const Counts = Type.Object(
     pausedUntil: Optional(time("The end of a pause that has one.")),
     throttled: Optional(flag("`true` while a limit holds ready jobs back.")),
     heldBy: Optional(oneOf(["concurrency", "rate", "keyRate", "keyConcurrency"], "With `throttled`: that limit.")),
-    outbox: Optional(tally("Follow-ups, moves and ticks that are recorded here and not yet delivered.")),
+    outbox: Optional(tally("Flows, follow-ups and moves that are recorded here and have not yet arrived.")),
+    stranded: Optional(tally("Jobs left on another backend, which `migrate` moves. 0 if only settings are left.")),
     oldestReadyAge: Optional(Type.Number({ description: "Seconds; left out where the server can't tell." })),
     routed: Optional(flag("`false` if the configuration sends this name to another backend than holds these jobs.")),
     stats: Optional(Stats),

@@ -1,6 +1,7 @@
 import Type, { type Static, type TSchema } from "typebox";
 import { closed, MAX_BATCH_JOBS, oneOf, positiveSeconds, QueueName, scope } from "../../input/fields.ts";
 import { BatchJob, ContentType, Encoding, Key, Meta } from "../../input/job.ts";
+import { FlowJobs } from "./flows.ts";
 import { BuryQuery, CompleteQuery, Id, ReleaseQuery, SnoozeQuery, TouchQuery } from "./parameters.ts";
 
 const { Optional } = Type;
@@ -40,6 +41,7 @@ export const acks = {
     result: Optional(Type.String({ description: "The job's result, kept if it was put with `keep`." })),
     encoding: Optional(Encoding),
     contentType: Optional(ContentType),
+    put: Optional({ ...FlowJobs, description: "Jobs that are stored if and only if this acknowledgement succeeds." }),
   }),
   release: closed({ ...held, action: oneOf(["release"], "Back to the queue."), ...ReleaseQuery.properties }),
   snooze: closed({ ...held, action: oneOf(["snooze"], "Back, with no attempt counted."), ...SnoozeQuery.properties }),

@@ -1,0 +1,97 @@
+import type { Counts } from "../../backends/backend.ts";
+import { markOf } from "../operations/bulk.ts";
+import { count, jobsIn } from "../operations/counts.ts";
+import { scanJobs } from "../operations/scan.ts";
+import { type Tally, tallied } from "../operations/sweep.ts";
+import type { Queue } from "../queue.ts";
+import type { Router } from "../router.ts";
+import { moveFromServer } from "./from-server.ts";
+import { migratedJob, movableStates } from "./moved-job.ts";
+import { moveRecords } from "./records.ts";
+import { recordsOfQueue, type Stranded } from "./stranded.ts";
+import { Transfer } from "./transfer.ts";
+
+export interface Migrated {
+  moved: number;
+  /** Jobs in work or in unfinished flows, and those beyond `max`. */
+  remaining: number;
+}
+
+/** Moves up to `max` jobs of a queue from other backends to its own, after its pause, policy and schedules. */
+export async function migrate(router: Router, stranded: Stranded, target: Queue, max: number): Promise<Migrated> {
+  await target.preparePut();
+  const sources = await sourcesOf(router, stranded, target);
+  let remaining = 0;
+  const moved = await tallied(target, async (tally) => {
+    for (const source of sources) {
+      await moveSettings(router, source, target);
+      if (source.mount.backend.store) await moveFromStore(router, source, target, max, tally);
+      else await moveFromServer(source, target, max, tally);
+      const left = jobsIn(await count(source));
+      if (left === 0) stranded.forget(source);
+      remaining += left;
+    }
+  });
+  return { moved, remaining };
+}
+
+/** What a migration would do. */
+export async function tryMigration(router: Router, stranded: Stranded, target: Queue, max: number): Promise<Migrated> {
+  let [movable, all] = [0, 0];
+  for (const source of await sourcesOf(router, stranded, target)) {
+    const counts = await count(source);
+    all += jobsIn(counts);
+    movable += source.mount.backend.store ? await countFree(source) : waitingIn(counts);
+  }
+  const moved = Math.min(movable, max);
+  return { moved, remaining: Math.max(0, all - moved) };
+}
+
+/** A gateway with the old rules may have put jobs since this one looked, so every backend that is up is asked. */
+async function sourcesOf(router: Router, stranded: Stranded, target: Queue): Promise<Queue[]> {
+  const known = (await stranded.formerQueues(target)).map(({ mount }) => mount);
+  return router.mounts
+    .filter((mount) => known.includes(mount) || (mount.health.up && !mount.isSameAs(target.mount)))
+    .filter(({ backend }) => backend.limits.queueName?.pattern.test(target.name) ?? true)
+    .map((mount) => router.queueOn(mount, target.name));
+}
+
+async function moveSettings(router: Router, source: Queue, target: Queue): Promise<void> {
+  const home = router.policies.homeOf(target.mount);
+  if (home && source.mount.backend.store && !source.mount.isSameAs(home)) {
+    for (const kind of recordsOfQueue) await moveRecords(router, source, kind);
+    await router.policies.refresh(target.mount, target.name);
+  }
+  const { paused, pausedUntil = Number.POSITIVE_INFINITY } = await count(source);
+  if (!paused) return;
+  target.need("pause", "The queue's pause");
+  await target.mount.write(() => target.driver.pause!(Math.max(1, pausedUntil - source.mount.now())));
+  await source.mount.write(() => source.driver.pause!(0));
+}
+
+async function moveFromStore(router: Router, source: Queue, target: Queue, max: number, tally: Tally): Promise<void> {
+  const transfer = new Transfer(router, source, target, true);
+  await transfer.finishEarlier();
+  const before = await markOf(source);
+  for (const state of movableStates) {
+    for await (const jobs of scanJobs(source, { state, before, wholeBodies: true })) {
+      const free = jobs.filter(({ notify }) => !notify).slice(0, max - tally.done);
+      await transfer.moveUnchanged(
+        free.map((job) => ({ job, arrival: migratedJob(job, target) })),
+        tally,
+      );
+      if (tally.done >= max || transfer.isStuck) return;
+    }
+  }
+}
+
+async function countFree(source: Queue): Promise<number> {
+  const before = await markOf(source);
+  let free = 0;
+  for (const state of movableStates) {
+    for await (const jobs of scanJobs(source, { state, before })) free += jobs.filter(({ notify }) => !notify).length;
+  }
+  return free;
+}
+
+const waitingIn = (counts: Counts): number => movableStates.reduce((sum, state) => sum + counts[state], 0);

@@ -1,0 +1,42 @@
+import type { Job, NewJob } from "../../backends/job.ts";
+import { type Extras, readExtras, writeExtras } from "../extras.ts";
+import { asNewJob } from "../operations/edit.ts";
+import { checkCanHold } from "../outbox/can-hold.ts";
+import type { Queue } from "../queue.ts";
+
+// What a job becomes in another queue. Each refuses a job of which the target would lose something.
+
+/** Those that workers can take come first. */
+export const movableStates = ["ready", "delayed", "buried"] as const;
+
+/** Where a job has come from as a dead letter. */
+export type Origin = Pick<Extras, "from" | "failedIn">;
+
+/** A buried job arrives ready, as if kicked. `at` delays any job until then. */
+export function movedJob(job: Job, target: Queue, { at, origin }: { at?: number; origin?: Origin } = {}): NewJob {
+  const { from, failedIn, ...own } = readExtras(job);
+  const { after, ...options } = own;
+  const extras = writeExtras(target.mount.backend.store ? { ...own, ...origin } : options);
+  const { createdAt, reason, failures } = job;
+  const arrival = job.state === "buried" ? { ...asNewJob(job), past: { createdAt, reason, failures } } : unchanged(job);
+  return checked(target, { ...arrival, ...(at && { at }), extras });
+}
+
+/** For a job that only changes its backend, and so keeps its state too. */
+export function migratedJob(job: Job, target: Queue): NewJob {
+  // beanstalkd and Kestrel keep fewer options.
+  const { priority = target.policy.priority, ttrMs = target.policy.ttrMs } = job;
+  return checked(target, unchanged({ ...job, priority, ttrMs }));
+}
+
+function unchanged(job: Job): NewJob {
+  const { state, attempts, tries, createdAt, readyAt, expiresAt, reason, failures } = job;
+  const buriedAt = state === "buried" ? job.buriedAt || Date.now() : undefined;
+  const past = { attempts, tries, createdAt, readyAt, buriedAt, expiresAt, reason, failures };
+  return { ...asNewJob(job), delayMs: 0, at: state === "delayed" ? readyAt : undefined, past };
+}
+
+function checked(target: Queue, job: NewJob): NewJob {
+  checkCanHold(target, job);
+  return job;
+}

@@ -1,0 +1,92 @@
+import type { Logger } from "pino";
+import { ignoreProblem } from "../../errors/problem.ts";
+import type { Mount } from "../mount.ts";
+import { count, jobsIn } from "../operations/counts.ts";
+import type { Queue } from "../queue.ts";
+import type { Router } from "../router.ts";
+
+const NAMES_PER_CALL = 1000;
+const MAX_LOGGED_NAMES = 20;
+
+/** The kinds of record that belong with a queue, and follow it to another store. */
+export const recordsOfQueue = ["policy", "schedule"];
+
+/** The queues that have jobs or records on a backend other than the one that the rules now send them to. */
+export class Stranded {
+  readonly #mountsByQueue = new Map<string, Set<Mount>>();
+  readonly #looks = new Set<Promise<void>>();
+
+  constructor(
+    private readonly router: Router,
+    private readonly log: Logger,
+  ) {}
+
+  /** Looks through each backend once, each time that it comes up. */
+  start(): void {
+    if (this.router.mounts.length === 1) return;
+    for (const mount of this.router.mounts) {
+      mount.health.whenUp(() => {
+        const look = this.#look(mount).catch(ignoreProblem);
+        this.#looks.add(look);
+        void look.finally(() => this.#looks.delete(look));
+      });
+    }
+  }
+
+  queues(): Iterable<string> {
+    return this.#mountsByQueue.keys();
+  }
+
+  has(queue: string): boolean {
+    return this.#mountsByQueue.has(queue);
+  }
+
+  /** The queue on each backend where something of it was left behind. */
+  async formerQueues({ name, mount }: Queue): Promise<Queue[]> {
+    await Promise.all(this.#looks);
+    if (!this.has(name) || mount !== this.router.mountOf(name)) return [];
+    return [...this.#mountsByQueue.get(name)!].map((former) => this.router.queueOn(former, name));
+  }
+
+  forget({ name, mount }: Queue): void {
+    const mounts = this.#mountsByQueue.get(name);
+    if (mounts?.delete(mount) && mounts.size === 0) this.#mountsByQueue.delete(name);
+  }
+
+  async #look(mount: Mount): Promise<void> {
+    const found = new Set([...(await this.#withJobs(mount)), ...(await this.#withRecords(mount))]);
+    for (const name of found) this.#mountsByQueue.set(name, new Set(this.#mountsByQueue.get(name)).add(mount));
+    if (found.size === 0) return;
+    this.log.warn(
+      { backend: mount.name, queues: [...found].slice(0, MAX_LOGGED_NAMES), count: found.size },
+      "Queues are stranded on a backend that the rules don't send them to. Move them with jobgate migrate",
+    );
+  }
+
+  async #withJobs(mount: Mount): Promise<string[]> {
+    const names: string[] = [];
+    for (let cursor: string | undefined, more = true; more; ) {
+      const page = await mount.read(() => mount.backend.list({ limit: NAMES_PER_CALL, cursor }));
+      names.push(...page.filter((name) => !mount.isSameAs(this.router.mountOf(name))));
+      cursor = page.at(-1);
+      more = page.length === NAMES_PER_CALL;
+    }
+    // A store also lists a queue of beanstalkd or Kestrel for which it holds an outbox entry.
+    const held = await Promise.all(names.map((name) => this.#holdsJobs(this.router.queueOn(mount, name))));
+    return names.filter((_, at) => held[at]);
+  }
+
+  async #holdsJobs(queue: Queue): Promise<boolean> {
+    const counts = await count(queue);
+    return counts.paused || jobsIn(counts) > 0;
+  }
+
+  async #withRecords(mount: Mount): Promise<string[]> {
+    const { store } = mount.backend;
+    if (!store || this.router.stores.length === 1) return [];
+    const names = new Set<string>();
+    for (const kind of recordsOfQueue)
+      for await (const records of mount.records(kind)) for (const { queue } of records) names.add(queue);
+    return [...names].filter((name) => !mount.isSameAs(this.router.policies.homeOf(this.router.mountOf(name))!));
+  }
+}

@@ -1,0 +1,69 @@
+import type { Job, NewJob } from "../../backends/job.ts";
+import { isRefusal } from "../../backends/refusals.ts";
+import { type Change, OUTBOX, type RecordWrite } from "../../backends/store.ts";
+import { ignoreProblem } from "../../errors/problem.ts";
+import { asRead } from "../operations/changes.ts";
+import type { Tally } from "../operations/sweep.ts";
+import { entryFor, purposeOf, relay } from "../outbox/outbox.ts";
+import type { Queue } from "../queue.ts";
+import { written } from "../records.ts";
+import type { Router } from "../router.ts";
+
+/** A job as it was read, and what it is to become. */
+export interface Moving {
+  job: Job;
+  arrival: NewJob;
+}
+
+/** Takes jobs out of a queue on a store and into its outbox in one step, and from there to another queue. */
+export class Transfer {
+  /** Some jobs are waiting in the outbox. Any further ones would overtake them. */
+  isStuck = false;
+
+  constructor(
+    private readonly router: Router,
+    private readonly source: Queue,
+    private readonly target: Queue,
+    private readonly pastMaxLength = false,
+  ) {}
+
+  /** Relays what an interrupted move has left in the outbox, since that must arrive first. */
+  async finishEarlier(): Promise<void> {
+    const { name: queue, mount } = this.source;
+    for await (const entries of mount.records(OUTBOX, queue)) {
+      const moves = entries.filter((entry) => purposeOf(entry) === "move");
+      // One that is still stuck may be for another target, and doesn't stop this move.
+      for (const entry of moves) await relay(this.router, entry, mount).catch(ignoreProblem);
+    }
+  }
+
+  /** Moves all the jobs or none, together with `records`. Gives their new ids, if they have arrived. */
+  async moveExactly(moving: Moving[], records: RecordWrite[] = []): Promise<string[] | undefined> {
+    const jobs = moving.map(({ arrival }) => ({ queue: this.target.name, job: arrival }));
+    const entry = entryFor(this.source, { jobs, pastMaxLength: this.pastMaxLength }, "move");
+    const changes = moving.map(({ job }): Change => ({ action: "takeOut", ...asRead(job) }));
+    await this.source.commit({ records: [...records, entry], changes });
+    return relay(this.router, written(entry), this.source.mount).catch((error) => {
+      this.isStuck = true;
+      return ignoreProblem(error);
+    });
+  }
+
+  /** Moves those that are still as they were read, in order. */
+  async moveUnchanged(moving: Moving[], tally: Tally): Promise<void> {
+    if (moving.length === 0 || this.isStuck) return;
+    const { health } = this.target.mount;
+    if (!health.up) throw health.unavailable();
+    try {
+      await this.moveExactly(moving);
+      tally.done += moving.length;
+    } catch (error) {
+      if (!isRefusal(error, "job_changed", "job_not_found", "job_reserved")) throw error;
+      if (moving.length === 1) return;
+      // Workers take jobs from the front, so halves soon get past them.
+      const half = Math.ceil(moving.length / 2);
+      await this.moveUnchanged(moving.slice(0, half), tally);
+      await this.moveUnchanged(moving.slice(half), tally);
+    }
+  }
+}

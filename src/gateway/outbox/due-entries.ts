@@ -1,0 +1,48 @@
+import { LRUCache } from "lru-cache";
+import type { Logger } from "pino";
+import { isRefusal } from "../../backends/refusals.ts";
+import type { NamedRecord, NoticeEvent } from "../../backends/store.ts";
+import { ignoreProblem, Problem } from "../../errors/problem.ts";
+import type { RecordHandler } from "../due-work.ts";
+import { passOnEnd } from "../flows/links.ts";
+import type { Mount } from "../mount.ts";
+import { moveDeadLetter } from "../moves/dead-letters.ts";
+import { relayRecord } from "../moves/records.ts";
+import { update } from "../records.ts";
+import type { Router } from "../router.ts";
+import { type Purpose, purposeOf, relay } from "./outbox.ts";
+
+const RETRY_MS = 1000;
+const QUIET_MS = 60_000;
+
+type Action = (router: Router, entry: NamedRecord, mount: Mount) => Promise<unknown>;
+
+const actions: Record<Purpose | NoticeEvent, Action> = {
+  put: relay,
+  move: relay,
+  followUp: relay,
+  record: relayRecord,
+  exhausted: moveDeadLetter,
+  completed: passOnEnd,
+  cancelled: passOnEnd,
+  dropped: passOnEnd,
+};
+
+/** Acts on the outbox entries that are due. One that fails stays, and the log says why, once a minute for a queue. */
+export function dueEntryHandler(router: Router, log: Logger): RecordHandler {
+  const logged = new LRUCache<string, true>({ max: 1000, ttl: QUIET_MS });
+  return async (entry, mount) => {
+    try {
+      await actions[purposeOf(entry) as keyof typeof actions](router, entry, mount);
+    } catch (error) {
+      if (isRefusal(error, "record_changed")) return;
+      // Refused if the action has postponed it already.
+      const records = [update(entry, { dueAt: mount.now() + RETRY_MS })];
+      await router.queueOn(mount, entry.queue).commit({ records }).catch(ignoreProblem);
+      if (!(error instanceof Problem) || !mount.health.up) throw error;
+      if (logged.has(entry.queue)) return;
+      logged.set(entry.queue, true);
+      log.warn({ queue: entry.queue, reason: error.message }, "Work is waiting in an outbox");
+    }
+  };
+}

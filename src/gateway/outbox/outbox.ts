@@ -1,0 +1,49 @@
+import { randomUUID } from "node:crypto";
+import { isRefusal } from "../../backends/refusals.ts";
+import { type NamedRecord, OUTBOX, type RecordWrite } from "../../backends/store.ts";
+import type { Mount } from "../mount.ts";
+import type { Queue } from "../queue.ts";
+import { create } from "../records.ts";
+import type { Router } from "../router.ts";
+import { type Message, serializeMessage } from "./message.ts";
+import { Relay } from "./relay.ts";
+
+/** Other gateways leave a new entry to the one that wrote it for this long. */
+const HEAD_START_MS = 2000;
+/** Each meeting means that another relay has taken a step, so a few are enough. */
+const MAX_MEETINGS = 5;
+
+/** What an entry is for, and how its name starts. The stores' own notices are named for their event. */
+export type Purpose = "put" | "move" | "record";
+
+export const purposeOf = ({ name }: NamedRecord): string => name.slice(0, name.indexOf("."));
+
+/** The write of a new entry in a queue's outbox. It belongs in the commit of the step that the entry follows from. */
+export function newEntry(source: Queue, purpose: Purpose, value: string): RecordWrite {
+  const address = { queue: source.name, kind: OUTBOX, name: `${purpose}.${randomUUID()}` };
+  return create(address, value, source.mount.now() + HEAD_START_MS);
+}
+
+/** An entry that puts jobs, on any queues and backends. */
+export function entryFor(source: Queue, message: Omit<Message, "createdAt">, purpose: Purpose = "put"): RecordWrite {
+  return newEntry(source, purpose, serializeMessage(message));
+}
+
+/**
+ * Puts the jobs of an entry and removes it. Gives their ids, or nothing if another gateway did it. If it rejects, the
+ * entry stays, and is tried again when it is due.
+ */
+export async function relay(router: Router, first: NamedRecord, mount: Mount): Promise<string[] | undefined> {
+  let entry: NamedRecord | undefined = first;
+  for (let meetings = 1; entry; meetings++) {
+    try {
+      return await new Relay(router, entry, mount).run();
+    } catch (error) {
+      if (meetings === MAX_MEETINGS || !isRefusal(error, "record_changed")) throw error;
+      const current: NamedRecord | undefined = await mount.getRecord(entry);
+      // Whoever wrote it anew has claimed or postponed it.
+      if (current && current.version !== entry.version) throw error;
+      entry = current;
+    }
+  }
+}

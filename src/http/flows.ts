@@ -1,0 +1,61 @@
+import type { Grant } from "../access/grant.ts";
+import { Problem } from "../errors/problem.ts";
+import { type FlowJob as PlannedJob, planFlow } from "../gateway/flows/plan.ts";
+import { jobMaker } from "../gateway/new-job.ts";
+import type { Outgoing } from "../gateway/outbox/message.ts";
+import type { Queue } from "../gateway/queue.ts";
+import type { Router } from "../gateway/router.ts";
+import { decode } from "../input/encoding.ts";
+import { jsonChecker } from "../input/validation.ts";
+import { naming, withinLimit } from "./batches.ts";
+import { invalid } from "./problems.ts";
+import { FlowJob } from "./schemas/flows.ts";
+
+const checkJob = jsonChecker(FlowJob, invalid);
+
+/** The jobs of a flow or a follow-up, read as far as that takes no queue's policy. `list` is what an error calls them. */
+export class FlowList {
+  readonly #items: { queue: Queue; fields: ReturnType<typeof checkJob> }[];
+
+  constructor(
+    router: Router,
+    private readonly grant: Grant,
+    items: unknown[],
+    private readonly list: string,
+  ) {
+    this.#items = this.#each(withinLimit(items), (item, place) => {
+      const fields = checkJob(item, place);
+      grant.check("put", fields.queue);
+      return { queue: router.queue(fields.queue), fields };
+    });
+  }
+
+  get queues(): Queue[] {
+    return [...new Set(this.#items.map(({ queue }) => queue))];
+  }
+
+  plan(): Outgoing[] {
+    const jobs = this.#each(this.#items, ({ queue, fields }): PlannedJob => {
+      const { queue: _, name, after, body, encoding, contentType, meta, idempotencyKey, ...options } = fields;
+      const content = { body: decode(body, encoding, "body"), contentType, meta, idempotencyKey };
+      return { queue, name, after, job: jobMaker(queue, this.grant.pin(options))(content) };
+    });
+    try {
+      return planFlow(jobs);
+    } catch (error) {
+      const item = error instanceof Problem ? error.particulars.item : undefined;
+      throw item === undefined ? error : naming(error, item, `${this.list}[${item}]`);
+    }
+  }
+
+  #each<Item, Read>(items: Item[], read: (item: Item, place: string) => Read): Read[] {
+    return items.map((item, index) => {
+      const place = `${this.list}[${index}]`;
+      try {
+        return read(item, place);
+      } catch (error) {
+        throw naming(error, index, place);
+      }
+    });
+  }
+}

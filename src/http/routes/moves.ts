@@ -1,0 +1,71 @@
+import Type from "typebox";
+import type { Gateway } from "../../gateway/gateway.ts";
+import { migrate, tryMigration } from "../../gateway/moves/migrate.ts";
+import { moveJob, moveJobs, tryMove } from "../../gateway/moves/move.ts";
+import type { App } from "../route.ts";
+import { Matched } from "../schemas/answers.ts";
+import { Migrated, MigrateQuery, Moved, MovedJob, MoveJobQuery, MoveQuery } from "../schemas/flows.ts";
+import { JOB_PATH, JobParams, META_FILTER, QueueParams } from "../schemas/parameters.ts";
+import { json, problems } from "../schemas/responses.ts";
+import { pathOf } from "../views.ts";
+
+const admin = { needs: "admin" } as const;
+
+const moveSchema = {
+  operationId: "move",
+  tags: ["Flows"],
+  summary: "Move a queue's jobs of one state to another queue",
+  description: `Buried jobs arrive ready, with their attempts anew; delayed ones keep their time. ${META_FILTER}`,
+  params: QueueParams,
+  querystring: MoveQuery,
+  response: {
+    200: json("How many were moved or, with `dryRun`, would be.", Type.Union([Moved, Matched])),
+    ...problems("wrong_state", "job_reserved", "unsupported", "queue_full"),
+  },
+};
+
+const moveJobSchema = {
+  operationId: "moveJob",
+  tags: ["Flows"],
+  summary: "Move one job to another queue",
+  description: "A job that is in work, pending or waited for stays where it is.",
+  params: JobParams,
+  querystring: MoveJobQuery,
+  response: {
+    200: json("The job has arrived.", MovedJob),
+    202: json("The job has left, and will arrive when its new queue takes it.", MovedJob),
+    ...problems("job_not_found", "wrong_state", "job_reserved", "unsupported", "queue_full"),
+  },
+};
+
+const migrateSchema = {
+  operationId: "migrate",
+  tags: ["Flows"],
+  summary: "Move a queue's stranded jobs to the backend that the rules send it to",
+  description: "They keep their states, times, attempts and options. The pause, policy and schedules move too.",
+  params: QueueParams,
+  querystring: MigrateQuery,
+  response: { 200: json("How many were moved, and how many remain.", Migrated), ...problems("unsupported") },
+};
+
+export function moveRoutes(app: App, gateway: Gateway): void {
+  app.post("/v1/queues/:queue/move", { schema: moveSchema, config: admin }, async ({ params, query, grant }) => {
+    grant.check("put", query.to);
+    const queue = gateway.queue(params.queue);
+    return query.dryRun ? { matched: await tryMove(gateway, queue, query) } : moveJobs(gateway, queue, query);
+  });
+
+  app.post(`${JOB_PATH}/move`, { schema: moveJobSchema, config: admin }, async (request, reply) => {
+    const { params, query, grant } = request;
+    grant.check("put", query.to);
+    const id = await moveJob(gateway, gateway.queue(params.queue), params.id, query.to);
+    if (id === undefined) reply.code(202);
+    else reply.header("location", pathOf(request, query.to, id));
+    return { id };
+  });
+
+  app.post("/v1/queues/:queue/migrate", { schema: migrateSchema, config: admin }, ({ params, query }) => {
+    const { max = Number.POSITIVE_INFINITY, dryRun } = query;
+    return (dryRun ? tryMigration : migrate)(gateway, gateway.stranded, gateway.queue(params.queue), max);
+  });
+}

@@ -1,0 +1,72 @@
+import Type from "typebox";
+import { states } from "../../backends/job.ts";
+import { closed, count, MAX_BATCH_JOBS, oneOf, QueueName, text } from "../../input/fields.ts";
+import { BatchJob } from "../../input/job.ts";
+import { dryRun, filtered, Id, spread } from "./parameters.ts";
+
+const { Optional } = Type;
+
+const Name = text(200, "What other jobs of the same list call this one.", "small");
+
+export const FlowJob = closed(
+  {
+    queue: QueueName,
+    name: Optional(Name),
+    after: Optional(Type.Array(Name, { description: "The job is pending until these jobs are completed." })),
+    ...BatchJob.properties,
+  },
+  { title: "FlowJob" },
+);
+
+export const FlowJobs = Type.Array(FlowJob, { maxItems: MAX_BATCH_JOBS });
+
+export const Flow = closed(
+  { jobs: FlowJobs },
+  {
+    examples: [
+      {
+        jobs: [
+          { name: "small", queue: "thumbs", body: "64" },
+          { queue: "publish", body: "photo 7", after: ["small"] },
+        ],
+      },
+    ],
+  },
+);
+
+export const StoredFlow = Type.Object({
+  ids: Optional(Type.Array(Id, { description: "In the order of the jobs. Left out with a 202." })),
+});
+
+const to = { ...QueueName, description: "The queue that the jobs go to.", examples: ["emails-later"] };
+
+export const MoveQuery = filtered({
+  to,
+  state: Optional(oneOf(states, "Default `buried`. Pending jobs and those in work can't be moved.")),
+  max: Optional(count("At most this many jobs. Default: all.")),
+  spread,
+  dryRun,
+});
+
+export const MoveJobQuery = closed({ to });
+
+export const MigrateQuery = closed({
+  max: Optional(count("At most this many jobs. Default: all.")),
+  dryRun: Optional(Type.Boolean({ description: "Change nothing, and answer what would happen." })),
+});
+
+const moved = Type.Integer({ description: "Jobs that have left.", examples: [0] });
+
+export const Moved = Type.Object({
+  moved,
+  remaining: Optional(
+    Type.Integer({ description: "Jobs that were left: others wait for them, or there was no room." }),
+  ),
+});
+
+export const MovedJob = Type.Object({ id: Optional({ ...Id, description: "Its new id. Left out with a 202." }) });
+
+export const Migrated = Type.Object({
+  moved,
+  remaining: Type.Integer({ description: "Jobs in work, in unfinished flows, or beyond `max`.", examples: [0] }),
+});
