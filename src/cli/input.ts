@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { exitCodes, Failure } from "./failure.ts";
@@ -25,15 +26,29 @@ async function* chunksOf(input: Readable): AsyncGenerator<Buffer> {
   }
 }
 
-export async function readWhole(input: Readable): Promise<Buffer> {
+/** A job's body: the argument, or else the file or standard input. */
+export async function readBody(argument: string | undefined, file: string | undefined): Promise<string | Buffer> {
+  if (argument !== undefined && file !== undefined) throw new Failure("Give a body or --file, not both.");
+  return (
+    argument ??
+    readWhole(openInput(file), "The input is too large for one job. For a job of each line, use put --lines.")
+  );
+}
+
+/** A document of settings or jobs, without its BOM. */
+export async function readText(file: string | undefined): Promise<string> {
+  const bytes = await readWhole(openInput(file), "The input is larger than a request may be, which is 16 MiB.");
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new Failure(`${file ?? "The input"} is not UTF-8. Save it as UTF-8.`);
+  return new TextDecoder().decode(bytes);
+}
+
+async function readWhole(input: Readable, tooLarge: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of chunksOf(input)) {
     chunks.push(chunk);
     bytes += chunk.length;
-    if (bytes > MAX_INPUT_BYTES) {
-      throw new Failure("The input is too large for one job. For a job of each line, add --lines.", exitCodes.refused);
-    }
+    if (bytes > MAX_INPUT_BYTES) throw new Failure(tooLarge, exitCodes.refused);
   }
   return Buffer.concat(chunks);
 }

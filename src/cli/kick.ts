@@ -1,27 +1,37 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import type { KickQuery } from "../http/types.ts";
 import { Failure } from "./failure.ts";
-import { jobCount, print } from "./print.ts";
-import { number, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { dryRunOption, number, refuseFlags, spreadOption, stateOption, withFilters } from "./flags.ts";
+import { jobCount, print, printMatched } from "./print.ts";
+import { BULK_TIMEOUT, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+
+type KickFlags = RemoteOptions & KickQuery & { force?: true };
 
 export function kickCommand(): Command {
-  return remoteCommand("kick", "make buried or delayed jobs ready", [
+  const command = remoteCommand("kick", "make jobs ready now", [
     "jobgate kick emails",
-    "jobgate kick emails --state delayed --max 100",
+    "jobgate kick emails --reason 'timed out' --spread 60",
+    "jobgate kick emails --state reserved --worker mail-3:4120 --dry-run",
   ])
     .argument("<queue>")
     .argument("[id]", "only this job")
-    .addOption(new Option("--state <state>", "which jobs (default: buried)").choices(["buried", "delayed"]))
-    .option("--key <key>", "only the jobs of this key")
+    .option("--force", "with an id: even take the job from its worker")
+    .addOption(stateOption("which jobs (default: buried)", ["buried", "delayed", "reserved", "pending"]))
     .option("--max <jobs>", "at most this many (default: all)", number)
-    .action(async (queue: string, id: string | undefined, flags: RemoteOptions & Omit<KickQuery, "dryRun">) => {
-      const { client, json, options } = remote(flags);
-      if (id !== undefined && Object.keys(options).length > 0) {
-        throw new Failure("An id names one job, so leave out --state, --key and --max.");
-      }
-      const answer = await (id === undefined
-        ? client.kick(queue, options)
-        : client.kickJob(queue, id).then(() => ({ kicked: 1 })));
-      print(json, answer, () => `Kicked ${jobCount(answer.kicked)}.`);
-    });
+    .addOption(spreadOption())
+    .addOption(dryRunOption());
+  return withFilters(command).action(kick);
+}
+
+async function kick(queue: string, id: string | undefined, { force, dryRun, ...flags }: KickFlags): Promise<void> {
+  const { client, json, options } = remote(flags, BULK_TIMEOUT);
+  if (id !== undefined) {
+    refuseFlags("An id names one job", { ...options, dryRun });
+    await client.kickJob(queue, id, { force });
+    return print(json, { kicked: 1 }, () => "Kicked 1 job.");
+  }
+  if (force) throw new Failure("--force needs an id. To take many jobs from their workers, use --state reserved.");
+  if (dryRun) return printMatched(json, await client.kick(queue, { ...options, dryRun }), "kick");
+  const answer = await client.kick(queue, options);
+  print(json, answer, () => `Kicked ${jobCount(answer.kicked)}.`);
 }

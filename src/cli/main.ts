@@ -7,18 +7,26 @@ import { warn } from "./print.ts";
 const commands: Record<string, () => Promise<Command>> = {
   serve: async () => (await import("./serve.ts")).serveCommand(),
   put: async () => (await import("./put.ts")).putCommand(),
-  work: async () => (await import("./work.ts")).workCommand(),
+  flow: async () => (await import("./flow.ts")).flowCommand(),
+  work: async () => (await import("./work/command.ts")).workCommand(),
   reserve: async () => (await import("./reserve.ts")).reserveCommand(),
   ack: async () => (await import("./settle.ts")).ackCommand(),
   release: async () => (await import("./settle.ts")).releaseCommand(),
+  snooze: async () => (await import("./settle.ts")).snoozeCommand(),
   bury: async () => (await import("./settle.ts")).buryCommand(),
   touch: async () => (await import("./settle.ts")).touchCommand(),
   peek: async () => (await import("./peek.ts")).peekCommand(),
   stats: async () => (await import("./stats.ts")).statsCommand(),
+  edit: async () => (await import("./edit.ts")).editCommand(),
+  cancel: async () => (await import("./cancel.ts")).cancelCommand(),
   kick: async () => (await import("./kick.ts")).kickCommand(),
+  move: async () => (await import("./move.ts")).moveCommand(),
   pause: async () => (await import("./pause.ts")).pauseCommand(),
   resume: async () => (await import("./pause.ts")).resumeCommand(),
   purge: async () => (await import("./purge.ts")).purgeCommand(),
+  policy: async () => (await import("./policy.ts")).policyCommand(),
+  schedule: async () => (await import("./schedule.ts")).scheduleCommand(),
+  migrate: async () => (await import("./migrate.ts")).migrateCommand(),
   token: async () => (await import("./token.ts")).tokenCommand(),
   backup: async () => (await import("./backup.ts")).backupCommand(),
 };
@@ -49,7 +57,9 @@ const jobgate = new Command("jobgate")
 // A script may run `jobgate put` in a loop, so only the command that was named is loaded.
 const named = process.argv[2] ?? "";
 for (const load of Object.hasOwn(commands, named) ? [commands[named]!] : Object.values(commands)) {
-  jobgate.addCommand((await load()).exitOverride(exit));
+  const command = await load();
+  for (const each of [command, ...command.commands]) each.exitOverride(exit);
+  jobgate.addCommand(command);
 }
 
 try {

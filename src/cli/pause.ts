@@ -1,6 +1,7 @@
 import type { Command } from "commander";
+import { number } from "./flags.ts";
 import { print } from "./print.ts";
-import { number, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 export function pauseCommand(): Command {
   return remoteCommand("pause", "hand out no jobs of a queue, while still taking puts", [

@@ -1,52 +1,66 @@
 import { type Command, Option } from "commander";
 import { bytesOf } from "../client/bodies.ts";
-import type { Job, PeekQuery } from "../http/types.ts";
+import type { BaseClient } from "../client/client.ts";
+import type { Job, JobPage, PeekQuery } from "../http/types.ts";
 import { exitCodes, Failure } from "./failure.ts";
-import { jobTable, print, printable } from "./print.ts";
-import { number, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { number, refuseFlags, stateOption, states, withFilters } from "./flags.ts";
+import { fieldList, jobTable, print } from "./print.ts";
+import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
-export const states = ["ready", "delayed", "reserved", "buried"];
+type PeekFlags = RemoteOptions & PeekQuery & { raw?: true; unique?: string };
 
 export function peekCommand(): Command {
-  return remoteCommand("peek", "look at jobs, changing nothing", [
-    "jobgate peek emails --state buried",
+  const command = remoteCommand("peek", "look at jobs, changing nothing", [
+    "jobgate peek emails --state buried --reason 'timed out' --meta tenant=acme",
+    "jobgate peek reports --state completed --since 2027-03-14T00:00:00Z",
+    "jobgate peek reminders --unique order-7",
     "jobgate peek thumbnails ID --raw > photo.png",
   ])
     .argument("<queue>")
     .argument("[id]", "show this job in full")
-    .addOption(new Option("--state <state>", "which jobs (default: ready)").choices(states))
-    .option("--key <key>", "only the jobs of this key")
+    .option("--unique <value>", "show the job that has this value, within --key")
+    .addOption(stateOption("which jobs (default: ready)", [...states, "completed", "cancelled", "dropped"]))
     .option("--limit <jobs>", "at most this many (default: 10)", number)
     .option("--cursor <cursor>", "go on where an earlier peek ended")
-    .addOption(new Option("--raw", "print only the body of that job, or of the first, byte for byte").conflicts("json"))
-    .action(peek);
+    .addOption(
+      new Option("--raw", "print only the body of that job, or of the first, byte for byte").conflicts("json"),
+    );
+  return withFilters(command).action(peek);
 }
 
-async function peek(
-  queue: string,
-  id: string | undefined,
-  { raw, ...flags }: RemoteOptions & PeekQuery & { raw?: true },
-) {
+async function peek(queue: string, id: string | undefined, { raw, unique, ...flags }: PeekFlags): Promise<void> {
   const { client, json, options } = remote(flags);
-  if (id !== undefined && Object.keys(options).length > 0) {
-    throw new Failure("An id names one job, so leave out --state, --key, --limit and --cursor.");
+  const show = (job: Job) => (raw ? void process.stdout.write(bytesOf(job)) : print(json, job, () => fieldList(job)));
+  if (id !== undefined) {
+    refuseFlags("An id names one job", { ...options, unique });
+    return show(await client.job(queue, id));
   }
-  const page = id === undefined ? await client.peek(queue, options) : { jobs: [await client.job(queue, id)] };
+  if (unique !== undefined) {
+    const { key, ...others } = options;
+    refuseFlags("--unique names one job", others);
+    return show(await client.uniqueJob(queue, unique, { key }));
+  }
+
+  const page = await findJobs(client, queue, raw ? { ...options, limit: 1 } : options);
   const [first] = page.jobs;
-  const none = `No ${options.state ?? "ready"} jobs.`;
+  const { state = "ready", limit, cursor, ...filters } = options;
+  const none = `No ${state} jobs${Object.keys(filters).length > 0 ? " fit the filters" : ""}.`;
   if (raw) {
     if (!first) throw new Failure(none, exitCodes.noJob);
-    process.stdout.write(bytesOf(first));
-  } else if (id !== undefined) {
-    print(json, first!, () => fieldsOf(first!));
-  } else {
-    print(json, page, () => (first ? jobTable(page.jobs) : none));
-    if (page.next && !json) console.error(`For more, add --cursor ${page.next}`);
+    return show(first);
   }
+  print(json, page, () => (first ? jobTable(page.jobs) : none));
+  if (page.next && !json) console.error(`For more, add --cursor ${page.next}`);
 }
 
-function fieldsOf(job: Job): string {
-  return Object.entries(job)
-    .map(([name, value]) => `${name.padEnd(15)}${printable(typeof value === "string" ? value : JSON.stringify(value))}`)
-    .join("\n");
+/** A filtered page may be short or empty, so this reads on until it has enough jobs or there are no more. */
+async function findJobs(client: BaseClient, queue: string, query: PeekQuery): Promise<JobPage> {
+  let { jobs, next } = await client.peek(queue, query);
+  const wanted = query.limit ?? 10;
+  while (next && jobs.length < wanted) {
+    const page = await client.peek(queue, { ...query, limit: wanted - jobs.length, cursor: next });
+    jobs.push(...page.jobs);
+    next = page.next;
+  }
+  return { jobs, next };
 }

@@ -1,4 +1,5 @@
-import type { Job } from "../http/types.ts";
+import type { Encoded } from "../client/bodies.ts";
+import type { Job, Matched } from "../http/types.ts";
 
 type Cell = string | number | undefined;
 
@@ -13,7 +14,9 @@ export function printable(text: string): string {
   );
 }
 
-export const warn = (line: string) => console.error(`jobgate: ${printable(line)}`);
+export const warning = (line: string) => `jobgate: ${printable(line)}`;
+
+export const warn = (line: string) => console.error(warning(line));
 
 /** Prints the gateway's answer for a script, or `text` for a person. */
 export function print(json: boolean | undefined, answer: object, text: () => string): void {
@@ -54,8 +57,24 @@ export function jobTable(jobs: (Job & { receipt?: string })[]): string {
     priority: (job) => job.priority,
     key: (job) => job.key,
     attempts: (job) => job.attempts,
+    worker: (job) => (job.receipt ? undefined : job.worker),
+    finished: (job) => job.finishedAt,
     reason: (job) => job.reason && preview(job.reason),
-    body: ({ body, encoding }) =>
-      encoding === "base64" ? `(${Buffer.byteLength(body, encoding)} bytes)` : preview(body),
+    body: bodyPreview,
   });
 }
+
+export function bodyPreview({ body, encoding }: Encoded): string {
+  return encoding === "base64" ? `(${Buffer.byteLength(body, encoding)} bytes)` : preview(body);
+}
+
+/** A line for each field, and for each item of a list. */
+export function fieldList(record: object): string {
+  const textOf = (value: unknown) => printable(typeof value === "string" ? value : JSON.stringify(value));
+  return Object.entries(record)
+    .flatMap(([name, value]) => [value].flat().map((item, at) => (at === 0 ? name : "").padEnd(15) + textOf(item)))
+    .join("\n");
+}
+
+export const printMatched = (json: boolean | undefined, answer: Matched, verb: string) =>
+  print(json, answer, () => `Would ${verb} ${jobCount(answer.matched)}.`);

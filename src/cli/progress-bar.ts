@@ -6,12 +6,12 @@ export class ProgressBar {
   #drawnAt = Date.now();
 
   /** The total is 0 where it is unknown, as for a pipe. */
-  constructor(private readonly totalBytes: () => number) {}
+  constructor(private readonly total: () => number) {}
 
-  show(doneBytes: number, label: string): void {
+  show(done: number, label: string): void {
     if (!process.stderr.isTTY || Date.now() - this.#drawnAt < REDRAW_MS) return;
     this.#drawnAt = Date.now();
-    const share = doneBytes / this.totalBytes();
+    const share = done / this.total();
     const bar = share <= 1 ? `[${"#".repeat(share * WIDTH).padEnd(WIDTH, ".")}] ${Math.floor(share * 100)}% ` : "";
     process.stderr.write(`\r${bar}${label}\x1b[K`);
   }

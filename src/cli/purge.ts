@@ -1,25 +1,37 @@
-import { type Command, Option } from "commander";
-import type { PurgeQuery } from "../http/types.ts";
+import type { Command } from "commander";
+import type { Deleted, PurgeQuery } from "../http/types.ts";
 import { Failure } from "./failure.ts";
-import { states } from "./peek.ts";
-import { jobCount, print } from "./print.ts";
-import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { dryRunOption, refuseFlags, stateOption, states, withFilters } from "./flags.ts";
+import { jobCount, print, printMatched } from "./print.ts";
+import { BULK_TIMEOUT, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+
+type PurgeFlags = RemoteOptions & Partial<PurgeQuery> & { all?: true };
 
 export function purgeCommand(): Command {
-  return remoteCommand("purge", "delete jobs for good", [
-    "jobgate purge emails --state buried",
+  const command = remoteCommand("purge", "delete jobs for good", [
+    "jobgate purge emails --state buried --meta tenant=acme --dry-run",
     "jobgate purge emails --all",
   ])
     .argument("<queue>")
-    .addOption(new Option("--state <state>", "delete the jobs in this state").choices(states))
-    .option("--key <key>", "only those of this key")
-    .addOption(new Option("--all", "delete everything of the queue").conflicts(["state", "key"]))
-    .action(async (queue: string, flags: RemoteOptions & Partial<PurgeQuery> & { all?: true }) => {
-      const { state, key, all } = flags;
-      if (!state && !all) throw new Failure("Say which jobs to delete, with --state or --all.");
-      const { client, json } = remote(flags);
-      const answer = await (state ? client.purge(queue, { state, key }) : client.deleteQueue(queue));
-      const left = answer.remaining ? ` ${jobCount(answer.remaining)} could not be reached.` : "";
-      print(json, answer, () => `Deleted ${jobCount(answer.deleted)}.${left}`);
-    });
+    .addOption(stateOption("delete the jobs in this state", states))
+    .option("--all", "delete every job of the queue")
+    .addOption(dryRunOption());
+  return withFilters(command).action(purge);
+}
+
+async function purge(queue: string, { all, state, dryRun, ...flags }: PurgeFlags): Promise<void> {
+  const { client, json, options } = remote(flags, BULK_TIMEOUT);
+  const show = (answer: Deleted) => {
+    const left = answer.remaining ? ` ${jobCount(answer.remaining)} could not be reached.` : "";
+    print(json, answer, () => `Deleted ${jobCount(answer.deleted)}.${left}`);
+  };
+  if (all) {
+    refuseFlags("--all deletes every job", { state, ...options });
+    if (!dryRun) return show(await client.deleteQueue(queue));
+    const { ready, delayed, reserved, buried, pending } = await client.counts(queue);
+    return printMatched(json, { matched: ready + delayed + reserved + buried + pending }, "delete");
+  }
+  if (!state) throw new Failure("Say which jobs to delete, with --state or --all.");
+  if (dryRun) return printMatched(json, await client.purge(queue, { ...options, state, dryRun }), "delete");
+  show(await client.purge(queue, { ...options, state }));
 }

@@ -1,18 +1,21 @@
 import { fstatSync, statSync } from "node:fs";
 import { isInDoubt, JobgateError } from "../client/error.ts";
+import type { PutOptions } from "../client/puts.ts";
 import { exitCodes, Failure, failureOf } from "./failure.ts";
 import { type Line, linesOf, openInput } from "./input.ts";
 import { jobCount, print } from "./print.ts";
 import { ProgressBar } from "./progress-bar.ts";
-import type { PutFlags } from "./put.ts";
-import { connectPatiently } from "./remote.ts";
+import { connectPatiently, type RemoteOptions } from "./remote.ts";
+
+export type LinesFlags = RemoteOptions &
+  Omit<PutOptions, "signal"> & { file?: string; fromLine?: number; batchSize?: number };
 
 const PATIENCE_SECONDS = 30;
 const jsonType = /^[^;]*[/+]json\s*(;|$)/i;
 
 /** One batch at a time, so that the jobs keep their order and what is stored is always the start of the input. */
-export async function putLines(queue: string, flags: PutFlags): Promise<void> {
-  const { url, retryFor, json, file, lines, fromLine = 1, batchSize = 1000, idempotencyKey, ...defaults } = flags;
+export async function putLines(queue: string, flags: LinesFlags): Promise<void> {
+  const { url, retryFor, json, file, fromLine = 1, batchSize = 1000, idempotencyKey, ...defaults } = flags;
   const client = await connectPatiently(flags, PATIENCE_SECONDS);
   const input = openInput(file);
   const bar = new ProgressBar(() => (file === undefined ? fstatSync(0) : statSync(file)).size);

@@ -1,54 +1,54 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import type { PutOptions } from "../client/puts.ts";
+import { type Command, Option } from "commander";
+import type { StoredUnique } from "../http/types.ts";
 import { Failure } from "./failure.ts";
-import { openInput, readWhole } from "./input.ts";
+import { atOption, count, refuseFlags, withJobFlags } from "./flags.ts";
+import { readBody } from "./input.ts";
 import { print } from "./print.ts";
-import { count, number, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import type { LinesFlags } from "./put-lines.ts";
+import { remote, remoteCommand } from "./remote.ts";
 
-export type PutFlags = RemoteOptions &
-  Omit<PutOptions, "signal"> & { file?: string; lines?: boolean; fromLine?: number; batchSize?: number };
+type PutFlags = LinesFlags & { lines?: true; replace?: true };
 
 export function putCommand(): Command {
-  return remoteCommand("put", "put a job, or one for each line of a text", [
+  const command = remoteCommand("put", "put a job, or one for each line of a text", [
     "jobgate put emails 'hello'",
     "jobgate put thumbnails --key user-42 --content-type image/png < photo.png",
+    "jobgate put reminders 'call Ada' --unique order-7 --replace --at 2027-03-14T09:30:00Z",
     "jobgate put urls --lines --file urls.txt",
   ])
     .argument("<queue>")
     .argument("[body]", "default: standard input")
     .option("--file <path>", "read this instead of standard input")
-    .option("--lines", "make each line a job, ignoring a BOM, line endings and blank lines")
+    .addOption(
+      new Option("--lines", "make each line a job, ignoring a BOM, line endings and blank lines").conflicts([
+        "unique",
+        "replace",
+      ]),
+    )
     .option("--from-line <number>", "with --lines: skip the lines before this one", count)
-    .option("--batch-size <jobs>", "with --lines: the most jobs in one request (default: 1000)", count)
-    .option("--priority <number>", "0 is the most urgent (default: 1000)", number)
-    .option("--delay <seconds>", "not ready before this long", number)
-    .option("--ttr <seconds>", "how long a reservation lasts", number)
-    .option("--ttl <seconds>", "drop it if it still waits after this long", number)
-    .option("--key <key>", "who the job is from or for; keys take turns")
-    .option("--max-attempts <number>", "bury it instead of delivering it more often", number)
-    .option("--keep <seconds>", "keep its result this long", number)
-    .addOption(new Option("--unique <value>", "add nothing while a job with this value waits").conflicts("lines"))
+    .option("--batch-size <jobs>", "with --lines: the most jobs in one request (default: 1000)", count);
+  return withJobFlags(command)
+    .addOption(atOption())
+    .option("--replace", "with --unique: replace the job that has the value (default: add nothing)")
     .option("--idempotency-key <key>", "a repeat within ten minutes adds nothing")
-    .option("--content-type <type>", "the body's media type")
-    .option("--meta <name=value>", "a note on the job; may be repeated", addMeta)
     .action(put);
 }
 
-async function put(queue: string, body: string | undefined, flags: PutFlags): Promise<void> {
-  const { file, lines, fromLine, batchSize, ...rest } = flags;
-  if (body !== undefined && (lines || file)) {
+async function put(queue: string, argument: string | undefined, { lines, replace, ...flags }: PutFlags): Promise<void> {
+  if (argument !== undefined && (lines || flags.file)) {
     throw new Failure("--lines and --file take no body. Name a file with --file, or send it to standard input.");
   }
   if (lines) return (await import("./put-lines.ts")).putLines(queue, flags);
-  if (fromLine || batchSize) throw new Failure("--from-line and --batch-size need --lines.");
+  const { file, fromLine, batchSize, unique, ...rest } = flags;
+  refuseFlags("Without --lines this is one job", { fromLine, batchSize });
+  if (replace && unique === undefined) throw new Failure("--replace needs --unique, which names the job.");
+
   const { client, json, options } = remote(rest);
-  const stored = await client.put(queue, body ?? (await readWhole(openInput(file))), options);
+  const body = await readBody(argument, file);
+  const stored: StoredUnique = await (replace
+    ? client.putUnique(queue, unique!, body, options)
+    : client.put(queue, body, { ...options, unique }));
   print(json, stored, () => stored.id);
   if (stored.duplicate && !json) console.error("That job was already there; nothing was added.");
-}
-
-function addMeta(pair: string, meta: Record<string, string> = {}): Record<string, string> {
-  const at = pair.indexOf("=");
-  if (at < 1) throw new InvalidArgumentError("Give a name and a value, such as type=welcome.");
-  return { ...meta, [pair.slice(0, at)]: pair.slice(at + 1) };
+  if (stored.replaced && !json) console.error("That job was already there, and is replaced.");
 }

@@ -1,15 +1,19 @@
 import { buffer } from "node:stream/consumers";
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, Option } from "commander";
 import { BaseClient } from "../client/client.ts";
 import { checkToken, neverSent, workerName } from "../client/sockets.ts";
 import type { Transport } from "../client/transport.ts";
 import { Failure } from "./failure.ts";
+import { number } from "./flags.ts";
 
 export interface RemoteOptions {
   url: string;
   retryFor?: number;
   json?: boolean;
 }
+
+/** Seconds to wait for an answer that may take a pass over millions of jobs. */
+export const BULK_TIMEOUT = 3600;
 
 /** A command that talks to a gateway. */
 export function remoteCommand(name: string, description: string, examples: string[]): Command {
@@ -20,23 +24,15 @@ export function remoteCommand(name: string, description: string, examples: strin
     .option("--retry-for <seconds>", "how long to try again after a failure, where that is safe", number)
     .optionsGroup("Options:")
     .option("--json", "print JSON, for scripts")
-    .addHelpText("after", `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`);
+    .addHelpText("after", exampleText(examples));
 }
 
-/** Ranges are the gateway's to check. */
-export function number(text: string): number {
-  if (!/^(\d+\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError("Give a number, such as 30.");
-  return Number(text);
-}
-
-export function count(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
-  return Number(text);
-}
+export const exampleText = (examples: string[]) => `\nExamples:\n${examples.map((line) => `  ${line}`).join("\n")}`;
 
 /** A client, and the options that are left, which are the call's own parameters. */
-export function remote<Options extends object>({ url, retryFor = 2, json, ...options }: Options & RemoteOptions) {
-  return { client: connect(url, retryFor), json, options };
+export function remote<Options extends object>(flags: Options & RemoteOptions, timeout?: number) {
+  const { url, retryFor = 2, json, ...options } = flags;
+  return { client: connect(url, retryFor, timeout), json, options };
 }
 
 /** For a command that runs long: a wrong URL or token fails at once, while a later outage is waited out. */
@@ -45,9 +41,9 @@ export async function connectPatiently({ url, retryFor }: RemoteOptions, patienc
   return connect(url, retryFor ?? patience);
 }
 
-function connect(url: string, retryFor: number): BaseClient {
+function connect(url: string, retryFor: number, timeout?: number): BaseClient {
   try {
-    return new BaseClient({ url, retryFor, token: process.env.JOBGATE_TOKEN }, transport);
+    return new BaseClient({ url, retryFor, timeout, token: process.env.JOBGATE_TOKEN }, transport);
   } catch {
     throw new Failure("Set --url or JOBGATE_URL to a URL like http://127.0.0.1:8300, with no password or query.");
   }

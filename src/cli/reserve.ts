@@ -1,11 +1,9 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import type { ReserveQuery } from "../http/types.ts";
 import { exitCodes } from "./failure.ts";
+import { number, orderOption, workerOption } from "./flags.ts";
 import { jobTable } from "./print.ts";
-import { number, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
-
-export const orderOption = () =>
-  new Option("--order <order>", "of several queues: prefer earlier ones, or take turns").choices(["listed", "turns"]);
+import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 export function reserveCommand(): Command {
   return remoteCommand("reserve", "take jobs, to be settled with ack, release or bury", [
@@ -18,6 +16,7 @@ export function reserveCommand(): Command {
     .option("--ttr <seconds>", "how long the reservation lasts (default: the job's own)", number)
     .option("--round", "take at most one job of each key")
     .addOption(orderOption())
+    .addOption(workerOption())
     .action(async (queues: string[], flags: RemoteOptions & ReserveQuery) => {
       const { client, json, options } = remote(flags);
       const jobs = await client.reserve(queues, options);

@@ -1,8 +1,11 @@
 import type { Command } from "commander";
+import { atOption, number } from "./flags.ts";
 import { print } from "./print.ts";
-import { number, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
-function settleCommand(name: "ack" | "release" | "bury" | "touch", description: string, example: string): Command {
+type Verb = "ack" | "release" | "snooze" | "bury" | "touch";
+
+function settleCommand(name: Verb, description: string, example: string): Command {
   return remoteCommand(name, description, [`jobgate ${name} emails ID --receipt RECEIPT ${example}`])
     .argument("<queue>")
     .argument("<id>")
@@ -26,11 +29,14 @@ export const ackCommand = () =>
   );
 
 export const releaseCommand = () =>
-  withReason(settleCommand("release", "give a reserved job back", "--delay 60")).option(
-    "--delay <seconds>",
-    "not ready before this long (default: the queue's backoff)",
-    number,
-  );
+  withReason(settleCommand("release", "give a reserved job back", "--delay 60"))
+    .option("--delay <seconds>", "not ready before this long (default: the queue's backoff)", number)
+    .addOption(atOption());
+
+export const snoozeCommand = () =>
+  settleCommand("snooze", "give a reserved job back for later, without counting the attempt", "--delay 30")
+    .option("--delay <seconds>", "not ready before this long", number)
+    .addOption(atOption());
 
 export const buryCommand = () =>
   withReason(settleCommand("bury", "set a reserved job aside until it is kicked", "--reason 'no such user'"));

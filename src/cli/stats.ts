@@ -1,7 +1,9 @@
 import type { Command } from "commander";
 import type { Backend, Counts } from "../http/types.ts";
-import { exitCodes, Failure } from "./failure.ts";
+import { Failure } from "./failure.ts";
+import { failIfIncomplete, readListing } from "./listing.ts";
 import { print, table } from "./print.ts";
+import { notesOf } from "./queue-notes.ts";
 import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 export function statsCommand(): Command {
@@ -26,20 +28,9 @@ async function stats(queue: string | undefined, flags: RemoteOptions & { backend
     const counts = await client.counts(queue);
     return print(json, counts, () => queueTable([counts]));
   }
-  const queues: Counts[] = [];
-  const down = new Set<string>();
-  for await (const page of client.queuePages()) {
-    queues.push(...page.queues);
-    for (const name of page.unavailable ?? []) down.add(name);
-  }
-  const unavailable = down.size > 0 ? [...down] : undefined;
+  const { items: queues, unavailable } = await readListing(client.queuePages(), (page) => page.queues);
   print(json, { queues, unavailable }, () => queueTable(queues) || "No queues.");
-  if (unavailable) {
-    throw new Failure(
-      `The queues of ${unavailable.join(", ")} are missing: the gateway can't reach that backend.`,
-      exitCodes.unavailable,
-    );
-  }
+  failIfIncomplete("queues", unavailable);
 }
 
 const queueTable = (queues: Counts[]) =>
@@ -50,11 +41,12 @@ const queueTable = (queues: Counts[]) =>
     delayed: (counts) => counts.delayed,
     reserved: (counts) => counts.reserved,
     buried: (counts) => counts.buried,
+    pending: (counts) => (queues.some(({ pending }) => pending) ? counts.pending : undefined),
     waiting: (counts) => counts.waiting,
     dropped: (counts) => counts.dropped || undefined,
     "oldest (s)": ({ ready, oldestReadyAge }) =>
       ready && oldestReadyAge !== undefined ? Math.round(oldestReadyAge) : undefined,
-    note: (counts) => (counts.routed === false ? "routed elsewhere" : counts.paused ? "paused" : undefined),
+    note: (counts) => notesOf(counts).join("; ") || undefined,
   });
 
 const backendTable = (backends: Backend[]) =>
@@ -63,4 +55,5 @@ const backendTable = (backends: Backend[]) =>
     kind: (backend) => backend.kind,
     state: (backend) => (backend.up ? "up" : "down"),
     durable: (backend) => (backend.durable ? "yes" : "no"),
+    warning: (backend) => backend.warning,
   });

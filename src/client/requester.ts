@@ -33,6 +33,8 @@ export interface Call extends Abortable {
   body?: object;
 }
 
+const SCHEDULE_PATH = /^queues\/[^/]+\/schedules\//;
+
 type Reader<T> = (incoming: Incoming) => T | Promise<T>;
 
 /** Sends requests to one gateway. Each is one try, whose every failure is a `JobgateError` or its signal's reason. */
@@ -87,7 +89,7 @@ export class Requester {
     const request = await this.#prepare(call, signal);
     try {
       const incoming = await this.transport.send(request);
-      if (incoming.status >= 300) throw await this.#refusalOf(incoming);
+      if (incoming.status >= 300) throw await this.#refusalOf(call, incoming);
       return await reader(incoming);
     } catch (error) {
       call.signal?.throwIfAborted();
@@ -117,10 +119,11 @@ export class Requester {
     }
   }
 
-  async #refusalOf(incoming: Incoming): Promise<JobgateError> {
+  async #refusalOf(call: Call, incoming: Incoming): Promise<JobgateError> {
     const problem = await this.#parse(incoming);
-    // Every path that the client asks for exists, so `not_found` means that the URL has a wrong one before it.
-    if (!problem?.title || problem.code === "not_found") return this.#notFromGateway(incoming.status);
+    // But for a schedule's, every path that the client asks for exists, so the URL must have a wrong one before it.
+    const isWrongUrl = problem?.code === "not_found" && !SCHEDULE_PATH.test(call.path);
+    if (!problem?.title || isWrongUrl) return this.#notFromGateway(incoming.status);
     return new JobgateError({ ...problem, retryAfter: Number(incoming.headers["retry-after"]) || undefined });
   }
 

@@ -1,6 +1,9 @@
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { hostname } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Client } from "../../src/client/node.ts";
@@ -119,7 +122,11 @@ test("a second signal ends the programs and releases their jobs", async () => {
   worker.child.kill("SIGTERM");
   worker.child.kill("SIGINT");
   await worker.ended;
-  expect(await client.job(queue, id)).toMatchObject({ state: "ready", attempts: 1, reason: "killed by SIGTERM" });
+  expect(await client.job(queue, id)).toMatchObject({
+    state: "ready",
+    attempts: 1,
+    reason: "The worker was told to end it.",
+  });
 });
 
 test("cancelling a job ends its program and that program's children", async () => {
@@ -129,6 +136,118 @@ test("cancelling a job ends its program and that program's children", async () =
   await expect.poll(() => worker.stdout).toBe("started\n");
   await client.cancel(queue, id, { force: true });
   await expect.poll(() => existsSync(join(dir, "ended"))).toBe(true);
+});
+
+test("a program can open its streams by name, and they are pipes", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "in", { keep: 60, maxAttempts: 1 });
+  const script = "echo a; cat /dev/stdin >/dev/stdout; echo b >&2; echo c >/dev/stderr; test -p /dev/stdout";
+  const worker = work(queue, `set -e; ${script}`);
+  expect((await client.result(queue, id)).text()).toBe("a\nin");
+  await expect.poll(() => worker.stderr).toBe("b\nc\n");
+});
+
+test.each([
+  ["sleeps", `(${gated}) >&2 &`],
+  ["writes without end", "while echo more; do sleep 0.01; done >&2 &"],
+])("a job is done when its program exits, and SIGTERM ends the worker, though a child %s", async (_, child) => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x", { keep: 60 });
+  const worker = work(queue, `${child} echo done`);
+  expect((await client.result(queue, id)).text()).toBe("done\n");
+  await expect.poll(() => worker.stderr).not.toBe("");
+  worker.child.kill("SIGTERM");
+  expect(await worker.ended).toMatchObject({ status: 0 });
+  await openGate(queue);
+});
+
+test("a program that closes its streams keeps its job until it exits", async () => {
+  const queue = freshQueue();
+  await client.put(queue, "x", { maxAttempts: 1 });
+  work(queue, "exec <&- >&- 2>&-; sleep 0.3; exit 4");
+  await counted(queue, { buried: 1 });
+  expect((await client.peek(queue, { state: "buried" })).jobs).toMatchObject([{ reason: "exit status 4" }]);
+});
+
+test("a reader that stalls holds the program up, while its job is renewed and no output is lost", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x");
+  const worker = work(queue, "head -c 20000000 /dev/zero", "--ttr", 1.5);
+  worker.child.stdout.pause();
+  await counted(queue, { reserved: 1 });
+  const reservedUntil = async () => Date.parse((await client.job(queue, id)).reservedUntil);
+  const first = await reservedUntil();
+  await expect.poll(reservedUntil).toBeGreaterThan(first + 1500);
+  expect(await client.job(queue, id)).toMatchObject({ attempts: 1 });
+  worker.child.stdout.resume();
+  await counted(queue, { ready: 0, reserved: 0 });
+  worker.child.kill("SIGTERM");
+  expect((await worker.ended).bytes.length).toBe(20_000_000);
+});
+
+test("short programs don't pile up output for a stalled reader, and a second signal still ends the worker", async () => {
+  const queue = freshQueue();
+  await client.putBatch(
+    queue,
+    numbers(100).map((body) => ({ body })),
+  );
+  const worker = work(queue, "head -c 60000 /dev/zero", "--ttr", 1.5);
+  worker.child.stdout.pause();
+  const heldFor = async () => {
+    const [job] = (await client.peek(queue, { state: "reserved" })).jobs;
+    const { ready } = await client.counts(queue);
+    await sleep(600);
+    return job !== undefined && (await client.counts(queue)).ready === ready && ready;
+  };
+  await expect.poll(heldFor).toBeGreaterThan(50);
+  worker.child.kill("SIGTERM");
+  worker.child.kill("SIGINT");
+  await once(worker.child, "exit");
+  expect(await client.counts(queue)).toMatchObject({ reserved: 0 });
+  worker.child.stdout.resume();
+});
+
+test("a reader that has gone stops no job", async () => {
+  const queue = freshQueue();
+  await client.putBatch(
+    queue,
+    numbers(40).map((body) => ({ body })),
+    { maxAttempts: 1 },
+  );
+  work(queue, "head -c 200000 /dev/zero").child.stdout.destroy();
+  await counted(queue, { ready: 0, reserved: 0, buried: 0 });
+});
+
+test.each([2_000_000, 13_000_000])(
+  "an output of %i bytes completes its job, with a note as the result",
+  async (bytes) => {
+    const queue = freshQueue();
+    const { id } = await client.put(queue, "x", { keep: 60 });
+    const worker = work(queue, `head -c ${bytes} /dev/zero`);
+    expect((await client.result(queue, id)).json()).toEqual({ error: "The result was too large to keep.", bytes });
+    expect(worker.stderr).toBe("");
+  },
+);
+
+test("--timeout ends a program and releases its job, even if it then exits with 0", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x", { maxAttempts: 1 });
+  work(queue, "trap 'exit 0' TERM; echo stuck >&2; sleep 30 & wait", "--timeout", 1);
+  await counted(queue, { buried: 1 });
+  expect(await client.job(queue, id)).toMatchObject({ reason: "Timed out after 1 s.\nstuck" });
+});
+
+test("a program can snooze its own job, which shows the worker's host and process", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x");
+  const snooze = `"${process.execPath}" "${main}" snooze "$JOB_QUEUE" "$JOB_ID" --receipt "$JOB_RECEIPT" --delay 600`;
+  const worker = work(queue, `${gated}; ${snooze}`);
+  await expect.poll(() => client.job(queue, id)).toMatchObject({ worker: `${hostname()}:${worker.child.pid}` });
+  await openGate(queue);
+  await counted(queue, { delayed: 1 });
+  worker.child.kill("SIGTERM");
+  expect(await worker.ended).toMatchObject({ status: 0, stderr: "" });
+  expect(await client.job(queue, id)).toMatchObject({ state: "delayed", attempts: 0 });
 });
 
 test("a command that doesn't exist stops the worker before it takes a job", async () => {

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { Bury, Client } from "../../src/client/node.ts";
+import { Bury, Client, Snooze } from "../../src/client/node.ts";
 import { spawnGateway, startGateway } from "../support/gateway.ts";
 import { clusterUrl, startKestrel } from "../support/kestrel.ts";
 import { removeDir, scratchDir, startBeanstalkd, startRedis } from "../support/servers.ts";
-import { closing, deferred, freshQueue, numbers, startRelay } from "./setup.ts";
+import { closing, deferred, freshQueue, numbers, refuse, startRelay } from "./setup.ts";
 
 const backends = ["embedded", "redis", "beanstalk", "kestrel"];
 let data;
@@ -111,6 +111,142 @@ test.each([
   const { id } = await client.put(queue, "x", { keep: 60, maxAttempts: name.includes("huge") ? 1 : 100 });
   await expect(client.result(queue, id)).rejects.toMatchObject({ reason: expect.stringContaining(reason) });
   expect(await client.job(queue, id)).toMatchObject({ attempts: 1 });
+});
+
+const circle = { code: 7n };
+circle.self = circle;
+const { proxy: revoked, revoke } = Proxy.revocable({}, {});
+revoke();
+
+test("whatever a handler throws, its job is released with a readable reason", async () => {
+  const noReason = "The handler failed, and gave no reason.";
+  const cases = [
+    [{ message: "card declined" }, "card declined"],
+    [{ status: 402, errors: ["no funds"] }, '{"status":402,"errors":["no funds"]}'],
+    [circle, '{"code":"7","self":"…"}'],
+    [Object.assign(new Error(), { message: { code: 5 } }), '{"code":5}'],
+    [new TypeError("fetch failed", { cause: new Error("ECONNRESET") }), "fetch failed: ECONNRESET"],
+    [new AggregateError([new Error("a"), "b"]), "AggregateError: a; b"],
+    [new Response("", { status: 502 }), "Response with status 502"],
+    [new RangeError(), "RangeError"],
+    [Symbol("odd"), "Symbol(odd)"],
+    [0, "0"],
+    ["", noReason],
+    [undefined, noReason],
+    [revoked, noReason],
+  ];
+  const queue = freshQueue();
+  await client.putBatch(
+    queue,
+    numbers(cases.length).map((body) => ({ body })),
+    { maxAttempts: 1 },
+  );
+  const { errors } = startWorker(queue, (job) => {
+    throw cases[job.json()][0];
+  });
+  await expect.poll(() => client.counts(queue)).toMatchObject({ buried: cases.length });
+  const { jobs } = await client.peek(queue, { state: "buried", limit: 100 });
+  expect(jobs.map(({ reason }) => reason)).toEqual(cases.map(([, reason]) => reason));
+  expect(errors.filter((error) => error instanceof Error)).toHaveLength(cases.length);
+});
+
+test("a handler that hangs is aborted at its timeout, its job is released, and the worker can stop", async () => {
+  const [queue, signals] = [freshQueue(), []];
+  const { id } = await client.put(queue, "x", { maxAttempts: 2 });
+  const { stop } = startWorker(queue, (_, { signal }) => signals.push(signal) && new Promise(() => {}), {
+    timeout: 0.05,
+  });
+  await expect.poll(() => client.job(queue, id)).toMatchObject({ state: "buried", reason: "Timed out after 0.05 s." });
+  await stop();
+  expect(signals.map(({ reason }) => reason.name)).toEqual(["TimeoutError", "TimeoutError"]);
+});
+
+test.each([
+  ["ack", {}, { delayed: 0, buried: 0 }],
+  ["release", { delay: 100 }, { delayed: 1 }],
+  ["bury", {}, { buried: 1 }],
+])("a handler that calls %s on its own job and runs on hears of no loss", async (verb, options, counts) => {
+  const [queue, ended] = [freshQueue(), deferred()];
+  await client.put(queue, "x");
+  async function handler(job, { signal, progress }) {
+    await client[verb]({ ...job }, options);
+    await Promise.all([progress(1), sleep(400)]);
+    ended.resolve(signal.aborted);
+  }
+  const { errors, stop } = startWorker(queue, handler, { ttr: 0.9 });
+  expect(await ended.promise).toBe(false);
+  await stop();
+  expect(errors).toEqual([]);
+  expect(await client.counts(queue)).toMatchObject({ ready: 0, reserved: 0, ...counts });
+});
+
+test("a job whose handler fails to settle it is settled by the worker", async () => {
+  const queue = freshQueue();
+  await client.put(queue, "x", { maxAttempts: 1 });
+  startWorker(queue, (job) => client.bury(job, { priority: -1 }));
+  await expect.poll(() => client.counts(queue)).toMatchObject({ buried: 1, reserved: 0 });
+});
+
+test("Snooze spends no attempt and is no error", async () => {
+  const [queue, attempts] = [freshQueue(), []];
+  await client.put(queue, "x", { maxAttempts: 1 });
+  const { errors } = startWorker(queue, (job) => {
+    if (attempts.push(job.attempts) < 4) throw new Snooze(0.01);
+  });
+  await expect.poll(() => attempts).toEqual([1, 1, 1, 1]);
+  await drained(queue);
+  expect(errors).toEqual([]);
+});
+
+test.each([
+  ["Snooze on beanstalkd", "beanstalk", new Snooze(1)],
+  ["Snooze on Kestrel", "kestrel", new Snooze(1)],
+  ["Bury on Kestrel", "kestrel", new Bury("no")],
+  ["a Snooze of no length", "embedded", new Snooze(Number.NaN)],
+])("%s releases the job instead of leaving it reserved", async (_, backend, thrown) => {
+  const queue = freshQueue(backend);
+  let runs = 0;
+  await client.put(queue, "x");
+  startWorker(queue, () => (runs++ === 0 ? Promise.reject(thrown) : undefined), { ttr: 600 });
+  await expect.poll(() => runs).toBe(2);
+});
+
+test.each(backends)("on %s, a backlog takes one request for each job", async (backend) => {
+  const [queue, relay, bodies] = [freshQueue(backend), await startRelay(gateway), []];
+  await client.putBatch(
+    queue,
+    numbers(20).map((body) => ({ body })),
+  );
+  const { errors } = startWorker(queue, ({ body }) => void bodies.push(body), {}, new Client({ url: relay.url }));
+  await expect.poll(() => client.counts(queue)).toMatchObject({ ready: 0, reserved: 0, waiting: 1 });
+  expect([bodies, errors]).toEqual([numbers(20), []]);
+  expect(relay.requests.map(({ url }) => url.split("?")[0])).toEqual(Array(22).fill("/v1/reservations"));
+});
+
+test("an acknowledgement doesn't wait for a long poll that is open", async () => {
+  const [queue, gate, relay] = [freshQueue(), deferred(), await startRelay(gateway)];
+  await client.put(queue, "x");
+  startWorker(queue, () => gate.promise, { concurrency: 2 }, new Client({ url: relay.url }));
+  await expect.poll(() => client.counts(queue)).toMatchObject({ reserved: 1, waiting: 1 });
+  gate.resolve();
+  await drained(queue);
+  expect(relay.requests.map(({ url }) => url.split("?")[0])).toEqual([
+    "/v1/reservations",
+    "/v1/reservations",
+    "/v1/acks",
+  ]);
+});
+
+test.each([
+  ["loses its answer", "lose the answer"],
+  ["is refused", refuse(503, "overloaded")],
+])("a job whose acknowledgement rode in a reserve that %s is done once, with no error", async (_, fault) => {
+  const [queue, relay, runs] = [freshQueue(), await startRelay(gateway, [undefined, fault]), []];
+  await client.put(queue, "x");
+  const { errors, stop } = startWorker(queue, (job) => void runs.push(job.id), {}, new Client({ url: relay.url }));
+  await drained(queue);
+  await stop();
+  expect([runs.length, errors]).toEqual([1, []]);
 });
 
 test("on Kestrel a failing job neither spins nor holds up the others", async () => {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { closeSync, openSync, unlinkSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { exitCodes, Failure } from "./failure.ts";
+import { exitCodes, Failure } from "../failure.ts";
 
 /**
  * The descriptor of a nameless file that holds the body, for a program's standard input. Through a pipe, a program

@@ -1,0 +1,15 @@
+import type { Counts } from "../http/types.ts";
+
+type Health = Counts & { stranded?: number; push?: { failingSince: string; lastError: string } };
+
+/** Whatever keeps a queue's jobs from their workers. */
+export function notesOf({ routed, paused, pausedUntil, throttled, heldBy, stranded, outbox, push }: Health): string[] {
+  const notes: string[] = [];
+  if (routed === false) notes.push("routed elsewhere");
+  if (paused) notes.push(pausedUntil ? `paused until ${pausedUntil}` : "paused");
+  if (throttled) notes.push(`held back by ${heldBy ?? "a limit"}`);
+  if (stranded) notes.push(`${stranded} stranded on another backend`);
+  if (outbox) notes.push(`${outbox} in the outbox`);
+  if (push) notes.push(`push failing since ${push.failingSince}: ${push.lastError}`);
+  return notes;
+}

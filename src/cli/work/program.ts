@@ -1,0 +1,197 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, existsSync } from "node:fs";
+import { Socket } from "node:net";
+import { delimiter, join } from "node:path";
+import type { Writable } from "node:stream";
+import { setImmediate } from "node:timers/promises";
+import { type Body, bytesOf } from "../../client/bodies.ts";
+import { abortable, onAbort, sleep, timerMs } from "../../client/signals.ts";
+import { tooLargeResult } from "../../client/worker/endings.ts";
+import type { ReservedJob } from "../../http/types.ts";
+import { exitCodes, Failure } from "../failure.ts";
+import { openBodyFile } from "./body-file.ts";
+import { caughtUp, Output } from "./output.ts";
+import { Pipes } from "./pipes.ts";
+import { inheritedVariables, variablesOf } from "./variables.ts";
+
+export interface ProgramOptions {
+  file: string;
+  args: string[];
+  /** Seconds. */
+  timeout: number | undefined;
+  stdout: Writable;
+  stderr: Writable;
+}
+
+/** In base64, more would not fit in a request. */
+const MAX_RESULT_BYTES = 12_000_000;
+const REASON_BYTES = 900;
+const KILL_AFTER_MS = 10_000;
+/** For output that is still on its way through a child, as with `exec > >(tee log)`. */
+const LATE_OUTPUT_MS = 100;
+const posix = process.platform !== "win32";
+const whyNotRun: Record<string, string> = {
+  ENOENT: "it, or the interpreter on its first line, was not found",
+  EACCES: "it is not executable",
+};
+
+/** A run that failed. Its message becomes the job's reason. */
+export class Exit extends Error {
+  constructor(
+    readonly how: string,
+    reason: string,
+  ) {
+    super(reason || how);
+  }
+}
+
+/** The user's program, run once for each job. */
+export class Program {
+  readonly #env = inheritedVariables();
+  readonly #pipes: Pipes | undefined;
+  readonly #openOutputs = new Set<Output>();
+  readonly #ending = new AbortController();
+
+  constructor(private readonly options: ProgramOptions) {
+    if (!mayExist(options.file)) throw cannotRun(options.file, "it was not found");
+    // So that a directory that can't be written costs no job an attempt.
+    closeSync(openBodyFile(new Uint8Array()));
+    this.#pipes = posix ? new Pipes() : undefined;
+  }
+
+  /** Resolves with the job's result, if it keeps one. Rejects with a `Failure` if the program can never run. */
+  async run(job: ReservedJob, jobSignal: AbortSignal): Promise<Body | undefined> {
+    const { stdout, stderr, timeout } = this.options;
+    const stopping = new AbortController();
+    const forgets = [jobSignal, this.#ending.signal].map((signal) =>
+      onAbort(signal, () => stopping.abort(signal.reason)),
+    );
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      // Or the last output of one short program after another would pile up for a reader that has stalled.
+      await abortable(Promise.all([caughtUp(stdout), caughtUp(stderr)]), stopping.signal);
+      if (timeout)
+        timer = setTimeout(() => stopping.abort(new Error(`Timed out after ${timeout} s.`)), timerMs(timeout));
+      return await this.#runUntil(job, stopping.signal);
+    } finally {
+      clearTimeout(timer);
+      for (const forget of forgets) forget();
+    }
+  }
+
+  /** Ends the running programs, whose jobs then fail. */
+  endAll(): void {
+    this.#ending.abort(new Error("The worker was told to end it."));
+  }
+
+  /** Stops reading from the children that programs have left running. */
+  close(): void {
+    for (const output of this.#openOutputs) output.close();
+  }
+
+  async #runUntil(job: ReservedJob, signal: AbortSignal): Promise<Body | undefined> {
+    const { child, sources } = this.#spawn(job);
+    const result: Buffer[] = [];
+    let resultBytes = 0;
+    let errorTail = Buffer.alloc(0);
+    const outputs = [
+      this.#passOn(sources[0]!, this.options.stdout, (chunk) => {
+        resultBytes += chunk.length;
+        if (job.keep && resultBytes <= MAX_RESULT_BYTES) result.push(chunk);
+      }),
+      this.#passOn(sources[1]!, this.options.stderr, (chunk) => {
+        errorTail = Buffer.concat([errorTail, chunk]).subarray(-REASON_BYTES);
+      }),
+    ];
+    await once(child, "spawn").catch((error) => {
+      const why = whyNotRun[error.code];
+      throw why ? cannotRun(this.options.file, why) : error;
+    });
+
+    const stoppedBy = await untilEnded(child, outputs, signal);
+    for (const output of outputs) output.detach();
+
+    const lastWords = errorTail.toString().trim();
+    if (stoppedBy) throw new Exit(stoppedBy.message, `${stoppedBy.message}\n${lastWords}`.trim());
+    if (child.signalCode) throw new Exit(`killed by ${child.signalCode}`, lastWords);
+    if (child.exitCode !== 0) throw new Exit(`exit status ${child.exitCode}`, lastWords);
+    if (!job.keep) return undefined;
+    return resultBytes > MAX_RESULT_BYTES ? tooLargeResult(resultBytes) : Buffer.concat(result);
+  }
+
+  #spawn(job: ReservedJob): { child: ChildProcess; sources: Socket[] } {
+    const { file, args } = this.options;
+    const input = openBodyFile(bytesOf(job));
+    const pipes = this.#pipes ? [this.#pipes.take(), this.#pipes.take()] : [];
+    const sources = pipes.map(({ reading }) => new Socket({ fd: reading, writable: false }));
+    try {
+      const child = spawn(file, args, {
+        env: { ...this.#env, ...variablesOf(job) },
+        stdio: [input, pipes[0]?.writing ?? "pipe", pipes[1]?.writing ?? "pipe"],
+        // In a process group of its own, so that Ctrl-C drains instead of killing it, and a cancel reaches its children.
+        detached: posix,
+      });
+      return { child, sources: posix ? sources : ([child.stdout, child.stderr] as Socket[]) };
+    } finally {
+      closeSync(input);
+      for (const { writing } of pipes) closeSync(writing);
+    }
+  }
+
+  #passOn(source: Socket, destination: Writable, onData: (chunk: Buffer) => void): Output {
+    const output = new Output(source, destination, onData);
+    this.#openOutputs.add(output);
+    void output.closed.then(() => this.#openOutputs.delete(output));
+    return output;
+  }
+}
+
+/**
+ * Resolves when the program has exited and its output is read, whatever children it leaves. If `signal` aborts first,
+ * the program is ended with its children, and the signal's reason is the answer.
+ */
+async function untilEnded(child: ChildProcess, outputs: Output[], signal: AbortSignal): Promise<Error | undefined> {
+  const exited = once(child, "exit").then(() => {
+    for (const output of outputs) output.readRest();
+  });
+  const closed = Promise.all([exited, ...outputs.map((output) => output.closed)]);
+  try {
+    await abortable(exited, signal);
+  } catch (reason) {
+    signalGroup(child, "SIGTERM");
+    await within(KILL_AFTER_MS, closed);
+    signalGroup(child, "SIGKILL");
+    await exited;
+    return reason as Error;
+  }
+  await within(LATE_OUTPUT_MS, closed);
+  return undefined;
+}
+
+async function within(ms: number, promise: Promise<unknown>): Promise<void> {
+  const finished = new AbortController();
+  // A busy event loop can run the timer before it has read the pipes, which it does before an immediate.
+  const timeIsUp = sleep(ms, finished.signal).then(() => setImmediate());
+  await Promise.race([promise, timeIsUp]);
+  finished.abort();
+}
+
+function signalGroup(child: ChildProcess, signal: NodeJS.Signals): void {
+  try {
+    process.kill(posix ? -child.pid! : child.pid!, signal);
+  } catch {
+    // All of it has ended.
+  }
+}
+
+function cannotRun(file: string, why: string): Failure {
+  return new Failure(`Can't run ${file}: ${why}. Check the command after "--".`, exitCodes.cannotRun);
+}
+
+/** So that a misspelt command fails at the start, not when a job comes. Windows searches by rules of its own. */
+function mayExist(file: string): boolean {
+  const { PATH } = process.env;
+  if (file.includes("/") && posix) return existsSync(file);
+  return !posix || !PATH || PATH.split(delimiter).some((dir) => existsSync(join(dir, file)));
+}
