@@ -10,7 +10,17 @@ export const THE_REST = "*";
 
 export type Tally = Record<JobEvent, number>;
 
-const noJobs = (): Tally => ({ put: 0, reserved: 0, acknowledged: 0, released: 0, buried: 0, timedOut: 0, dropped: 0 });
+const noJobs = (): Tally => ({
+  put: 0,
+  reserved: 0,
+  acknowledged: 0,
+  released: 0,
+  buried: 0,
+  timedOut: 0,
+  dropped: 0,
+  scheduled: 0,
+  skipped: 0,
+});
 
 /** What this gateway has seen happen since it started. */
 export class Recorder {

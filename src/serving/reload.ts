@@ -6,7 +6,15 @@ import type { Port } from "./port.ts";
 import type { Services } from "./services.ts";
 
 /** `noAuth` has no effect of its own, but must agree with the tokens. */
-const RELOADED = ["tokens", "noAuth", "queues", "cors", "tls", "logLevel"] as const satisfies (keyof Settings)[];
+const RELOADED = [
+  "tokens",
+  "noAuth",
+  "queues",
+  "schedules",
+  "cors",
+  "tls",
+  "logLevel",
+] as const satisfies (keyof Settings)[];
 
 /**
  * Makes a running gateway follow new settings, as far as it can without a restart, and logs the names of the others
@@ -32,10 +40,12 @@ export function reload(services: Services, ports: Port[], started: Settings, giv
   needRestart.push(...changedBackendCertificates(config, wanted));
   // Checked again, since the new rules and tokens must also suit the backends and the address that stay.
   const next = configure({ ...started, ...changes }, process.env);
+  gateway.fileSchedules.check(next.schedules);
 
   if (next.tls) for (const port of ports) port.setCertificate(next.tls);
   tokens.replace(next.tokens);
   gateway.policies.setRules(next.rules);
+  void gateway.fileSchedules.apply(next.schedules);
   if (next.logLevel !== config.logLevel) logger.level = next.logLevel;
   Object.assign(config, { tokens: next.tokens, origins: next.origins, logLevel: next.logLevel });
   if (needRestart.length === 0) logger.info("Settings reloaded");

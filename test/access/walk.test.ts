@@ -20,6 +20,7 @@ const FOR_PINNED = [
   "getUnique",
   "cancelUnique",
   "editJob",
+  "putFlow",
 ];
 
 /** What an operation needs, by its tag. One that fits nothing here is expected to need `admin`. */
@@ -29,11 +30,20 @@ const needs = {
   Following: "read",
   Looking: "read",
   Editing: "edit",
+  Schedules: "read",
   Health: "read",
 };
 
 /** The operations that need something else than their tag says. */
-const needsById = { getPolicy: "read", putUnique: ["put", "edit"] };
+const needsById = {
+  putFlow: "put",
+  getPolicy: "read",
+  putUnique: ["put", "edit"],
+  putSchedule: ["put", "edit"],
+  runSchedule: ["put", "edit"],
+  deleteSchedule: "edit",
+};
+const NOT_FOR_MINTED = ["putPolicy", "patchPolicy", "deletePolicy", "putSchedule", "deleteSchedule"];
 
 const tokens = [
   root,
@@ -42,7 +52,7 @@ const tokens = [
   token("elsewhere", ["admin"], { queues: ["other", "mine.*", "min", "Mine"] }),
 ];
 
-const samples = { queue: "mine", id: "1", receipt: "r", state: "buried", value: "v", name: "n" };
+const samples = { queue: "mine", id: "1", receipt: "r", state: "buried", value: "v", name: "n", to: "mine" };
 const bodies = {
   putBatch: { jobs: [{ body: "x" }] },
   settleMany: { jobs: [] },
@@ -115,8 +125,11 @@ test("each right opens its own routes and no other, configured or minted", async
   const operations = (await operationsOf(gateway)).filter(({ id }) => !FOR_ANY_TOKEN.includes(id));
   for (const right of rights) {
     const minted = await gateway.mint({ allow: [right], queues: ["mine"], allKeys: true });
-    const expected = namesOf(operations.filter(({ need }) => right === "admin" || need === right));
-    expect(await getPast("403 forbidden", gateway.as(secretOf(`only-${right}`)), operations), right).toEqual(expected);
+    const opened = operations.filter(({ need }) => right === "admin" || need === right);
+    const expected = namesOf(opened.filter(({ id }) => !NOT_FOR_MINTED.includes(id)));
+    expect(await getPast("403 forbidden", gateway.as(secretOf(`only-${right}`)), operations), right).toEqual(
+      namesOf(opened),
+    );
     expect(await getPast("403 forbidden", gateway.as(minted), operations), right).toEqual(expected);
     expect(await getPast("403 forbidden", gateway.anyone, operations, { access_token: minted })).toEqual(expected);
   }

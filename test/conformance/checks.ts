@@ -10,6 +10,7 @@ export const eventually = (assertion) => vi.waitFor(assertion, { timeout: 30_000
 
 export const bodiesOf = (jobs) => jobs.map((job) => job.body);
 export const bytesOf = (job) => Buffer.from(job.body, job.encoding);
+export const inSeconds = (seconds) => new Date(Date.now() + seconds * 1000).toISOString();
 export const numbered = (count, prefix = "") => Array.from({ length: count }, (_, index) => `${prefix}${index}`);
 
 const statuses = {
@@ -35,7 +36,12 @@ export function expectProblem(answer, code, naming = /./) {
   const status = statuses[code];
   expect(answer.status, answer.text).toBe(status);
   expect(answer.headers["content-type"]).toMatch(/^application\/problem\+json/);
-  expect(answer.json).toMatchObject({ status, code, title: expect.stringMatching(/./) });
+  expect(answer.json).toMatchObject({
+    type: `urn:jobgate:problem:${code}`,
+    status,
+    code,
+    title: expect.stringMatching(/./),
+  });
   expect(answer.json.detail).toMatch(naming);
   if (status === 429 || status === 503) expect(answer.headers["retry-after"]).toMatch(/^[1-9]\d*$/);
 }

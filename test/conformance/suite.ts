@@ -4,25 +4,34 @@ import { allFeatures } from "./backends.ts";
 import { startGateways, stopAtOnce } from "./deployment.ts";
 import { queueName, rulesWithin } from "./policies.ts";
 import { acks } from "./subjects/acks.ts";
+import { acksInReserve } from "./subjects/acks-in-reserve.ts";
 import { batches } from "./subjects/batches.ts";
 import { bodies } from "./subjects/bodies.ts";
+import { bulk } from "./subjects/bulk.ts";
 import { burying } from "./subjects/burying.ts";
 import { deduplication } from "./subjects/deduplication.ts";
+import { editing } from "./subjects/editing.ts";
 import { events } from "./subjects/events.ts";
 import { expiry } from "./subjects/expiry.ts";
 import { features } from "./subjects/features.ts";
+import { filters } from "./subjects/filters.ts";
+import { habits } from "./subjects/habits.ts";
 import { invalid } from "./subjects/invalid.ts";
 import { keyPolicies } from "./subjects/key-policies.ts";
 import { keys } from "./subjects/keys.ts";
 import { knownFaults } from "./subjects/known-faults.ts";
+import { limits } from "./subjects/limits.ts";
 import { looking } from "./subjects/looking.ts";
+import { namedJobs } from "./subjects/named-jobs.ts";
 import { operating } from "./subjects/operating.ts";
 import { putting } from "./subjects/putting.ts";
 import { reserving } from "./subjects/reserving.ts";
 import { results } from "./subjects/results.ts";
 import { retries } from "./subjects/retries.ts";
+import { schedules } from "./subjects/schedules.ts";
 import { settling } from "./subjects/settling.ts";
 import { severalQueues } from "./subjects/several-queues.ts";
+import { times } from "./subjects/times.ts";
 import { waiting } from "./subjects/waiting.ts";
 
 const subjects = {
@@ -46,6 +55,15 @@ const subjects = {
   events,
   looking,
   operating,
+  acksInReserve,
+  habits,
+  times,
+  limits,
+  namedJobs,
+  editing,
+  filters,
+  schedules,
+  bulk,
   knownFaults,
 };
 
@@ -58,6 +76,13 @@ const needs = {
   expiry: "ttl",
   results: "keep",
   events: "keep",
+  times: "delay",
+  limits: "rate",
+  namedJobs: "edit",
+  editing: "edit",
+  filters: "filters",
+  // Onto the other backends, they are tested with a store beside them.
+  schedules: "meta",
 };
 
 /**

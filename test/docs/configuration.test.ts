@@ -23,6 +23,8 @@ function* settingsIn(given, path = "", required = false) {
   const { description, properties = {}, additionalProperties: named, items } = schema;
   if (description) yield { path, value: rangeOf(schema) + (required ? "; required" : ""), description };
   else if (schema.type !== "object") throw new Error(`${path} has no description`);
+  // Its fields are those of a batch's job, which the API's page has.
+  if (path === "schedules[].job") return;
   for (const [name, member] of Object.entries(properties)) {
     yield* settingsIn(member, path ? `${path}.${name}` : name, schema.required?.includes(name));
   }

@@ -78,7 +78,8 @@ function queueOver(api, name) {
 
   async function call(status, method, target, options) {
     const answer = await api.request(method, target, options);
-    if (answer.status !== status) throw new Error(`${method} ${target} got ${answer.status}: ${answer.text}`);
+    if (![status].flat().includes(answer.status))
+      throw new Error(`${method} ${target} got ${answer.status}: ${answer.text}`);
     return status === 204 ? undefined : answer.json;
   }
 
@@ -105,6 +106,7 @@ function queueOver(api, name) {
     },
     complete: (job, body, headers) => settle("complete")(job, {}, { body, headers }),
     release: settle("release"),
+    snooze: settle("snooze"),
     bury: settle("bury"),
     touch: settle("touch"),
     job: (id) => call(200, "GET", jobPath(id)),
@@ -117,6 +119,15 @@ function queueOver(api, name) {
     pause: (query) => call(204, "POST", `${path}/pause`, { query }),
     resume: () => call(204, "POST", `${path}/resume`),
     remove: () => call(200, "DELETE", path),
+    schedule(name) {
+      const target = `${path}/schedules/${name}`;
+      return {
+        path: target,
+        save: (json) => call([200, 201], "PUT", target, { json }),
+        get: (query) => call(200, "GET", target, { query }),
+        remove: () => call(204, "DELETE", target),
+      };
+    },
   };
 }
 

@@ -9,12 +9,14 @@ const main = fileURLToPath(new URL("../../src/cli/main.ts", import.meta.url));
 /** Runs a gateway in this process. With no backend named, it has an embedded store of its own. */
 export async function startGateway(settings = {}, options = {}) {
   const data = await scratchDir();
-  const gateway = await createGateway({ port: 0, logLevel: "error", data, ...settings }, options);
+  const base = { port: 0, logLevel: "error", data };
+  const gateway = await createGateway({ ...base, ...settings }, options);
   const url = await gateway.listen();
   return {
     url,
     port: Number(new URL(url).port),
     app: gateway.app,
+    reload: (changed) => gateway.reload({ ...base, ...changed }),
     async close() {
       await gateway.close();
       await removeDir(data);

@@ -38,10 +38,11 @@ export async function kick(queue: Queue, options: KickOptions): Promise<number> 
   if (options.dryRun) return countMatches(queue, { state, key, filter }, max);
 
   return tallied(queue, async (tally) => {
+    const before = await markOf(queue);
     if (!filter && !spread && (state === "buried" || state === "delayed")) {
-      return sweep(queue, { action: "kick", state, key, max }, tally);
+      return sweep(queue, { action: "kick", state, key, before, max }, tally);
     }
-    const scan = { state, key, filter, before: await markOf(queue) };
+    const scan = { state, key, filter, before };
     if (spread) return kickEvenly(queue, scan, max, toMs(spread), tally);
     for await (const jobs of scanJobs(queue, scan)) {
       const kicks = jobs.map((job): Change => ({ action: "kick", force: true, ...asRead(job) }));
@@ -60,8 +61,9 @@ export async function purge(queue: Queue, options: PurgeOptions): Promise<number
   if (options.dryRun) return countMatches(queue, { state, key, filter });
 
   return tallied(queue, async (tally) => {
-    if (!filter) return sweep(queue, { action: "purge", state, key }, tally);
-    for await (const jobs of scanJobs(queue, { state, key, filter, before: await markOf(queue) })) {
+    const before = await markOf(queue);
+    if (!filter) return sweep(queue, { action: "purge", state, key, before }, tally);
+    for await (const jobs of scanJobs(queue, { state, key, filter, before })) {
       const cancels = jobs.map((job): Change => ({ action: "cancel", force: true, ...asRead(job) }));
       await applyAll(queue, cancels, tally);
     }

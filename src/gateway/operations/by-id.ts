@@ -5,6 +5,7 @@ import { toMs } from "../../input/fields.ts";
 import type { Delivery } from "../delivery.ts";
 import type { Queue } from "../queue.ts";
 import { changeJob } from "./changes.ts";
+import { untilUndisturbed } from "./undisturbed.ts";
 
 /** Also finds a job that has ended, while its outcome is kept. With `onlyKey`, another key's job doesn't exist. */
 export async function findJob(queue: Queue, id: string, onlyKey?: string): Promise<Job> {
@@ -30,9 +31,13 @@ export function kickJob(queue: Queue, id: string, force = false): Promise<void> 
   return changeJob(queue, { action: "kick", id, force });
 }
 
-export async function cancelJob(queue: Queue, id: string, force: boolean, onlyKey?: string): Promise<void> {
-  if (onlyKey !== undefined) await findJob(queue, id, onlyKey);
-  await queue.mount.write(() => byId(queue).cancel(id, force));
+export function cancelJob(queue: Queue, id: string, force: boolean, onlyKey?: string): Promise<void> {
+  if (onlyKey === undefined) return queue.mount.write(() => byId(queue).cancel(id, force));
+  return untilUndisturbed(queue, `job ${id}`, async () => {
+    // An edit may give the job to another key.
+    const { edits = 0 } = await findJob(queue, id, onlyKey);
+    await changeJob(queue, { action: "cancel", id, force, expect: { edits } });
+  });
 }
 
 function byId(queue: Queue): ById {

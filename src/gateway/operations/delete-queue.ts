@@ -1,13 +1,21 @@
 import type { Queue } from "../queue.ts";
+import { markOf } from "./bulk.ts";
 import { count } from "./counts.ts";
 import { sweep, tallied } from "./sweep.ts";
 
+/** Time moves jobs only towards the end of this list. */
+const STATES = ["pending", "reserved", "delayed", "buried", "ready"] as const;
+
+/** Deletes the jobs that were put before it began. `remaining` counts later ones, and any that were out of reach. */
 export async function deleteQueue(queue: Queue): Promise<{ deleted: number; remaining?: number }> {
-  // Time moves jobs only towards the end of this list, so none slips past.
-  const states = ["reserved", "delayed", "buried", "ready"] as const;
   const deleted = await tallied(queue, async (tally) => {
-    for (const state of states) await sweep(queue, { action: "purge", state }, tally);
-    await sweep(queue, { action: "forget" }, { done: 0 });
+    const before = await markOf(queue);
+    // Workers may move a job into a state that has been passed, so it ends with a round that finds none.
+    for (let counted = -1; counted < tally.done; ) {
+      counted = tally.done;
+      for (const state of STATES) await sweep(queue, { action: "purge", state, before, wholeQueue: true }, tally);
+    }
+    await sweep(queue, { action: "forget", before }, { done: 0 });
   });
   queue.mount.recentQueues.delete(queue.name);
   const { ready, delayed, reserved, buried, pending = 0 } = await count(queue);

@@ -6,7 +6,8 @@ import { startOf } from "../../input/times.ts";
 import { checkBody, serializeMeta } from "../new-job.ts";
 import type { Queue } from "../queue.ts";
 import { findJob } from "./by-id.ts";
-import { asRead, changeJob, untilUndisturbed } from "./changes.ts";
+import { asRead, changeJob } from "./changes.ts";
+import { untilUndisturbed } from "./undisturbed.ts";
 
 /** What is left out stays as it is, and `null` removes it. Durations are seconds. */
 export interface Edit {
@@ -29,7 +30,7 @@ export function editJob(queue: Queue, id: string, edit: Edit, onlyKey?: string):
   queue.need("edit", "Editing a job");
   const changed = changedFields(queue, edit);
   const newTime = edit.delay !== undefined || edit.at !== undefined;
-  return untilUndisturbed(async () => {
+  return untilUndisturbed(queue, `job ${id}`, async () => {
     const old = await findJob(queue, id, onlyKey);
     checkEditable(old, onlyKey);
     const job = { ...asNewJob(old), ...changed };

@@ -2,8 +2,9 @@ import type { Job, NewJob } from "../../backends/job.ts";
 import { isRefusal, refusal } from "../../backends/refusals.ts";
 import type { Change } from "../../backends/store.ts";
 import type { Queue } from "../queue.ts";
-import { asRead, changeJob, untilUndisturbed } from "./changes.ts";
+import { asRead, changeJob } from "./changes.ts";
 import { checkEditable } from "./edit.ts";
+import { untilUndisturbed } from "./undisturbed.ts";
 
 // Jobs by their `unique` value. A job loses that name when a worker takes it, so each change expects it as it was read.
 
@@ -23,7 +24,7 @@ export function putNamed(
   job: NewJob,
   onlyKey?: string,
 ): Promise<{ id: string; replaced?: true; duplicate?: true }> {
-  return untilUndisturbed(async () => {
+  return untilUndisturbed(queue, subjectOf(job), async () => {
     const old = await findNamed(queue, job).catch(noneIfMissing);
     if (old) {
       checkEditable(old, onlyKey);
@@ -41,7 +42,7 @@ export function putNamed(
 }
 
 export function cancelNamed(queue: Queue, name: Name, onlyKey?: string): Promise<void> {
-  return untilUndisturbed(async () => {
+  return untilUndisturbed(queue, subjectOf(name), async () => {
     const job = await findNamed(queue, name);
     checkEditable(job, onlyKey);
     await changeNamed(queue, { action: "cancel", ...asRead(job) });
@@ -54,6 +55,8 @@ function changeNamed(queue: Queue, change: Change): Promise<void> {
     throw isRefusal(error, "job_not_found", "job_reserved") ? refusal("job_changed") : error;
   });
 }
+
+const subjectOf = ({ key = "", unique }: Name): string => JSON.stringify([key, unique]);
 
 function noneIfMissing(error: unknown): undefined {
   if (!isRefusal(error, "job_not_found")) throw error;

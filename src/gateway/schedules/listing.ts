@@ -1,7 +1,6 @@
 import { refusal } from "../../backends/refusals.ts";
 import type { NamedRecord } from "../../backends/store.ts";
 import { Problem } from "../../errors/problem.ts";
-import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import type { Mount } from "../mount.ts";
 import { type NamedSchedule, readSchedule, SCHEDULE } from "./schedule.ts";
 
@@ -11,6 +10,7 @@ export interface ScheduleQuery {
   queue?: string;
   limit?: number;
   cursor?: string;
+  maxBytes: number;
   visible(queue: string): boolean;
 }
 
@@ -69,6 +69,6 @@ async function fill(page: NamedRecord[], store: Mount, query: ScheduleQuery): Pr
   return cursor;
 }
 
-function isFull(page: NamedRecord[], { limit = 100 }: ScheduleQuery): boolean {
-  return page.length >= limit || page.reduce((bytes, { value }) => bytes + value.length, 0) >= MAX_BATCH_BYTES;
+function isFull(page: NamedRecord[], { limit = 100, maxBytes }: ScheduleQuery): boolean {
+  return page.length >= limit || page.reduce((bytes, { value }) => bytes + value.length, 0) >= maxBytes;
 }

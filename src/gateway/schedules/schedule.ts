@@ -28,8 +28,12 @@ export interface NamedSchedule extends Schedule {
 
 export const scheduleAddress = (queue: string, name: string): RecordAddress => ({ queue, kind: SCHEDULE, name });
 
+/** The commit of a tick appends the ids of its jobs to the JSON, each on a line. */
 export function readSchedule({ queue, name, value }: NamedRecord): NamedSchedule {
-  return { ...JSON.parse(value), queue, name };
+  const [json, ...ids] = value.split("\n");
+  const schedule: NamedSchedule = { ...JSON.parse(json!), queue, name };
+  if (ids.length > 0) schedule.last!.id = ids.at(-1);
+  return schedule;
 }
 
 /** `version` is that of the record as it was read, or "" if there was none. */

@@ -7,6 +7,7 @@ import { Problem } from "../../errors/problem.ts";
 import type { ScheduleSettings } from "../../input/schedule.ts";
 import { checkTiming, timetableOf } from "../../input/timetable.ts";
 import type { Mount } from "../mount.ts";
+import { untilUndisturbed } from "../operations/undisturbed.ts";
 import type { Queue } from "../queue.ts";
 import { remove } from "../records.ts";
 import type { Router } from "../router.ts";
@@ -44,7 +45,7 @@ export class Schedules {
   ): Promise<{ schedule: NamedSchedule; isNew: boolean }> {
     this.check(queue, name, settings);
     const home = this.#homeOf(queue);
-    return untilWritten(async () => {
+    return untilUndisturbed(queue, `schedule ${name}`, async () => {
       const record = await home.mount.getRecord(scheduleAddress(queue.name, name));
       const old = record && readSchedule(record);
       if (old && !fileMark) checkNotFromFile(old);
@@ -67,7 +68,7 @@ export class Schedules {
   }
 
   delete(queue: Queue, name: string): Promise<void> {
-    return untilWritten(async () => {
+    return untilUndisturbed(queue, `schedule ${name}`, async () => {
       const record = await this.#find(queue, name);
       checkNotFromFile(readSchedule(record));
       await this.#homeOf(queue).commit({ records: [remove(record)] });
@@ -131,15 +132,4 @@ function progressAfterSave(
 function checkNotFromFile({ fromFile }: NamedSchedule): void {
   if (!fromFile) return;
   throw new Problem("wrong_state", "This schedule stands in the configuration file. Change it there, and send SIGHUP.");
-}
-
-/** Repeats a reading and the write that follows from it, for as long as a tick or another request comes between. */
-async function untilWritten<Answer>(attempt: () => Promise<Answer>): Promise<Answer> {
-  for (;;) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!isRefusal(error, "record_changed")) throw error;
-    }
-  }
 }

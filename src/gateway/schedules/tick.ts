@@ -38,12 +38,12 @@ export class Tick {
   async put(queue: Queue, caughtUp: NamedSchedule): Promise<void> {
     let schedule = caughtUp;
     let put: Put;
+    const isTogether = queue.mount === this.keeper.mount;
     try {
       schedule = await withoutOverlap(queue, schedule);
       if (schedule.owed.length === 0) return await this.#save(schedule);
       const fitting = Math.max(1, Math.floor(MAX_BATCH_BYTES / schedule.settings.job.body.length));
       const jobs = schedule.owed.slice(0, fitting).map(tickJobMaker(queue, schedule.name, schedule.settings));
-      const isTogether = queue.mount === this.keeper.mount;
       put = await (isTogether ? this.#putOnce(schedule, jobs) : this.#putAtLeastOnce(queue, schedule, jobs));
     } catch (error) {
       const mayPass = error instanceof Problem && (error.code === "queue_full" || error.status >= 500);
@@ -51,14 +51,16 @@ export class Tick {
       // If a commit of unknown outcome did take effect, this write is refused, so no tick is owed twice.
       return this.#save(schedule, this.keeper.mount.now() + RETRY_MS);
     }
-    await this.#note(put, schedule.last);
+    const added = put.stored.filter(({ duplicate }) => !duplicate).length;
+    this.keeper.meter.count("scheduled", added);
+    if (!isTogether || added < put.stored.length) await this.#note(put, schedule.last);
   }
 
   async skip(schedule: NamedSchedule): Promise<void> {
     await this.#save({ ...schedule, owed: [], skipped: schedule.skipped + schedule.owed.length });
   }
 
-  /** The record moves on in the same commit as the put. Only the new job's id has to be noted afterwards. */
+  /** The record moves on in the same commit as the put. */
   async #putOnce(schedule: NamedSchedule, jobs: NewJob[]): Promise<Put> {
     const ticks = schedule.owed.slice(0, jobs.length);
     const moved = { ...schedule, owed: schedule.owed.slice(jobs.length), last: { at: ticks.at(-1)! } };
@@ -82,10 +84,9 @@ export class Tick {
     return { ticks, stored: results.flatMap((result) => (result instanceof Problem ? [] : result)) };
   }
 
-  /** The jobs are there, so this goes into the schedule even if somebody has saved it meanwhile. */
+  /** Records what the queue answered, even if somebody has saved the schedule meanwhile. A duplicate is a skipped tick. */
   async #note({ ticks, stored }: Put, lastBefore: NamedSchedule["last"]): Promise<void> {
     const added = ticks.flatMap((at, index) => (stored[index]!.duplicate ? [] : { at, id: stored[index]!.id }));
-    this.keeper.meter.count("scheduled", added.length);
     const done = new Set(ticks);
     for (;;) {
       const schedule = this.#stored;
@@ -112,7 +113,7 @@ export class Tick {
 
   async #commit(schedule: NamedSchedule, dueAt?: number, put?: NewJob[]): Promise<Stored[]> {
     const write = writeSchedule(schedule, this.record.version, dueAt);
-    const stored = await this.keeper.commit({ records: [write], put });
+    const stored = await this.keeper.commit({ records: [{ ...write, appendIds: put !== undefined }], put });
     this.keeper.meter.count("skipped", schedule.skipped - this.#stored.skipped);
     [this.record, this.#stored] = [written(write), schedule];
     return stored;

@@ -1,7 +1,8 @@
 import type { FastifyRequest } from "fastify";
 import { Problem } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
-import { listSchedules, type SchedulePage } from "../../gateway/schedules/listing.ts";
+import type { Mount } from "../../gateway/mount.ts";
+import { listSchedules, type SchedulePage, type ScheduleQuery } from "../../gateway/schedules/listing.ts";
 import { type NamedSchedule, timetableFor } from "../../gateway/schedules/schedule.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { timeOf } from "../../input/times.ts";
@@ -103,9 +104,8 @@ export function scheduleRoutes(app: App, gateway: Gateway): void {
     checkNotMinted(request);
     const settings = checkRequest(jsonOf(request, 'Send {"cron": "0 9 * * *", "job": {"body": "…"}}.'));
     const { schedule, isNew } = await schedules.save(gateway.queue(params.queue), params.name, settings);
-    const shown = showSchedule(schedule, UPCOMING_TICKS);
     reply.code(isNew ? 201 : 200);
-    return grant.has("read") ? shown : { ...shown, last: undefined };
+    return showSchedule(schedule, UPCOMING_TICKS);
   });
 
   app.get(SCHEDULE_PATH, { schema: getSchema, config: read }, async ({ params, query }) => {
@@ -127,13 +127,18 @@ export function scheduleRoutes(app: App, gateway: Gateway): void {
     return reply.code(204).send();
   });
 
-  app.get("/v1/queues/:queue/schedules", { schema: ofQueueSchema, config: read }, async ({ params, query }) => {
+  async function list(stores: Mount[], query: Omit<ScheduleQuery, "maxBytes">): Promise<api.SchedulePage> {
+    const readPage = (maxBytes: number) => listSchedules(stores, { ...query, maxBytes });
+    return showPage(await gateway.memory.read(query.queue ?? "", MAX_BATCH_BYTES, readPage));
+  }
+
+  app.get("/v1/queues/:queue/schedules", { schema: ofQueueSchema, config: read }, ({ params, query }) => {
     const home = gateway.policies.homeOf(gateway.queue(params.queue).mount);
-    return showPage(await listSchedules(home ? [home] : [], { ...query, queue: params.queue, visible: () => true }));
+    return list(home ? [home] : [], { ...query, queue: params.queue, visible: () => true });
   });
 
-  app.get("/v1/schedules", { schema: allSchema, config: read }, async ({ query, grant }) =>
-    showPage(await listSchedules(gateway.stores, { ...query, visible: (queue) => grant.reaches(queue) })),
+  app.get("/v1/schedules", { schema: allSchema, config: read }, ({ query, grant }) =>
+    list(gateway.stores, { ...query, visible: (queue) => grant.reaches(queue) }),
   );
 
   app.post("/v1/schedules/preview", { schema: previewSchema, config: read, bodyLimit: 4096 }, (request) => {

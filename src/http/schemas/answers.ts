@@ -150,7 +150,7 @@ export const Matched = Type.Object({ matched: tally("With `dryRun`: jobs that fi
 
 export const Deleted = Type.Object({
   deleted: tally("Jobs deleted."),
-  remaining: Optional(tally("Jobs that could not be reached.")),
+  remaining: Optional(tally("Jobs that were put meanwhile, or could not be reached.")),
 });
 
 export const Backend = Type.Object(

@@ -16,6 +16,23 @@ async function pageThrough(queue, query) {
 }
 
 export function looking({ test, has, backend }) {
+  test("bodyStart cuts the bodies of a listing, text between characters, and gives their sizes", async ({
+    api,
+    queue,
+  }) => {
+    const cases = [
+      ["aéé", { body: "aé", encoding: "utf8", bodyBytes: 5 }],
+      [Buffer.from([255, 254, 253, 252, 251]), { body: "//79/A==", encoding: "base64", bodyBytes: 5 }],
+      ["four", { body: "four", encoding: "utf8", bodyBytes: undefined }],
+    ];
+    for (const [index, [whole, expected]] of cases.entries()) {
+      const own = api.queue(`${queue.name}-${index}`);
+      await own.put(whole);
+      const [{ body, encoding, bodyBytes }] = (await own.peek({ bodyStart: 4 })).jobs;
+      expect({ body, encoding, bodyBytes }).toEqual(expected);
+    }
+  });
+
   test("the gateway is healthy and ready", async ({ api }) => {
     for (const path of ["/healthz", "/readyz"]) expect((await api.get(path)).status).toBe(200);
   });

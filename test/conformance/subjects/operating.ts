@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { drain, expectCounts, expectProblem, hold, numbered, untilWaiting, wokenBy } from "../checks.ts";
+import { drain, expectCounts, expectProblem, expectTime, hold, numbered, untilWaiting, wokenBy } from "../checks.ts";
 import { queueName } from "../policies.ts";
 
 async function fillEveryState(queue) {
@@ -64,7 +64,9 @@ export function operating({ test, has, backend }) {
   });
 
   test("a queue can be paused before it is used, and is then listed", async ({ api, queue }) => {
+    const since = Date.now();
     await queue.pause({ for: 3600 });
+    expectTime((await queue.counts()).pausedUntil, 3600, since);
     const { queues } = (await api.get("/v1/queues")).json;
     expect(queues).toContainEqual(expect.objectContaining({ name: queue.name, paused: true }));
     await queue.put("x");

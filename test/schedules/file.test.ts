@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { embedded } from "../conformance/backends.ts";
+import { eventually, expectProblem, FOREVER } from "../conformance/checks.ts";
+import { owned } from "../serve/serve.ts";
+import { connectApi } from "../support/api.ts";
+import { startGateway } from "../support/gateway.ts";
+
+const hourly = { queue: "q", name: "report", every: 3600, job: { body: "old" } };
+
+async function serve(settings) {
+  const gateway = await owned(startGateway(settings));
+  const api = await owned(connectApi(gateway.url));
+  return { gateway, api, queue: api.queue("q") };
+}
+
+const namesIn = async (api) => (await api.get("/v1/schedules")).json.schedules.map(({ name }) => name);
+
+test("the API shows and runs the file's schedules, and refuses to change them", async () => {
+  const { api, queue } = await serve({ schedules: [hourly] });
+  const { path, get } = queue.schedule("report");
+  expect(await get()).toMatchObject({ ...hourly, fromFile: true });
+  expectProblem(await api.request("PUT", path, { json: { every: 1, job: { body: "x" } } }), "wrong_state", "file");
+  expectProblem(await api.delete(path), "wrong_state", "file");
+  expect((await api.post(`${path}/run`)).status).toBe(201);
+});
+
+test("a restart keeps the next tick, and removes only the schedules that the file has lost", async () => {
+  const backends = { main: (await owned(embedded.start())).url };
+  const first = await serve({ backends, schedules: [hourly, { ...hourly, name: "gone" }] });
+  await first.queue.schedule("stored").save({ every: 3600, job: { body: "x" } });
+  const { upcoming } = await first.queue.schedule("report").get();
+  await first.gateway.close();
+  const { api, queue } = await serve({ backends, schedules: [hourly] });
+  expect(await namesIn(api)).toEqual(["report", "stored"]);
+  expect((await queue.schedule("report").get()).upcoming).toEqual(upcoming);
+});
+
+test("a reload follows the file, and a wrong file changes nothing", async () => {
+  const { gateway, api, queue } = await serve({ schedules: [hourly, { ...hourly, name: "gone" }] });
+  expect(() => gateway.reload({ schedules: [{ ...hourly, timeZone: "Nowhere" }] })).toThrow("schedules[0]: timeZone");
+  expect(await namesIn(api)).toEqual(["gone", "report"]);
+  gateway.reload({ schedules: [{ ...hourly, every: 1, job: { body: "new" } }] });
+  expect(await queue.reserve({ wait: FOREVER })).toMatchObject([{ body: "new" }]);
+  await eventually(async () => expect(await namesIn(api)).toEqual(["report"]));
+  await eventually(async () => expect((await api.get("/metrics")).text).toMatch(/queue="q",event="scheduled"} [1-9]/));
+});
+
+test.for([
+  [[{ ...hourly, every: undefined, cron: "0 0 30 2 *" }], "schedules[0]: cron never fires"],
+  [[hourly, hourly], "schedules[1] repeats"],
+  [[{ ...hourly, job: {} }], "schedules[0].job.body is required"],
+])("a wrong schedule ends the start (%#)", async ([schedules, sentence]) => {
+  await expect(startGateway({ schedules })).rejects.toThrow(sentence);
+});
