@@ -55,6 +55,8 @@ const tokens = [
 const samples = { queue: "mine", id: "1", receipt: "r", state: "buried", value: "v", name: "n", to: "mine" };
 const bodies = {
   putBatch: { jobs: [{ body: "x" }] },
+  putPolicy: {},
+  patchPolicy: {},
   settleMany: { jobs: [] },
   mintToken: { allow: ["put"], queues: ["mine"] },
 };

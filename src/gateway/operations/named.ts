@@ -56,7 +56,7 @@ function changeNamed(queue: Queue, change: Change): Promise<void> {
   });
 }
 
-const subjectOf = ({ key = "", unique }: Name): string => JSON.stringify([key, unique]);
+const subjectOf = ({ key = "", unique }: Name) => `unique ${JSON.stringify([key, unique])}` as const;
 
 function noneIfMissing(error: unknown): undefined {
   if (!isRefusal(error, "job_not_found")) throw error;

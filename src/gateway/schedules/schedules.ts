@@ -45,7 +45,7 @@ export class Schedules {
   ): Promise<{ schedule: NamedSchedule; isNew: boolean }> {
     this.check(queue, name, settings);
     const home = this.#homeOf(queue);
-    return untilUndisturbed(queue, `schedule ${name}`, async () => {
+    return untilUndisturbed(queue, `record schedule ${name}`, async () => {
       const record = await home.mount.getRecord(scheduleAddress(queue.name, name));
       const old = record && readSchedule(record);
       if (old && !fileMark) checkNotFromFile(old);
@@ -68,7 +68,7 @@ export class Schedules {
   }
 
   delete(queue: Queue, name: string): Promise<void> {
-    return untilUndisturbed(queue, `schedule ${name}`, async () => {
+    return untilUndisturbed(queue, `record schedule ${name}`, async () => {
       const record = await this.#find(queue, name);
       checkNotFromFile(readSchedule(record));
       await this.#homeOf(queue).commit({ records: [remove(record)] });
