@@ -56,10 +56,12 @@ test("every operation works with its untouched defaults, behind nginx with a pat
   expect(servers).toEqual([{ url: "/tools/queues" }]);
   const { page, faults, execute } = await openReference(url);
   const operations = Object.entries(paths).flatMap(([path, methods]) =>
-    Object.values(methods).map(({ operationId }) => ({ path, operationId })),
+    Object.entries(methods).map(([method, { operationId }]) => ({ path, method, operationId })),
   );
   expect(await page.locator(".opblock").count()).toBe(operations.length);
 
+  // What the examples create is there for the other operations, and deleted last.
+  operations.sort((one, other) => (one.method === "delete") - (other.method === "delete"));
   for (const { path, operationId } of operations) {
     const [{ status, text }] = await execute(operationId);
     // No example can hold the id of a job that exists.

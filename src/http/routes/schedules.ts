@@ -105,7 +105,8 @@ export function scheduleRoutes(app: App, gateway: Gateway): void {
     const settings = checkRequest(jsonOf(request, 'Send {"cron": "0 9 * * *", "job": {"body": "…"}}.'));
     const { schedule, isNew } = await schedules.save(gateway.queue(params.queue), params.name, settings);
     reply.code(isNew ? 201 : 200);
-    return showSchedule(schedule, UPCOMING_TICKS);
+    // The first tick is shown even if it has come while the schedule was being stored.
+    return showSchedule(schedule, UPCOMING_TICKS, schedule.nextAt - 1);
   });
 
   app.get(SCHEDULE_PATH, { schema: getSchema, config: read }, async ({ params, query }) => {
