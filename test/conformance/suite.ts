@@ -32,6 +32,9 @@ import { schedules } from "./subjects/schedules.ts";
 import { settling } from "./subjects/settling.ts";
 import { severalQueues } from "./subjects/several-queues.ts";
 import { times } from "./subjects/times.ts";
+import { flows } from "./subjects/flows.ts";
+import { moves } from "./subjects/moves.ts";
+import { storedPolicies } from "./subjects/stored-policies.ts";
 import { waiting } from "./subjects/waiting.ts";
 
 const subjects = {
@@ -64,6 +67,9 @@ const subjects = {
   filters,
   schedules,
   bulk,
+  storedPolicies,
+  flows,
+  moves,
   knownFaults,
 };
 
@@ -76,6 +82,8 @@ const needs = {
   expiry: "ttl",
   results: "keep",
   events: "keep",
+  flows: "flows",
+  moves: "move",
   times: "delay",
   limits: "rate",
   namedJobs: "edit",

@@ -31,6 +31,8 @@ const uses = [
   ["filters", "POST /jobs/ID/kick?force=true"],
   ["flows", "GET /jobs?state=pending"],
   ["keep", "GET /jobs?state=completed"],
+  ["move", "POST /move?to=other"],
+  ["move", "POST /jobs/ID/move?to=other"],
   ["bury", "POST /jobs/ID/bury?receipt=R"],
   ["kick", "POST /kick"],
   ["kick", "POST /jobs/ID/kick"],

@@ -1,0 +1,207 @@
+import { expect } from "vitest";
+import { bodiesOf, drain, eventually, expectCounts, expectProblem, FOREVER, hold, numbered, reserveOne } from "../checks.ts";
+import { queueName } from "../policies.ts";
+import { setPolicy } from "./stored-policies.ts";
+
+export async function putFlow(api, jobs, headers = {}) {
+  const answer = await api.post("/v1/flows", { json: { jobs }, headers });
+  expect(answer.status, answer.text).toBe(201);
+  return answer.json.ids;
+}
+
+export async function ackWith(api, { queue, id, receipt }, put) {
+  return (await api.post("/v1/acks", { json: { jobs: [{ queue, id, receipt, put }] } })).json.results[0];
+}
+
+/** One job in a queue of its own, and one that waits for it. */
+async function putPair(api, last, first = {}, then = {}) {
+  const queue = api.queue(queueName());
+  const [firstId, lastId] = await putFlow(api, [
+    { name: "first", queue: queue.name, body: "first", ...first },
+    { queue: last.name, body: "last", after: ["first"], ...then },
+  ]);
+  return { first: queue, firstId, lastId };
+}
+
+const stateOf = (queue, id, state) => eventually(async () => expect((await queue.job(id)).state).toBe(state));
+
+export function flows({ test }) {
+  test("a job is pending until all that it waits for are completed, and both sides show the link", async ({ api, queue }) => {
+    const thumbs = api.queue(queueName());
+    const [last, small, large] = await putFlow(api, [
+      { queue: queue.name, body: "publish", after: ["small", "large"] },
+      { name: "small", queue: thumbs.name, body: "64", keep: 60 },
+      { name: "large", queue: thumbs.name, body: "512" },
+    ]);
+    await expectCounts(queue, { pending: 1 });
+    expect(bodiesOf((await queue.peek({ state: "pending" })).jobs)).toEqual(["publish"]);
+    expect((await thumbs.job(small)).before).toEqual([{ queue: queue.name, id: last }]);
+
+    await thumbs.complete(await reserveOne(thumbs), "64.png");
+    await eventually(async () => expect((await queue.job(last)).waitingFor).toEqual(["large"]));
+    expect(await queue.reserve()).toEqual([]);
+    await thumbs.ack(await reserveOne(thumbs));
+    const { after } = await reserveOne(queue, { wait: FOREVER });
+    expect(after).toEqual([
+      { name: "small", queue: thumbs.name, id: small },
+      { name: "large", queue: thumbs.name, id: large },
+    ]);
+    expect((await api.get(`${thumbs.jobPath(after[0].id)}/result`)).text).toBe("64.png");
+  });
+
+  test("after 999 jobs on several queues, the last runs once", async ({ api, queue }) => {
+    const parts = [0, 1, 2].map(() => api.queue(queueName()));
+    const names = numbered(999, "part-");
+    const jobs = names.map((name, index) => ({ name, queue: parts[index % 3].name, body: name }));
+    await putFlow(api, [...jobs, { queue: queue.name, body: "last", after: names }]);
+    const slowest = await reserveOne(parts[0]);
+    expect((await Promise.all(parts.map((part) => drain(part, { max: 100 })))).flat()).toHaveLength(998);
+    await eventually(async () => expect((await queue.peek({ state: "pending" })).jobs[0].waitingFor).toEqual(["part-0"]));
+    await parts[0].ack(slowest);
+    expect(bodiesOf(await queue.reserve({ wait: FOREVER, max: 10 }))).toEqual(["last"]);
+    await expectCounts(queue, { reserved: 1, pending: 0 });
+  });
+
+  test("a chain in one queue runs in its order, however it is listed", async ({ api, queue }) => {
+    const steps = numbered(5).map((name, at) => ({ name, queue: queue.name, body: name, after: at > 0 ? [`${at - 1}`] : [] }));
+    await putFlow(api, steps.toReversed());
+    for (const body of numbered(5)) {
+      const jobs = await queue.reserve({ wait: FOREVER, max: 5 });
+      expect(bodiesOf(jobs)).toEqual([body]);
+      await queue.ack(jobs[0]);
+    }
+  });
+
+  test("a pending job's delay starts when its wait is over", async ({ api, queue }) => {
+    const { first, lastId } = await putPair(api, queue, {}, { delay: 3600 });
+    await expectCounts(queue, { pending: 1 });
+    await drain(first);
+    await stateOf(queue, lastId, "delayed");
+  });
+
+  test("a pending job outlasts a release and a burial, and a kick repairs the flow", async ({ api, queue }) => {
+    const { first, lastId } = await putPair(api, queue);
+    await first.release(await reserveOne(first), { delay: 0 });
+    await first.bury(await reserveOne(first));
+    await expectCounts(queue, { pending: 1 });
+    await first.kick();
+    await drain(first);
+    await stateOf(queue, lastId, "ready");
+  });
+
+  const ends = {
+    cancelled: [{}, ({ first, firstId }) => first.cancel(firstId), "cancelled"],
+    purged: [{}, ({ first }) => first.purge({ state: "ready" }), "cancelled"],
+    "deleted with its queue": [{}, ({ first }) => first.remove(), "cancelled"],
+    "expired in a queue that nobody calls": [{ ttl: 0.2 }, () => {}, "dropped"],
+  };
+  for (const [how, [options, end, outcome]] of Object.entries(ends)) {
+    test(`a pending job is buried, with the name of one that was ${how}`, async ({ api, queue }) => {
+      const pair = await putPair(api, queue, options);
+      await end(pair);
+      await stateOf(queue, pair.lastId, "buried");
+      expect((await queue.job(pair.lastId)).reason).toMatch(new RegExp(`"first".*${pair.firstId}.*${outcome}`));
+    });
+  }
+
+  test("a kick runs a pending job now, and once", async ({ api, queue }) => {
+    const { first, lastId } = await putPair(api, queue);
+    await queue.kickJob(lastId);
+    expect(await drain(queue)).toEqual(["last"]);
+    await drain(first);
+    await eventually(async () => expect((await first.counts()).outbox).toBeUndefined());
+    await expectCounts(queue, { pending: 0 });
+  });
+
+  test("a repeated flow gives the same ids and adds nothing; another under its key is a conflict", async ({ api, queue }) => {
+    const headers = { "idempotency-key": "upload-7" };
+    const jobs = [
+      { name: "a", queue: queue.name, body: "a" },
+      { queue: queue.name, body: "b", after: ["a"] },
+    ];
+    await Promise.all([1, 2, 3].map(() => api.post("/v1/flows", { json: { jobs }, headers })));
+    const ids = await putFlow(api, jobs, headers);
+    expect(await putFlow(api, jobs, headers)).toEqual(ids);
+    await expectCounts(queue, { ready: 1, pending: 1 });
+    expectProblem(await api.post("/v1/flows", { json: { jobs: jobs.slice(0, 1) }, headers }), "idempotency_conflict");
+  });
+
+  for (const [wrong, naming] of [
+    [[{ name: "a", after: ["b"] }, { name: "b", after: ["a"] }], /cycle.*"a" after "b" after "a"/],
+    [[{ name: "a", after: ["a"] }], /cycle/],
+    [[{ after: ["nobody"] }], /"nobody"/],
+    [[{ name: "fine" }], /name "fine"/],
+    [[{ after: ["fine"], unique: "u" }], /unique/],
+    [[{ ttr: 0 }], /ttr/],
+  ]) {
+    test(`the flow ${JSON.stringify(wrong)} is refused with its item, and stores nothing`, async ({ api, queue }) => {
+      const jobs = [{ name: "fine" }, ...wrong].map((job) => ({ queue: queue.name, body: "x", ...job }));
+      const answer = await api.post("/v1/flows", { json: { jobs } });
+      expectProblem(answer, "invalid_request", naming);
+      expect(answer.json.item).toBe(1);
+      await expectCounts(queue, { pending: 0 });
+    });
+  }
+
+  test("a full queue refuses the whole flow, and pending jobs fill a queue", async ({ api, queue }) => {
+    const small = api.queue(queueName("three"));
+    const waiting = [1, 2].map(() => ({ queue: small.name, body: "x", after: ["a"] }));
+    const jobs = [{ name: "a", queue: queue.name, body: "a" }, ...waiting];
+    await putFlow(api, jobs);
+    expectProblem(await api.post("/v1/flows", { json: { jobs } }), "queue_full");
+    await expectCounts(queue, { ready: 1 });
+  });
+
+  test("a follow-up is stored with the acknowledgement, and not with a repeat of it", async ({ api, queue }) => {
+    const next = api.queue(queueName());
+    const job = await hold(queue);
+    const put = [{ queue: next.name, body: "next", key: "k" }];
+    expect(await ackWith(api, job, put)).toEqual({ status: 204 });
+    expect(await ackWith(api, job, put)).toMatchObject({ status: 404 });
+    expect(await reserveOne(next, { wait: FOREVER })).toMatchObject({ body: "next", key: "k" });
+    await eventually(async () => expect((await queue.counts()).outbox).toBeUndefined());
+    await expectCounts(next, { reserved: 1 });
+  });
+
+  test("a follow-up may be a flow, and may go with a reserve", async ({ api, queue }) => {
+    const { id, receipt } = await hold(queue);
+    const put = [
+      { queue: queue.name, body: "third", after: ["second"] },
+      { queue: queue.name, body: "second", name: "second" },
+    ];
+    const json = { acks: [{ queue: queue.name, id, receipt, put }] };
+    const [second] = await queue.reserve({ wait: FOREVER }, { json });
+    expect(second.body).toBe("second");
+    await queue.ack(second);
+    expect((await reserveOne(queue, { wait: FOREVER })).body).toBe("third");
+  });
+
+  test("a wrong follow-up refuses its own item, and leaves that job reserved", async ({ api, queue }) => {
+    await queue.putBatch(["a", "b", "c"]);
+    const puts = [[{ queue: queue.name, body: "x", after: ["nobody"] }], [{ body: "no queue" }], undefined];
+    const jobs = (await queue.reserve({ max: 3 })).map(({ id, receipt }, at) => ({ queue: queue.name, id, receipt, put: puts[at] }));
+    expect((await api.post("/v1/acks", { json: { jobs } })).json.results).toMatchObject([
+      { status: 400, detail: expect.stringMatching(/^put\[0\].*"nobody"/) },
+      { status: 400, detail: expect.stringMatching(/put\[0\]\.queue is required/) },
+      { status: 204 },
+    ]);
+    await expectCounts(queue, { reserved: 2 });
+  });
+
+  test("a follow-up whose queue is full waits in the outbox until there is room", async ({ api, queue }) => {
+    const next = api.queue(queueName());
+    await setPolicy(api, next, { maxLength: 1 });
+    await next.put("earlier");
+    expect(await ackWith(api, await hold(queue), [{ queue: next.name, body: "next" }])).toEqual({ status: 204 });
+    await expectCounts(queue, { outbox: 1 });
+    expect((await reserveOne(next)).body).toBe("earlier");
+    expect((await reserveOne(next, { wait: FOREVER })).body).toBe("next");
+  });
+
+  test("a follow-up whose idempotency key was used for another body is still stored", async ({ api, queue }) => {
+    const next = api.queue(queueName());
+    await next.put("earlier", {}, { "idempotency-key": "k" });
+    await ackWith(api, await hold(queue), [{ queue: next.name, body: "other", idempotencyKey: "k" }]);
+    await eventually(() => expectCounts(next, { ready: 2 }));
+  });
+}

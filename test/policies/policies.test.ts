@@ -1,0 +1,73 @@
+import { expect, test } from "vitest";
+import { embedded } from "../conformance/backends.ts";
+import { eventually, expectProblem, hold } from "../conformance/checks.ts";
+import { ownedBy, stopAtOnce } from "../conformance/deployment.ts";
+import { setPolicy } from "../conformance/subjects/stored-policies.ts";
+import { connectApi } from "../support/api.ts";
+import { startGateway } from "../support/gateway.ts";
+import { startBeanstalkd, startRedis } from "../support/servers.ts";
+
+const durableRedis = () => startRedis("--appendonly", "yes", "--appendfsync", "always");
+
+async function connect(own, settings, headers) {
+  const gateway = await own(startGateway({ ...stopAtOnce, ...settings }));
+  return { gateway, api: await own(connectApi(gateway.url, { headers })) };
+}
+
+test.concurrent("a policy outlives a restart of the embedded store", async (context) => {
+  const own = ownedBy(context);
+  const backends = { main: (await own(embedded.start())).url };
+  const first = await connect(own, { backends });
+  await setPolicy(first.api, first.api.queue("mail"), { priority: 3 });
+  await first.gateway.close();
+  expect((await hold((await connect(own, { backends })).api.queue("mail"))).priority).toBe(3);
+});
+
+test.concurrent("a gateway that starts while Redis is down takes no put before it has the policy", async (context) => {
+  const own = ownedBy(context);
+  const redis = await own(durableRedis());
+  const { api: first } = await connect(own, { backends: { main: redis.url } });
+  await setPolicy(first, first.queue("mail"), { priority: 3 });
+  await redis.stop();
+
+  const { api } = await connect(own, { backends: { main: { url: redis.url, retry: { tries: 100, delay: 0.1 } } } });
+  const [id] = await Promise.all([api.queue("mail").put("early"), redis.start()]);
+  expect((await api.queue("mail").job(id)).priority).toBe(3);
+});
+
+test.concurrent("a queue on beanstalkd runs on the policy last seen while its store is down", async (context) => {
+  const own = ownedBy(context);
+  const [redis, beanstalkd] = await Promise.all([own(durableRedis()), own(startBeanstalkd())]);
+  const { api } = await connect(own, { backends: { main: beanstalkd.url, store: redis.url } });
+  const queue = api.queue("mail");
+  await setPolicy(api, queue, { priority: 3 });
+  await redis.stop();
+  await eventually(async () => expectProblem(await api.get(`${queue.path}/policy`), "backend_unavailable"));
+  expect((await hold(queue)).priority).toBe(3);
+  expect(await queue.counts()).toMatchObject({ reserved: 1 });
+});
+
+test.concurrent("only a configured token changes a policy, and only to send jobs where it may put", async (context) => {
+  const own = ownedBy(context);
+  const token = "a-token-of-enough-characters";
+  const tokens = [{ name: "ops", token, allow: ["admin"], queues: ["mail*"] }];
+  const { api } = await connect(own, { tokens }, { authorization: `Bearer ${token}` });
+  const put = async (json, headers) => (await api.request("PUT", "/v1/queues/mail/policy", { json, headers })).status;
+  expect([await put({ deadLetter: "mail-dead" }), await put({ deadLetter: "billing" })]).toEqual([200, 403]);
+  expect((await api.post("/v1/queues/mail/move?to=billing")).status).toBe(403);
+  expect((await api.post("/v1/flows", { json: { jobs: [{ queue: "billing", body: "x" }] } })).status).toBe(403);
+
+  const minted = await api.post("/v1/tokens", { json: { allow: ["admin"], queues: ["mail"], allKeys: true } });
+  expect(await put({}, { authorization: `Bearer ${minted.json.token}` })).toBe(403);
+});
+
+test.concurrent("a queue whose workers keep up is listed until it is deleted", async (context) => {
+  const { api } = await connect(ownedBy(context), {});
+  const names = async () => (await api.get("/v1/queues")).json.queues.map(({ name }) => name);
+  await api.queue("drained").ack(await hold(api.queue("drained")));
+  await api.queue("polled").reserve();
+  await api.queue("looked-at").counts();
+  expect(await names()).toEqual(["drained", "polled"]);
+  await api.queue("drained").remove();
+  expect(await names()).toEqual(["polled"]);
+});
