@@ -23,9 +23,11 @@ test("the noisy-tenant demonstration prints what its README shows", async () => 
 });
 
 test("the commands on the page about keys deliver what their comments say", async () => {
-  const [policies] = await blocksOf("docs/keys.md", "yaml");
+  const [policies] = await blocksOf("docs/guide/tenants.md", "yaml");
   const { port } = await gatewayWith(parse(policies));
-  const commands = (await blocksOf("docs/keys.md", "sh")).join("").replaceAll("localhost:8300", `127.0.0.1:${port}`);
+  const commands = (await blocksOf("docs/guide/tenants.md", "sh"))
+    .join("")
+    .replaceAll("localhost:8300", `127.0.0.1:${port}`);
   const { stdout } = await run("sh", ["-ec", `curl() { command curl -fsS --noproxy '*' "$@" && echo; }\n${commands}`]);
 
   const answers = stdout.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
