@@ -1,7 +1,7 @@
-import { stat, writeFile } from "node:fs/promises";
+import { chmod, readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { FORMAT, table } from "../../src/backends/embedded/disk/layout.ts";
+import { dataFile, FORMAT, table } from "../../src/backends/embedded/disk/layout.ts";
 import { ConfigError } from "../../src/errors/problem.ts";
 import { newJob } from "../support/driver.ts";
 import { until } from "../support/servers.ts";
@@ -45,6 +45,41 @@ test("a new directory is made for its owner's eyes only, whatever its name", asy
   const nested = join(dir, "a b", "jobs.v1");
   await openStore(nested);
   expect((await stat(nested)).mode & 0o777).toBe(0o700);
+});
+
+test("in a directory that all may read, the files are for their owner alone", async ({ dir }) => {
+  await chmod(dir, 0o755);
+  await openStore(dir);
+  const modes = await Promise.all((await readdir(dir)).map(async (name) => (await stat(join(dir, name))).mode & 0o777));
+  expect(new Set(modes)).toEqual(new Set([0o600]));
+});
+
+test("a truncated file stops the start with a message, and is left as it is", async ({ dir }) => {
+  const { queue, close } = await openStore(dir);
+  await queue.put([Array.from({ length: 100 }, () => newJob(Buffer.alloc(5000, "x")))]);
+  await close();
+  const whole = await readFile(dataFile(dir));
+  for (const bytes of [0, 100, 8192, whole.length / 2, whole.length - 4096]) {
+    await writeFile(dataFile(dir), whole.subarray(0, bytes));
+    expect(await refusalOf(dir)).toContain(`${dataFile(dir)} is truncated`);
+    expect((await stat(dataFile(dir))).size).toBe(bytes);
+  }
+});
+
+test("a file that ends before pages that were never written is not taken for truncated", async ({ dir }) => {
+  const { queue, close } = await openStore(dir);
+  // These leave free pages, which the list of free pages takes instead of one at the end.
+  const [[{ id }]] = await queue.put([[newJob(Buffer.alloc(100_000))]]);
+  await queue.byId.cancel(id, false);
+  for (const _job of [1, 2, 3]) await queue.put([[newJob("kept")]]);
+  await close();
+  await withDb(dir, (db) => {
+    db.put([99], [Buffer.alloc(2 ** 20)]);
+    db.remove([99]);
+  });
+  const { lastPageNumber, pageSize } = await withDb(dir, (db) => db.getStats());
+  expect((await stat(dataFile(dir))).size).toBeLessThan(lastPageNumber * pageSize);
+  expect(await (await openStore(dir)).queue.counts()).toMatchObject({ ready: 3 });
 });
 
 test("a path that can't be a directory stops the start with the reason", async ({ dir }) => {

@@ -2,7 +2,7 @@ import { stat, statfs } from "node:fs/promises";
 import { resolve } from "node:path";
 import { ConfigError } from "../../errors/problem.ts";
 import type { OpenBackend, Page } from "../backend.ts";
-import { openDirectory } from "./disk/directory.ts";
+import { openDirectory } from "./directory.ts";
 import { type Db, dataFile, FORMAT } from "./disk/layout.ts";
 import { Engine } from "./engine.ts";
 import { openQueue } from "./queue.ts";

@@ -57,6 +57,18 @@ export const SLICE = 500;
 // biome-ignore lint/suspicious/noExplicitAny: lmdb's type of a key leaves no room for an encoder of one's own.
 export type Db = RootDatabase<Tuple, any>;
 
+/** Of what lmdb's `getStats` gives. */
+export interface PageCounts {
+  pageSize: number;
+  lastPageNumber: number;
+  treeBranchPageCount: number;
+  treeLeafPageCount: number;
+  overflowPages: number;
+}
+
+/** Bodies are for the gateway's user alone, whatever the directory allows. */
+export const FILE_MODE = 0o600;
+
 export const dataFile = (dir: string): string => join(dir, "jobs.mdb");
 
 export function openDb(file: string, options: RootDatabaseOptions = {}): Db {
@@ -70,7 +82,7 @@ export function openDb(file: string, options: RootDatabaseOptions = {}): Db {
     overlappingSync: false,
     // The committer does the batching. lmdb's own makes a promise that nobody can handle when a commit fails.
     eventTurnBatching: false,
-    permissionsMode: 0o600,
+    permissionsMode: FILE_MODE,
     ...options,
   } as RootDatabaseOptions);
 }

@@ -1,5 +1,5 @@
 import { statfsSync } from "node:fs";
-import type { Db } from "./layout.ts";
+import type { Db, PageCounts } from "./layout.ts";
 
 const HEADROOM_BYTES = 64 * 2 ** 20;
 /** With this much room, one measurement lasts until `UNMEASURED_BYTES` have been added. */
@@ -9,14 +9,6 @@ const UNMEASURED_BYTES = 4 * 2 ** 20;
 /** The share of the headroom that each kind of data must leave. As a disk fills, they stop in this order. */
 const shareToLeave = { jobs: 1, results: 0.5, history: 0.25 };
 export type Use = keyof typeof shareToLeave;
-
-interface Pages {
-  pageSize: number;
-  lastPageNumber: number;
-  treeBranchPageCount: number;
-  treeLeafPageCount: number;
-  overflowPages: number;
-}
 
 interface Measurement {
   roomBytes: number;
@@ -62,7 +54,7 @@ export class Room {
     const [diskBytes, freeBytes] = disk.blocks
       ? [disk.blocks * disk.bsize, disk.bavail * disk.bsize]
       : [Infinity, Infinity];
-    const pages = this.db.getStats() as Pages;
+    const pages = this.db.getStats() as PageCounts;
     const freePages = pages.lastPageNumber - pages.treeBranchPageCount - pages.treeLeafPageCount - pages.overflowPages;
     return {
       roomBytes: freeBytes + freePages * pages.pageSize,

@@ -1,0 +1,121 @@
+import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { open, type RootDatabaseOptions } from "lmdb";
+import { ConfigError, Problem } from "../../errors/problem.ts";
+import { type Db, dataFile, FILE_MODE, FORMAT, openDb, table } from "./disk/layout.ts";
+import { syncToDisk } from "./disk/sync.ts";
+import { isTruncated } from "./disk/truncation.ts";
+
+export interface Directory {
+  db: Db;
+  close(): Promise<void>;
+}
+
+/** Opens a data directory as its only gateway, and makes it if it is new. */
+export async function openDirectory(dir: string): Promise<Directory> {
+  const undo: (() => Promise<void>)[] = [];
+  const close = async () => {
+    while (undo.length > 0) await undo.pop()!();
+  };
+  try {
+    const made = mkdirSync(dir, { recursive: true, mode: 0o700 });
+    undo.push(await own(dir));
+    await prepareFile(dir);
+    const db = openDb(dataFile(dir));
+    undo.push(() => db.close());
+    if (made) syncToDisk(dirname(made));
+    return { db, close };
+  } catch (error) {
+    await close();
+    if (error instanceof ConfigError) throw error;
+    throw new ConfigError(`The data directory ${dir} can't be opened: ${(error as Error).message}`, { cause: error });
+  }
+}
+
+/**
+ * The owner is whoever is reading an empty database kept for the purpose. Node has no file locks, but LMDB backs each
+ * reader with one, which the kernel drops however the process ends, and which a reused pid doesn't inherit.
+ */
+async function own(dir: string): Promise<() => Promise<void>> {
+  const lock = open(join(dir, "owner.mdb"), {
+    overlappingSync: false,
+    permissionsMode: FILE_MODE,
+  } as RootDatabaseOptions);
+  // The write transaction keeps two starting gateways from both finding no owner.
+  const { owner, reading } = lock.transactionSync(() => {
+    const owner = /^\s*(\d+) \w+ \d+$/m.exec(lock.readerList())?.[1];
+    return { owner, reading: owner ? undefined : lock.useReadTransaction() };
+  });
+  if (!reading) {
+    await lock.close();
+    throw new ConfigError(
+      `The data directory ${dir} is in use by another gateway (process ${owner}). Stop that one, or give this one a directory of its own.`,
+    );
+  }
+  return () => {
+    reading.done();
+    return lock.close();
+  };
+}
+
+/** Sees to it that the directory has a file of today's format. */
+async function prepareFile(dir: string): Promise<void> {
+  const file = dataFile(dir);
+  if (!existsSync(file)) return writeFile(file);
+  if (await isTruncated(file)) {
+    throw new ConfigError(
+      `${file} is truncated, as by a copy that didn't finish. Restore it from a backup, or remove it to start with no jobs.`,
+    );
+  }
+  const format = await formatOf(file);
+  if (format === 1) return migrate(file);
+  if (format !== FORMAT) {
+    throw new ConfigError(
+      `The data directory ${dir} has format ${format}, and this jobgate reads format ${FORMAT}. Upgrade jobgate, or use another directory.`,
+    );
+  }
+}
+
+async function formatOf(file: string): Promise<unknown> {
+  const db = openDb(file, { readOnly: true });
+  // jobgate 0.1.0 made its file first, and wrote the format afterwards.
+  const format = db.get([table.format])?.[0] ?? 1;
+  await db.close();
+  return format;
+}
+
+async function migrate(file: string): Promise<void> {
+  const { copyFormat1 } = await import("./migration/copy.ts");
+  try {
+    await writeFile(file, (db) => copyFormat1(file, db));
+  } catch (error) {
+    if (!(error instanceof Problem && error.code === "backend_full")) throw error;
+    throw new ConfigError(
+      `${file} has format 1, and its disk lacks the room for a copy in format ${FORMAT}. The file is unchanged. Make room, or drain its queues with jobgate 0.1.0.`,
+    );
+  }
+}
+
+/** Builds a store under another name, so that whenever the process dies, `file` is either as it was or whole. */
+async function writeFile(file: string, fill?: (db: Db) => Promise<void>): Promise<void> {
+  const unfinished = `${file}.unfinished`;
+  const clear = () => {
+    for (const path of [unfinished, `${unfinished}-lock`]) rmSync(path, { force: true });
+  };
+  clear();
+  try {
+    const db = openDb(unfinished);
+    try {
+      db.putSync([table.format], [FORMAT]);
+      await fill?.(db);
+    } finally {
+      await db.close();
+    }
+    // A backup may still be reading the old file, whose table of readers must not pass to the new one.
+    rmSync(`${file}-lock`, { force: true });
+    renameSync(unfinished, file);
+    syncToDisk(dirname(file));
+  } finally {
+    clear();
+  }
+}
