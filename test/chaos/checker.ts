@@ -1,4 +1,4 @@
-import { succeeded, uncertain } from "./recorder.ts";
+import { succeeded, uncertain } from "./exchange.ts";
 
 /** A server times a reservation on another clock than the history's. */
 const CLOCK_SLACK_MS = 50;

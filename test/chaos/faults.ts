@@ -48,6 +48,19 @@ export function connectionFaults(proxies) {
       },
     },
     {
+      name: "answers lost",
+      async strike({ chance }) {
+        for (let losses = 1 + chance.below(5); losses > 0; losses--) {
+          await sleep(chance.between(300, 800));
+          const struck = some(chance);
+          for (const proxy of struck) proxy.stall("replies");
+          await sleep(chance.between(20, 200));
+          for (const proxy of struck) proxy.cut();
+          for (const proxy of struck) proxy.resume();
+        }
+      },
+    },
+    {
       name: "connections stalled",
       async strike({ chance }) {
         const ways = chance.pick([["requests"], ["replies"], []]);

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../support/servers.ts";
 import { bodyOf } from "./bodies.ts";
-import { Recorder, succeeded, uncertain } from "./recorder.ts";
+import { succeeded, uncertain, worthRepeating } from "./exchange.ts";
+import { Recorder } from "./recorder.ts";
 
 const PRODUCERS_PER_QUEUE = 4;
 const WORKERS_PER_QUEUE = 2;
@@ -9,13 +10,12 @@ const AFTER_FAILURE_MS = 100;
 const TRIES = 5;
 const DRAIN_MS = 180_000;
 
-const worthRepeating = (answer) => answer.status === 0 || answer.status >= 500;
-
 /**
  * Producers and workers, which start at once and run until `finish`.
  *
  * `rate` is the jobs a second to aim for, and `ttr` is in seconds. `unruly` workers also release, drop and outstay
  * some of their jobs, and `impatient` ones hang up on their polls. `route` turns an actor's gateway into the one to use.
+ * A `recorder` may speak another protocol than the API.
  */
 export class Load {
   readonly recorder;
@@ -27,7 +27,7 @@ export class Load {
 
   constructor(readonly options) {
     const { gateways, queues, chance } = options;
-    this.recorder = new Recorder(gateways);
+    this.recorder = options.recorder ?? new Recorder(gateways);
     const actors = (role, count, act) =>
       queues.flatMap((queue) =>
         Array.from({ length: count }, (_, index) =>
@@ -73,7 +73,7 @@ export class Load {
     const { rate, queues, features, ttr } = this.options;
     const share = rate / (queues.length * PRODUCERS_PER_QUEUE);
     while (this.#producing) {
-      const count = chance.oneIn(2) ? 1 : 1 + chance.below(share / 4);
+      const count = chance.oneIn(2) ? 1 : 1 + chance.below(Math.min(share / 4, this.recorder.largestBatch));
       const paced = sleep((1000 * count) / share);
       const bodies = Array.from({ length: count }, () => bodyOf(++this.#lastNumber, chance));
       const offered = { ttr, priority: chance.below(3), key: `key-${chance.below(5)}` };
@@ -92,20 +92,26 @@ export class Load {
 
   async #work(queue, gateway, chance) {
     const { ttr, impatient } = this.options;
+    /** Jobs that are done, for the next reserve to acknowledge. */
+    let acks = [];
     while (this.#working) {
       const query = { wait: chance.pick([0, 1, 1]), max: chance.pick([1, 100, 100, 200]), ttr };
       const patienceMs = impatient && this.#producing && chance.oneIn(4) ? chance.below(50) : undefined;
-      const answer = await this.recorder.reserve(this.#route(gateway), queue, query, patienceMs);
+      const answer = await this.recorder.reserve(this.#route(gateway), queue, query, { patienceMs, acks });
+      const unsettled = acks.filter((_, index) => worthRepeating(answer.settled[index]));
+      this.#track(this.#handle(queue, unsettled, AFTER_FAILURE_MS, ["delete"], chance));
       const unruly = this.options.unruly && this.#producing;
       const odd = answer.jobs.filter(() => unruly && chance.oneIn(25));
       const usual = answer.jobs.filter((job) => !odd.includes(job));
-      this.#track(this.#handle(queue, usual, chance.below(200), ["delete"], chance));
+      acks = this.recorder.canAckInReserve && chance.oneIn(2) ? usual : [];
+      if (acks.length === 0) this.#track(this.#handle(queue, usual, chance.below(200), ["delete"], chance));
       const actions = chance.pick([[], ["release"], ["release", "delete"], ["touch", "delete"], ["delete"]]);
       // Often about when the reservation runs out, so that an old receipt meets the job's next worker.
       const workMs = chance.oneIn(2) ? chance.below(200) : 1000 * ttr + chance.between(-100, 300);
       this.#track(this.#handle(queue, odd, workMs, actions, chance));
       await sleep(succeeded(answer) ? 20 : AFTER_FAILURE_MS);
     }
+    await this.#handle(queue, acks, 0, ["delete"], chance);
   }
 
   async #handle(queue, jobs, workMs, actions, chance) {

@@ -6,6 +6,7 @@ import { runRestart } from "./modes/restart.ts";
 import { runSoak } from "./modes/soak.ts";
 import { printFaults, printRun } from "./report.ts";
 import { targets } from "./targets/index.ts";
+import { workloads } from "./workloads/index.ts";
 
 function count(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
@@ -38,6 +39,11 @@ function mode(name, description, run) {
 
 mode("faults", "strike each target with faults, then check every request and answer", runFaults)
   .addOption(targetOption(...Object.keys(targets)))
+  .addOption(
+    new Option("--load <names...>", "what is done meanwhile; answers and flows need a store")
+      .choices(Object.keys(workloads))
+      .default(["jobs", "answers", "bulk"]),
+  )
   .option("--faults <count>", "faults for each target", count, 8)
   .option("--only <text>", "only the faults whose name contains this")
   .option("--rate <jobs>", "jobs a second to aim for", count, 2000);

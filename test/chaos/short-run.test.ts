@@ -3,21 +3,24 @@ import { canMountSmallDisk, smallDiskNeeds } from "./disk.ts";
 import { runFaults } from "./modes/faults.ts";
 import { runRestart } from "./modes/restart.ts";
 
-const settings = { seed: "1", rate: 200 };
+const settings = { seed: "1", rate: 200, load: ["jobs", "answers"] };
 const TIMEOUT_MS = 180_000;
 
-function expectSound({ violations, evidence, failures, jobs }) {
+function expectSound({ violations, evidence, failures, requests }) {
   expect({ violations, evidence, failures }).toEqual({ violations: {}, evidence: undefined, failures: [] });
-  expect(jobs).toBeGreaterThan(0);
+  expect(requests).toBeGreaterThan(0);
 }
 
 test.concurrent.for([
-  { target: "embedded", faults: 2 },
-  { target: "redis", faults: 3 },
+  { target: "embedded", faults: 2, load: ["jobs", "bulk"] },
+  { target: "redis", faults: 2 },
+  { target: "redis", faults: 1, only: "answers lost" },
   { target: "beanstalkd", faults: 3 },
   { target: "kestrel", faults: 2, only: "server" },
   { target: "sentinel", faults: 1, only: "primary killed" },
   { target: "cluster", faults: 1, only: "resharding" },
+  { target: "cluster-failover", faults: 1, only: "primary killed" },
+  { target: "mixed", faults: 2, load: ["flows", "schedules"] },
   { target: "embedded-disk", faults: 1 },
 ])("$target keeps its promises under faults", { timeout: TIMEOUT_MS }, async (run, { skip }) => {
   skip(run.target.endsWith("-disk") && !canMountSmallDisk(), smallDiskNeeds);

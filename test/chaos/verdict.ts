@@ -17,24 +17,35 @@ export const answersOf = (exchange) => (exchange.kind === "settle" ? exchange.jo
 
 export const nameOf = ({ status, code }) => `${status || "no answer"} ${code}`;
 
-/** Checks a history. `violations` counts them by kind, and `evidence` names a file with the requests behind them. */
-export async function judge(history, { lasting, faults = [], processes = [] }) {
-  const found = check(history, { lasting });
+/** Checks the history of a `Load`. Each of the first violations comes with the requests for its job. */
+export function examine(history, { lasting }) {
   const itemsOf = (kind) => history.filter((exchange) => exchange.kind === kind).flatMap(({ jobs }) => jobs);
   const stored = itemsOf("put").filter(({ id }) => id !== undefined);
-  const verdict = {
-    requests: history.length,
-    jobs: new Set(stored.map(({ number }) => number)).size,
-    deliveries: itemsOf("reserve").length,
-    violations: tally(found.map(({ kind }) => kind)),
-  };
-  if (found.length === 0) return verdict;
+  const figures = { jobs: new Set(stored.map(({ number }) => number)).size, deliveries: itemsOf("reserve").length };
+  const exchangesOf = (number) =>
+    history
+      .map(({ jobs, ...rest }) => ({ ...rest, job: jobs.find((job) => job.number === number) }))
+      .filter(({ job }) => job);
+  const violations = check(history, { lasting }).map((found, index) =>
+    index < SHOWN ? { ...found, exchanges: exchangesOf(found.number) } : found,
+  );
+  return { history, figures, violations };
+}
 
-  const violations = found.slice(0, SHOWN).map(({ kind, number }) => {
-    const narrowed = history.map(({ jobs, ...rest }) => ({ ...rest, job: jobs.find((job) => job.number === number) }));
-    return { kind, number, exchanges: narrowed.filter(({ job }) => job) };
-  });
+/** Sums up what workloads found. `violations` counts them by kind, and `evidence` names a file with what shows them. */
+export async function verdictOf(findings, { faults = [], processes = [] }) {
+  const figures = { requests: findings.reduce((sum, { history }) => sum + history.length, 0) };
+  for (const finding of findings) Object.assign(figures, finding.figures);
+  const verdict = {
+    ...figures,
+    violations: tally(findings.flatMap(({ violations }) => violations.map(({ kind }) => kind))),
+  };
+  const violations = findings.flatMap((finding) => finding.violations.slice(0, SHOWN));
+  if (violations.length === 0) return verdict;
+
   const evidence = join(await scratchDir(), "violations.json");
   writeFileSync(evidence, JSON.stringify({ violations, faults, logs: processes.map(({ output }) => output) }, null, 1));
   return { ...verdict, evidence };
 }
+
+export const judge = (history, { lasting, ...context }) => verdictOf([examine(history, { lasting })], context);

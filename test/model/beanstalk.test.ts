@@ -31,13 +31,20 @@ class BeanstalkModel extends Model {
   }
 }
 
+/** Each release starts its delay when it reaches the server, so which of those in one call ends first is open. */
+function withOneDelay(step) {
+  const first = step.items?.find(({ action }) => action === "release");
+  const undelayed = (item) => (item.action === "release" && item !== first ? { ...item, delayMs: 0 } : item);
+  return first ? { ...step, items: step.items.map(undelayed) } : step;
+}
+
 test("beanstalkd answers as the model does, within its limits", patient, async () => {
   const { url, close } = await startBeanstalkd();
   onTestFinished(close);
   const subject = {
     ...(await openSubject(url)),
     Reference: BeanstalkModel,
-    narrow: withoutRacingTimers,
+    narrow: (step) => withoutRacingTimers(withOneDelay(step)),
     catchUp: awaitTimers,
     // The server rounds a delay up to a second, which is too long to wait out.
     delays: [hour, 2 * hour],

@@ -1,7 +1,7 @@
 /** Where docs/rules.md allows several answers, turns each of them into the same one. */
 export function withinLatitude(answer, step, model) {
   if (step.do === "counts" && "heldBy" in answer) return withAnyLimit(answer, model);
-  if (step.do === "peek" && step.query.state === "ready") return withHeldLinesApart(answer, model);
+  if (step.do === "peek" && step.query.state === "ready") return withUnorderedLinesApart(answer, step.query, model);
   return answer;
 }
 
@@ -12,10 +12,10 @@ function withAnyLimit({ heldBy, ...counts }, model) {
   return isAllowed ? counts : { ...counts, heldBy };
 }
 
-function withHeldLinesApart(jobs, model) {
-  const held = model.lines().flatMap(([head]) => (model.limitsOnLine(head).length > 0 ? [head.key] : []));
+function withUnorderedLinesApart(jobs, { marked }, model) {
+  const keys = model.lines().flatMap(([head]) => (marked || model.limitsOnLine(head).length > 0 ? [head.key] : []));
   return [
-    ...jobs.filter((job) => !held.includes(job.key)),
-    ...held.flatMap((key) => jobs.filter((job) => job.key === key)),
+    ...jobs.filter((job) => !keys.includes(job.key)),
+    ...keys.flatMap((key) => jobs.filter((job) => job.key === key)),
   ];
 }

@@ -46,14 +46,15 @@ export class ModelStore {
     const plan = this.model.planPut(put);
     if (plan instanceof Problem) throw plan;
 
-    for (const write of records) this.write(write);
+    for (const write of records) this.write(write, plan.stored);
     for (const change of changes) this.make(change);
     return this.model.store(plan);
   }
 
-  write({ kind, name, next }) {
+  write({ kind, name, next, appendIds }, stored) {
     const key = keyOf({ kind, name });
-    const value = next?.value ?? this.model.records.get(key)?.value ?? "";
+    const ids = appendIds ? stored.map(({ id }) => id) : [];
+    const value = [next?.value ?? this.model.records.get(key)?.value ?? "", ...ids].join("\n");
     if (next) this.model.records.set(key, { kind, name, ...next, value });
     else this.model.records.delete(key);
   }

@@ -86,12 +86,13 @@ export class StorePlayer extends Player {
     return { ...change, id: this.idOf(of), ...(job && { job: this.newJob(job) }) };
   }
 
-  async toWrite({ kind, name, expect, next }) {
+  async toWrite({ kind, name, expect, next, appendIds }) {
     const address = { queue: this.name, kind, name };
     const current = (await this.store.getRecord(address))?.version ?? "";
     return {
       ...address,
       expect: { current, absent: "", stale: "v0" }[expect],
+      appendIds: appendIds && next?.value !== undefined,
       next: next && { ...next, version: `v${++this.versionsMade}` },
     };
   }
@@ -117,7 +118,9 @@ export class StorePlayer extends Player {
   /** The name of a notice has a job's id in it, and its version is the store's own. */
   showRecords(records) {
     const shown = records.map(({ name, value, version, dueAt }) => {
-      if (recordNames.includes(name)) return [name, { value, version, dueAt: this.clock.name(dueAt) }];
+      const [text, ...ids] = value.split("\n");
+      const content = { text, jobs: ids.map((id) => this.ids.indexOf(id)) };
+      if (recordNames.includes(name)) return [name, { content, version, dueAt: this.clock.name(dueAt) }];
       const [event, ...id] = name.split(".");
       return [`${event} of job ${this.ids.indexOf(id.join("."))}`, { value }];
     });

@@ -31,7 +31,7 @@ export const recordKinds = ["note", "outbox"];
 export const recordNames = ["", "a", "a b:{c}", "B"];
 
 const recordWrite = sparse(
-  { expect: [60, oneOf("current", "current", "current", "absent", "stale")] },
+  { expect: [60, oneOf("current", "current", "current", "absent", "stale")], appendIds: [30, oneOf(true)] },
   {
     kind: oneOf(...recordKinds),
     name: oneOf(...recordNames),

@@ -2,11 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { startRedis } from "../../support/servers.ts";
 import { startCanary } from "../canary.ts";
 import { Chance } from "../chance.ts";
+import { isOk } from "../exchange.ts";
 import { Load } from "../load.ts";
-import { succeeded } from "../recorder.ts";
 import { staged, startGateways } from "../stage.ts";
 import { targets } from "../targets/index.ts";
-import { answersOf, judge, nameOf, tally } from "../verdict.ts";
+import { answersOf, nameOf, tally, verdictOf } from "../verdict.ts";
+import { workloads } from "../workloads/index.ts";
 
 /** A call's deadline and a reservation's length, in seconds. Both are short, so that a brief fault outlasts them. */
 const TIMEOUT = 2;
@@ -14,21 +15,33 @@ const TTR = 3;
 
 const twoQueues = (label) => [`${label}-a`, `${label}-b`];
 
+const bystanderRule = { match: "bystander", backend: "other" };
+
+/** One gateway's configuration, from what the target and each workload ask for. */
+function settingsOf(parts) {
+  const backends = Object.entries(Object.assign({}, ...parts.map((part) => part.backends)));
+  return {
+    ...Object.assign({}, ...parts),
+    backends: Object.fromEntries(backends.map(([name, backend]) => [name, { ...backend, timeout: TIMEOUT }])),
+    queues: parts.flatMap((part) => part.queues ?? []),
+  };
+}
+
 /** Strikes one target with `faults` faults, one at a time, dealing each of its kinds once before any comes again. */
-export const runFaults = ({ target, seed, faults: count, rate, only }) =>
+export const runFaults = ({ target, seed, faults: count, rate, only, load: names }) =>
   staged(async (own) => {
     const chance = new Chance(`${seed}/${target}`);
-    const { backends, faults, lasting, queues = twoQueues, beforeDrain } = await targets[target](own);
+    const asked = names.map((name) => workloads[name]);
+    const setup = await targets[target](own, Math.max(...asked.map(({ gateways = 2 }) => gateways)));
+    const { backends, faults, lasting, queues = twoQueues, beforeDrain } = setup;
+    const chosen = asked.filter(({ needsStore }) => lasting || !needsStore);
+    if (chosen.length === 0) throw new Error(`${names.join(" and ")} can't run on ${target}.`);
     const kinds = faults.filter(({ name }) => name.includes(only ?? ""));
     if (kinds.length === 0) throw new Error(`${target} has no fault whose name contains "${only}".`);
-    const other = await own(startRedis());
-    const { processes, gateways, features } = await startGateways(
-      own,
-      backends.map((backend) => ({
-        backends: { main: { ...backend, timeout: TIMEOUT }, other: other.url },
-        queues: [{ match: "bystander", backend: "other" }],
-      })),
-    );
+    const other = { backends: { other: { url: (await own(startRedis())).url } }, queues: [bystanderRule] };
+    const parts = [setup.settings ?? {}, other, ...chosen.map(({ settings }) => settings?.(queues) ?? {})];
+    const settings = backends.map((main) => settingsOf([{ backends: { main } }, ...parts]));
+    const { processes, gateways, features } = await startGateways(own, settings);
     const canaries = await Promise.all(
       gateways.flatMap((gateway, index) =>
         queues(`canary${index}`).map((name) =>
@@ -40,7 +53,8 @@ export const runFaults = ({ target, seed, faults: count, rate, only }) =>
     await served();
 
     const shared = { gateways, chance, ttr: TTR };
-    const load = await own(new Load({ ...shared, queues: queues("jobs"), rate, features, unruly: true }));
+    const scene = { ...shared, queues, rate, features, lasting, settings: settings[0], processes };
+    const running = await Promise.all(chosen.map(({ start }) => own(start(scene))));
     const bystander = await own(new Load({ ...shared, queues: ["bystander"], rate: 10, features: [] }));
     const struck = [];
     for (let deck = []; struck.length < count; ) {
@@ -55,13 +69,15 @@ export const runFaults = ({ target, seed, faults: count, rate, only }) =>
         throw new Error(`${target} did not resume after fault ${struck.length + 1}, "${name}".\n${logs}`, { cause });
       });
       struck.push({ name, hitsGateway, struckAt, backAt, resumedAt: performance.now() });
+      await Promise.all(running.map(({ afterFault }) => afterFault?.({ name })));
     }
 
     await beforeDrain?.();
-    const [history, otherHistory] = await Promise.all([load.finish(), bystander.finish()]);
-    const verdict = await judge(history, { lasting, faults: struck, processes });
+    const [otherHistory, ...findings] = await Promise.all([bystander, ...running].map((load) => load.finish()));
+    const verdict = await verdictOf(findings, { faults: struck, processes });
+    const history = findings.flatMap((finding) => finding.history);
     const measured = struck.map((fault) => measure(fault, struck, history, otherHistory));
-    return { ...verdict, faults: measured, failures: failuresOf(measured) };
+    return { ...verdict, faults: measured, failures: [...failuresOf(measured), ...refusalsIn(history)] };
   });
 
 function measure(fault, struck, history, otherHistory) {
@@ -88,7 +104,16 @@ function measure(fault, struck, history, otherHistory) {
 }
 
 /** Unruly workers earn their 404s and 409s. */
-const isError = (answer) => !succeeded(answer) && answer.status !== 404 && answer.status !== 409;
+const isError = (answer) => !isOk(answer) && answer.status !== 404 && answer.status !== 409;
+
+/** A request that is refused as wrong, at any time, would leave its workload with nothing to check. */
+function refusalsIn(history) {
+  const wrong = history
+    .flatMap(answersOf)
+    .filter((answer) => isError(answer) && ![0, 503, 504].includes(answer.status));
+  const kinds = tally(wrong.map((answer) => `${nameOf(answer)} ${answer.detail ?? ""}`));
+  return Object.entries(kinds).map(([answer, times]) => `${times} requests got ${answer}`);
+}
 
 function failuresOf(measured) {
   return measured.flatMap(({ name, errors, otherErrors }) => [

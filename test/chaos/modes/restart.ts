@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Chance } from "../chance.ts";
+import { succeeded } from "../exchange.ts";
 import { Load } from "../load.ts";
-import { succeeded } from "../recorder.ts";
 import { staged, startGateways } from "../stage.ts";
 import { targets } from "../targets/index.ts";
 import { answersOf, judge, nameOf, tally } from "../verdict.ts";
@@ -29,7 +29,7 @@ function startBalancer(gateways) {
 export const runRestart = ({ target, seed, faults: count, rate }) =>
   staged(async (own) => {
     const chance = new Chance(`${seed}/${target}`);
-    const { backends, lasting } = await targets[target](own);
+    const { backends, lasting } = await targets[target](own, 2);
     if (backends.length < 2) throw new Error(`${target} has one gateway, and a rolling restart takes two.`);
     const settings = backends.map((main) => ({ backends: { main } }));
     const { processes, gateways, features } = await startGateways(own, settings);

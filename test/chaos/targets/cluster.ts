@@ -6,22 +6,27 @@ import { cutByRedis, fullRedis, syncing } from "./redis.ts";
 
 const SLOTS = 16_384;
 
-export async function cluster(own) {
+/** A queue for each node of a Cluster whose slots are split evenly. */
+export function queueOnEach(nodes, label) {
+  const found = [];
+  for (let suffix = 0; found.length < nodes; suffix++) {
+    const name = `${label}-${suffix}`;
+    const { slot } = queuePlace("jobgate:", name);
+    if (Math.floor((slot * nodes) / SLOTS) === found.length) found.push({ name, slot });
+  }
+  return found;
+}
+
+export async function cluster(own, gateways) {
   const { nodes, url } = await own(startRedisCluster(3, ...syncing));
   const ids = await Promise.all(nodes.map(({ port }) => redisCall(port, "CLUSTER", "MYID")));
   /** For each slot that holds a queue, the index of its node. */
   const owners = new Map();
 
-  /** One name for each node. */
   function queues(label) {
-    const names = [];
-    for (let suffix = 0; names.length < nodes.length; suffix++) {
-      const { slot } = queuePlace("jobgate:", `${label}-${suffix}`);
-      if (Math.floor((slot * nodes.length) / SLOTS) !== names.length) continue;
-      owners.set(slot, names.length);
-      names.push(`${label}-${suffix}`);
-    }
-    return names;
+    const found = queueOnEach(nodes.length, label);
+    for (const [node, { slot }] of found.entries()) if (!owners.has(slot)) owners.set(slot, node);
+    return found.map(({ name }) => name);
   }
 
   /** The steps of `redis-cli --cluster reshard`, with a pause while the queue's keys are on both nodes. */
@@ -67,7 +72,7 @@ export async function cluster(own) {
   }
 
   return {
-    backends: Array(2).fill({ url }),
+    backends: Array(gateways).fill({ url }),
     lasting: true,
     queues,
     faults: [

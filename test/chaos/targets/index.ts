@@ -4,13 +4,14 @@ import { removeDir, scratchDir, startBeanstalkd } from "../../support/servers.ts
 import { mountSmallDisk } from "../disk.ts";
 import { connectionFaults, fullDisk, gatewayFaults, serverFaults } from "../faults.ts";
 import { cluster } from "./cluster.ts";
+import { clusterFailover } from "./cluster-failover.ts";
 import { fullRedis, startSyncingRedis } from "./redis.ts";
 import { sentinel } from "./sentinel.ts";
 
 const restart = (server) => server.stop().then(server.start);
 
-async function behindProxies(own, server, ...faults) {
-  const proxies = await Promise.all([own(startProxy(server.port)), own(startProxy(server.port))]);
+async function behindProxies(own, gateways, server, ...faults) {
+  const proxies = await Promise.all(Array.from({ length: gateways }, () => own(startProxy(server.port))));
   return {
     backends: proxies.map(({ port }) => ({ url: server.url.replace(server.port, port) })),
     faults: [...gatewayFaults, ...serverFaults([server]), ...connectionFaults(proxies), ...faults],
@@ -19,8 +20,9 @@ async function behindProxies(own, server, ...faults) {
 
 /**
  * Each target starts its servers, set to sync their logs, and gives:
- * `backends`, the backend's settings for each gateway; `faults`; `lasting`, if reservations outlive their connections;
- * `queues(label)`, if it matters what the queues are called; and `beforeDrain`, if the faults leave an operator a chore.
+ * `backends`, the backend's settings for each of up to `gateways` gateways; `faults`; `lasting`, if reservations outlive their connections;
+ * `queues(label)`, if it matters what the queues are called; `settings`, for what else it adds to their configuration;
+ * and `beforeDrain`, if the faults leave an operator a chore.
  */
 export const targets = {
   async embedded(own) {
@@ -29,17 +31,27 @@ export const targets = {
     return { backends: [{ url: `embedded:${dir}` }], faults: gatewayFaults, lasting: true };
   },
 
-  async redis(own) {
+  async redis(own, gateways) {
     const server = await own(startSyncingRedis());
-    return { ...(await behindProxies(own, server, fullRedis([server]))), lasting: true };
+    return { ...(await behindProxies(own, gateways, server, fullRedis([server]))), lasting: true };
   },
 
   sentinel,
   cluster,
+  "cluster-failover": clusterFailover,
 
-  beanstalkd: async (own) => behindProxies(own, await own(startBeanstalkd({ binlog: true, flags: ["-f0"] }))),
+  /** One gateway, with every second queue on Redis. */
+  async mixed(own) {
+    const { backends } = await targets.embedded(own);
+    const redis = await targets.redis(own, 1);
+    const settings = { backends: { second: redis.backends[0] }, queues: [{ match: "*-b", backend: "second" }] };
+    return { ...redis, backends, settings };
+  },
 
-  kestrel: async (own) => behindProxies(own, await own(spawnKestrel())),
+  beanstalkd: async (own, gateways) =>
+    behindProxies(own, gateways, await own(startBeanstalkd({ binlog: true, flags: ["-f0"] }))),
+
+  kestrel: async (own, gateways) => behindProxies(own, gateways, await own(spawnKestrel())),
 
   async "embedded-disk"(own) {
     const disk = await own(mountSmallDisk());

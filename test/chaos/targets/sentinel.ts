@@ -5,7 +5,7 @@ import { cutByRedis, syncing } from "./redis.ts";
 
 const PATIENCE_MS = 90_000;
 
-export async function sentinel(own) {
+export async function sentinel(own, gateways) {
   const group = await own(startRedisSentinel(...syncing));
   const servers = [group.primary, ...group.replicas];
   const [watcher] = group.sentinels;
@@ -37,7 +37,7 @@ export async function sentinel(own) {
   });
 
   return {
-    backends: Array(2).fill({ url: group.url, replicas: 1 }),
+    backends: Array(gateways).fill({ url: group.url, replicas: 1 }),
     lasting: true,
     faults: [
       ...gatewayFaults,

@@ -1,0 +1,147 @@
+import { describe, expect, test } from "vitest";
+import { connectApi } from "../support/api.ts";
+import { startGateway } from "../support/gateway.ts";
+import { until } from "../support/servers.ts";
+import { Chance } from "./chance.ts";
+import { staged } from "./stage.ts";
+import { workloads } from "./workloads/index.ts";
+
+const queues = (label) => [`${label}-a`, `${label}-b`];
+const brief = { rate: 600, ttr: 1, count: 2, pauseMs: 0, drainMs: 4000, catchUpMs: 3000, returnMs: 2000 };
+
+/**
+ * Runs a workload on a real gateway, where `lie` handles the first request that `matches`, and gives the kinds of
+ * violation that it reports. `lie` gets a function that sends the request, with any changes, and the request.
+ */
+const kindsAfter = (name, matches, lie) =>
+  staged(async (own) => {
+    const { settings, start } = workloads[name];
+    const api = await own(connectApi((await own(startGateway(settings?.(queues)))).url));
+    const [{ features }] = (await api.get("/v1/backends")).json.backends;
+    let [lying, lied] = [false, false];
+    async function request(method, path, options) {
+      const send = (changes) => api.request(method, path, { ...options, ...changes });
+      const details = { api, method, path, ...options };
+      if (lying || !matches(details)) return send();
+      lying = true;
+      return lie(send, details).finally(() => (lied = true));
+    }
+    const running = await own(start({ gateways: [{ request }], queues, features, chance: new Chance(1), ...brief }));
+    await until(() => lied, "the planted fault");
+    await running.afterFault?.({ name: "planted" });
+    return [...new Set((await running.finish()).violations.map(({ kind }) => kind))].sort();
+  });
+
+function planted(workload, cases) {
+  describe.concurrent(`a fault planted among ${workload}`, () => {
+    test.for(cases)("%s", { timeout: 90_000 }, async ([, matches, lie, kinds]) => {
+      expect(await kindsAfter(workload, matches, lie)).toEqual(kinds);
+    });
+  });
+}
+
+const honestly = (send) => send();
+const isReserve = ({ path }) => path.endsWith("/reservations");
+
+/** Sends a reserve until it brings a job, and answers as if it had brought none. */
+const swallowing = (afterwards) => async (send, request) => {
+  const jobs = await until(async () => {
+    const { json } = await send();
+    return json.jobs.length > 0 && json.jobs;
+  });
+  for (const job of jobs) await afterwards(request.api.queue(job.queue), job);
+  return { status: 200, json: { jobs: [] } };
+};
+
+planted("answers", [
+  ["none", isReserve, honestly, []],
+  ["jobs that reached nobody stay reserved", isReserve, swallowing(() => {}), ["stranded"]],
+  [
+    "they come back with the attempt counted",
+    isReserve,
+    swallowing((queue, job) => queue.release(job, { delay: 0 })),
+    ["miscounted"],
+  ],
+]);
+
+const isPurge = ({ path }) => path.endsWith("/purge");
+
+planted("bulk", [
+  ["none", isPurge, honestly, []],
+  [
+    "a purge goes on to jobs that came after it began",
+    isPurge,
+    async (send, { api, path }) => {
+      await send({ signal: undefined });
+      await until(async () => (await api.get(path.replace("/purge", ""))).json.ready > 0);
+      return send({ signal: undefined });
+    },
+    ["overreached"],
+  ],
+  ["a purge is confirmed and not done", isPurge, async () => ({ status: 200, json: {} }), ["unfinished"]],
+]);
+
+const isFlow = ({ path }) => path === "/v1/flows";
+const withJobs =
+  (change) =>
+  (send, { json }) =>
+    send({ json: { jobs: change(json.jobs) } });
+const withLast = (change) => withJobs((jobs) => [...jobs.slice(0, -1), ...change(jobs.at(-1))]);
+const isAckWith = (fits) => (request) => request.path === "/v1/acks" && request.json.jobs.some(fits);
+const hasFollowUp = isAckWith(({ put }) => put);
+const isFailure = isAckWith(({ action }) => action === "release");
+const isBurial = isAckWith(({ action }) => action === "bury");
+const deleting = withJobs((items) => items.map((item) => ({ ...item, action: "delete" })));
+
+planted("flows", [
+  ["none", isFlow, honestly, []],
+  ["a step is left out", isFlow, withLast(() => []), ["lost"]],
+  ["a flow is stored twice", isFlow, (send) => send().then(() => send()), ["doubled"]],
+  ["a step doesn't wait", isFlow, withLast(({ after, ...job }) => [job]), ["early"]],
+  [
+    "a step waits for ever",
+    isFlow,
+    withLast((job) => [
+      { name: "stuck", queue: "unserved", body: "stuck" },
+      { ...job, after: ["stuck"] },
+    ]),
+    ["left pending"],
+  ],
+  ["a refused flow is stored", isFlow, (send) => send().then(() => ({ status: 429, json: {} })), ["invented"]],
+  ["a follow-up is left out", hasFollowUp, withJobs((items) => items.map(({ put, ...item }) => item)), ["lost"]],
+  [
+    "a follow-up is put twice",
+    hasFollowUp,
+    withJobs((items) => items.map((item) => ({ ...item, put: item.put && [...item.put, ...item.put] }))),
+    ["doubled"],
+  ],
+  ["a failed job never reaches its dead-letter queue", isFailure, deleting, ["lost"]],
+  ["a buried job vanishes instead of moving", isBurial, deleting, ["lost"]],
+  [
+    "a moved job arrives twice",
+    isBurial,
+    async (send, { api, json }) => {
+      const [{ queue, id }] = json.jobs;
+      await api.queue("rescued-b").put((await api.queue(queue).job(id)).body);
+      return send();
+    },
+    ["doubled"],
+  ],
+]);
+
+planted("schedules", [
+  ["none", isReserve, honestly, []],
+  ["a tick's job vanishes", isReserve, swallowing((queue, job) => queue.ack(job)), ["lost"]],
+  [
+    "a tick puts two jobs",
+    isReserve,
+    async (send, request) => {
+      const twice = async (queue, job) => {
+        await queue.putBatch(Array(2).fill({ body: job.body, meta: job.meta }));
+        await queue.ack(job);
+      };
+      return swallowing(twice)(send, request);
+    },
+    ["doubled"],
+  ],
+]);

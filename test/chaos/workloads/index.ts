@@ -1,0 +1,15 @@
+import { answers } from "./answers.ts";
+import { bulk } from "./bulk.ts";
+import { flows } from "./flows.ts";
+import { jobs } from "./jobs.ts";
+import { schedules } from "./schedules.ts";
+
+/**
+ * What is done to the gateways while the faults strike. Several run at once, each on queues of its own. A workload has:
+ * `needsStore`, if it runs only on the embedded store and Redis; `gateways`, if it wants more than two;
+ * `settings(queues)`, for what it adds to the gateways' configuration; and `start(scene)`.
+ *
+ * That gives `close()`, perhaps `afterFault(fault)`, and `finish()`. The last drains the queues, and resolves with
+ * `{ history, figures, violations }`, where each violation has a `kind` and whatever shows it.
+ */
+export const workloads = { jobs, answers, bulk, flows, schedules };
