@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { connectApi } from "../support/api.ts";
 import { startGateway } from "../support/gateway.ts";
 import { embedded, stoppableBackends } from "./backends.ts";
-import { bodiesOf, eventually, expectCounts, expectProblem, FOREVER, untilWaiting } from "./checks.ts";
+import { bodiesOf, eventually, expectCounts, expectProblem, FOREVER, hold, untilWaiting } from "./checks.ts";
 import { gatewayOn, ownedBy, stopAtOnce } from "./deployment.ts";
 import { reserveFrom } from "./subjects/several-queues.ts";
 
@@ -105,4 +105,33 @@ test.concurrent("a backend is durable only if its jobs outlive a restart", async
     { name: "redis", durable: false },
     { name: "beanstalk", durable: false },
   ]);
+});
+
+test.concurrent("the results of acks reach the worker even if the reserve then fails", async (context) => {
+  const { servers, api, queues } = await startMix(context);
+  const [up, down] = [queues[0], api.queue("beanstalk-1")];
+  const ackOf = ({ queue, id, receipt }) => ({ queue, id, receipt });
+  const [settled, stuck] = [ackOf(await hold(up)), ackOf(await hold(down))];
+  await servers.beanstalk.stop();
+  await eventually(async () => expectProblem(await api.post(`${down.path}/reservations`), "backend_unavailable"));
+  expect(await api.post(`${down.path}/reservations`, { json: { acks: [settled] } })).toMatchObject({
+    status: 200,
+    json: {
+      jobs: [],
+      results: [{ status: 204 }],
+      failure: { status: 503, code: "backend_unavailable", retryAfter: 1 },
+    },
+  });
+  await expectCounts(up);
+  expectProblem(await api.post(`${down.path}/reservations`, { json: { acks: [stuck] } }), "backend_unavailable");
+});
+
+test.concurrent("a backend that keeps jobs only in memory has a warning", async (context) => {
+  const { backends } = (await (await startMix(context)).api.get("/v1/backends")).json;
+  const warnings = Object.fromEntries(backends.map(({ kind, warning }) => [kind, warning]));
+  expect(warnings).toMatchObject({
+    embedded: undefined,
+    redis: expect.stringMatching(/memory/),
+    beanstalk: expect.stringMatching(/memory/),
+  });
 });
