@@ -9,6 +9,7 @@ import { buildApi } from "./http/app.ts";
 import { Recorder } from "./metrics/recorder.ts";
 import { Peers } from "./peers/peers.ts";
 import { createLogger } from "./process/log.ts";
+import { Push } from "./push/push.ts";
 import type { Port } from "./serving/port.ts";
 import { reload } from "./serving/reload.ts";
 import type { Services } from "./serving/services.ts";
@@ -23,7 +24,7 @@ export interface Jobgate {
   listen(): Promise<string>;
   /** Does with these settings what SIGHUP does with the file. Wrong ones throw a `ConfigError`, and change nothing. */
   reload(settings: Settings): void;
-  /** Ends polls and streams, lets requests in progress finish, and closes the backends. */
+  /** Ends polls and streams, lets requests and pushes in progress finish, and closes the backends. */
   close(): Promise<void>;
 }
 
@@ -33,11 +34,21 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
   const logger = options.logger ?? (await createLogger(config.logLevel));
   const recorder = config.metrics ? new Recorder() : undefined;
   const gateway = await Gateway.open(config, logger, recorder?.meterOf ?? (() => noMeter));
-  const services = { config, logger, gateway, recorder, tokens: new Tokens(config.tokens), peers: new Peers(config) };
+  const push = new Push(gateway, config, logger, recorder?.pushed);
+  const services = {
+    config,
+    logger,
+    gateway,
+    recorder,
+    push,
+    tokens: new Tokens(config.tokens),
+    peers: new Peers(config),
+  };
   const api = await buildApi(services).catch(async (error) => {
     await gateway.close();
     throw error;
   });
+  push.start();
   const ports = [api];
   let closing: Promise<void> | undefined;
   return {
@@ -58,8 +69,9 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
   };
 }
 
-async function stop({ config, gateway, peers }: Services, ports: Port[]): Promise<void> {
-  await gateway.drain();
+async function stop({ config, gateway, peers, push }: Services, ports: Port[]): Promise<void> {
+  // The ports stay open meanwhile, since an endpoint may call the gateway to finish its job.
+  await Promise.all([gateway.drain(), push.stop()]);
   const longestCallMs = Math.max(...config.backends.map(({ options }) => options.timeoutMs));
   await Promise.all(ports.map((port) => port.close(longestCallMs)));
   await peers.close();

@@ -1,6 +1,17 @@
 import type { OpenBackend } from "./backend.ts";
 
-const beanstalkFeatures = ["priority", "delay", "ttr", "bury", "kick", "pause", "byId", "retries", "states"] as const;
+const beanstalkFeatures = [
+  "priority",
+  "delay",
+  "ttr",
+  "bury",
+  "kick",
+  "pause",
+  "byId",
+  "retries",
+  "states",
+  "push",
+] as const;
 
 export const features = [
   ...beanstalkFeatures,

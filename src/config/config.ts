@@ -2,6 +2,7 @@ import { isIP } from "node:net";
 import type { Static } from "typebox";
 import { ConfigError } from "../errors/problem.ts";
 import { isLoopback } from "../input/loopback.ts";
+import { type Network, parseNetwork } from "../input/networks.ts";
 import type { FileSchedule } from "../input/schedule.ts";
 import { checker } from "../input/validation.ts";
 import { type BackendConfig, configureBackend, expandBackends } from "./backends.ts";
@@ -21,6 +22,7 @@ export interface Config {
   origins: string[];
   tls: { cert: string; key: string } | undefined;
   trustProxy: boolean | string;
+  pushNetworks: Network[] | undefined;
   metrics: boolean;
   limits: Limits;
   gatewayId: string;
@@ -58,6 +60,7 @@ export function configure(given: Settings, variables: NodeJS.ProcessEnv): Config
     origins: settings.cors?.origins ?? [],
     tls: readPems("tls", settings.tls),
     trustProxy: settings.trustProxy ?? false,
+    pushNetworks: settings.pushNetworks?.map(networkOf),
     metrics: settings.metrics ?? true,
     limits: { ...defaultLimits, ...settings.limits },
     gatewayId: settings.gateway?.id ?? "a",
@@ -82,6 +85,12 @@ function checkAccess({ host, noAuth, tokens = [], cors, gateway }: Static<typeof
     if (repeat >= 0) throw new ConfigError(`tokens[${repeat}].${field} repeats an earlier one. Give each its own.`);
   }
   if (gateway?.peers && !gateway.id) throw new ConfigError("gateway.id is required where there are peers.");
+}
+
+function networkOf(text: string, index: number): Network {
+  const network = parseNetwork(text);
+  if (network) return network;
+  throw new ConfigError(`pushNetworks[${index}] must be an address or a range, such as 10.0.0.0/8 or fd00::/8.`);
 }
 
 function checkProxies(trustProxy: Settings["trustProxy"]): void {

@@ -8,6 +8,8 @@ interface Shape {
   properties?: Record<string, Shape>;
   additionalProperties?: Shape;
   items?: Shape;
+  /** A setting, and the 0 and `false` that lift it. */
+  anyOf?: Shape[];
 }
 
 type Refuse = (sentence: string) => ConfigError;
@@ -70,7 +72,8 @@ function settingOf(scalar: Scalar, shape: Shape | undefined, variables: NodeJS.P
     if (!variables[name]) throw refuse(`the variable ${name} is not set.`);
     return variables[name];
   });
-  return readAs(shape?.type, filled);
+  if (shape?.anyOf && filled === "false") return false;
+  return readAs((shape?.anyOf?.[0] ?? shape)?.type, filled);
 }
 
 function shapeAt(ancestors: readonly unknown[]): Shape | undefined {
@@ -78,7 +81,8 @@ function shapeAt(ancestors: readonly unknown[]): Shape | undefined {
   for (const node of ancestors) {
     if (isSeq(node)) shape = shape?.items;
     if (!isPair(node) || !isScalar(node.key) || node.key.source === "<<") continue;
-    shape = shape?.properties?.[node.key.source!] ?? shape?.additionalProperties;
+    const map = shape?.anyOf?.[0] ?? shape;
+    shape = map?.properties?.[node.key.source!] ?? map?.additionalProperties;
   }
   return shape;
 }

@@ -1,6 +1,7 @@
 import Type, { type Static, type TSchema } from "typebox";
 import type { Feature } from "../backends/kinds.ts";
 import { closed, count, positiveSeconds, priority, QueueName, seconds } from "../input/fields.ts";
+import { PushSettings } from "./push-schema.ts";
 
 // The settings of a queue, which a rule of the file and a stored policy have in common.
 
@@ -46,6 +47,7 @@ export const policySettings = {
   keyConcurrency: liftable(count("Jobs of one key in work at once; one awaiting a retry keeps its slot.")),
   rate: liftable(rate("How fast the queue's jobs are delivered.")),
   keyRate: liftable(rate("How fast the jobs of each key are delivered.")),
+  push: liftable(PushSettings),
 };
 
 export const PolicySettings = closed(policySettings, { title: "PolicySettings" });
@@ -67,6 +69,7 @@ const featureOf = {
   keyConcurrency: "keyConcurrency",
   rate: "rate",
   keyRate: "keyRate",
+  push: "push",
 } as const satisfies Record<Setting, Feature>;
 
 /** The settings that a backend with these features can't honour. Lifting one needs no feature. */

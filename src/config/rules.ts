@@ -3,6 +3,7 @@ import { ConfigError } from "../errors/problem.ts";
 import { matches, overlap } from "../input/patterns.ts";
 import type { BackendConfig } from "./backends.ts";
 import { unsupportedSettings } from "./policy-schema.ts";
+import { mistakeInPush } from "./push-schema.ts";
 import type { QueueRule } from "./schema.ts";
 
 /** A queue's settings, each from the first matching rule that has it. */
@@ -19,6 +20,8 @@ export function checkRules(rules: QueueRule[], backends: BackendConfig[]): void 
   }
   const routes = ["*", ...rules.filter((rule) => rule.backend).map((rule) => rule.match)];
   for (const [index, rule] of rules.entries()) {
+    const mistake = rule.push && mistakeInPush(rule.push);
+    if (mistake) throw new ConfigError(`queues[${index}].${mistake}`);
     // The most general name in an overlap matches no rule that the whole overlap doesn't, so it stands for all.
     for (const queue of routes.flatMap((route) => overlap(rule.match, route) ?? [])) {
       const backend = backendOf(ruleFor(rules, queue).backend)!;

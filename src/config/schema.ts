@@ -134,6 +134,12 @@ export const SettingsSchema = closed({
         "Whose `X-Forwarded-*` headers to believe: `true`, or addresses and ranges with commas between them.",
     }),
   ),
+  pushNetworks: Optional(
+    Type.Array(Type.String(), {
+      description:
+        "Ranges, such as `10.0.0.0/8`, that a `push.url` set over the API may reach besides public addresses. Default: loopback on a gateway that listens there with no tokens, else none.",
+    }),
+  ),
   metrics: Optional(Type.Boolean({ description: "`false` turns `/metrics` and its counting off." })),
   limits: Optional(Limits),
   gateway: Optional(

@@ -13,6 +13,7 @@ import { Mount } from "./mount.ts";
 import { Stranded } from "./moves/stranded.ts";
 import { dueEntryHandler } from "./outbox/due-entries.ts";
 import { checkMarker, MARKER } from "./outbox/marker.ts";
+import type { Queue } from "./queue.ts";
 import { Reservations } from "./reservations.ts";
 import { Router } from "./router.ts";
 import { FileSchedules } from "./schedules/file.ts";
@@ -29,6 +30,8 @@ export class Gateway extends Router {
   readonly fileSchedules: FileSchedules;
   readonly stranded: Stranded;
   draining = false;
+  /** Hears of each put as it is sent, before the backend has answered. */
+  onPut: ((queue: Queue) => void) | undefined;
   /** When somebody, presumably a load balancer, last asked whether to send requests here. */
   probedAt = Number.NEGATIVE_INFINITY;
   readonly #dueWork: Map<Mount, DueWork>;
@@ -42,7 +45,10 @@ export class Gateway extends Router {
     meterOf: (queue: string) => Meter,
   ) {
     super(mounts, config, meterOf, {
-      putSent: (queue) => this.reservations.wake(queue.name),
+      putSent: (queue) => {
+        this.reservations.wake(queue.name);
+        this.onPut?.(queue);
+      },
       noticeWritten: (queue) => this.#dueWork.get(queue.mount)!.hurry(OUTBOX, queue.name),
       formerQueues: (queue) => this.stranded.formerQueues(queue),
     });

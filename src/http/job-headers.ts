@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import type { IncomingHttpHeaders } from "node:http";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Payload, Reserved } from "../backends/job.ts";
+import { headersOfJob, META_HEADER } from "../gateway/job-headers.ts";
 import type { Content } from "../gateway/new-job.ts";
 import { IdempotencyKey } from "../input/job.ts";
 import { checker } from "../input/validation.ts";
@@ -11,9 +12,6 @@ import { urlOf } from "./views.ts";
 
 // A job's fields as headers, for requests and answers whose body is the job's own.
 
-const META = "job-meta-";
-/** Python's client refuses an answer with over 100 headers, as do Envoy and Apache. */
-const MAX_META_HEADERS = 64;
 const checkIdempotencyKey = checker(IdempotencyKey, invalid);
 
 /** Node reads a header as Latin-1, which is how browsers write it; curl and most others write UTF-8. */
@@ -30,10 +28,10 @@ export function idempotencyKeyOf(headers: IncomingHttpHeaders): string | undefin
 export function metaOf(headers: IncomingHttpHeaders): Record<string, string> | undefined {
   let meta: Record<string, string> | undefined;
   for (const name in headers) {
-    if (!name.startsWith(META)) continue;
-    if (name === META) throw invalid("A Job-Meta- header needs a name, as in Job-Meta-Type.");
+    if (!name.startsWith(META_HEADER)) continue;
+    if (name === META_HEADER) throw invalid("A Job-Meta- header needs a name, as in Job-Meta-Type.");
     meta ??= Object.create(null) as Record<string, string>;
-    meta[name.slice(META.length)] = textOfHeader(headers[name] as string);
+    meta[name.slice(META_HEADER.length)] = textOfHeader(headers[name] as string);
   }
   return meta;
 }
@@ -61,15 +59,10 @@ export function sendBytes(reply: FastifyReply, { body, contentType }: Partial<Pa
 
 export function sendRawJob(reply: FastifyReply, queue: string, job: Reserved): FastifyReply {
   const headers: Record<string, string> = {
-    "job-id": job.id,
-    "job-queue": queue,
+    ...headersOfJob(queue, job),
     "job-receipt": job.receipt,
     "job-url": urlOf(reply.request, queue, job),
   };
-  if (job.attempts) headers["job-attempts"] = String(job.attempts);
-  if (job.key) headers["job-key"] = encodeURIComponent(job.key);
-  if (job.reservedUntil) headers["job-reserved-until"] = new Date(job.reservedUntil).toISOString();
-  if (job.meta) Object.assign(headers, metaHeadersOf(job.meta));
   // The names of meta headers can't be listed in advance, so an allowed page is told of them here.
   if (reply.hasHeader("access-control-expose-headers")) {
     headers["access-control-expose-headers"] = Object.keys(headers).join(", ");
@@ -77,11 +70,4 @@ export function sendRawJob(reply: FastifyReply, queue: string, job: Reserved): F
   // No browser shows or caches this answer, so the headers of `sendBytes` would only use up a proxy's buffer.
   headers["content-type"] = job.contentType || "application/octet-stream";
   return reply.headers(headers).send(job.body);
-}
-
-function metaHeadersOf(meta: string): Record<string, string> {
-  const asHeader = (text: string): string => Buffer.from(text).toString("latin1");
-  const entries = Object.entries<string>(JSON.parse(meta));
-  if (entries.length > MAX_META_HEADERS) return { "job-meta": asHeader(meta) };
-  return Object.fromEntries(entries.map(([name, value]) => [META + name, asHeader(value)]));
 }

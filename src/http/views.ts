@@ -6,6 +6,7 @@ import { readExtras } from "../gateway/extras.ts";
 import { waitersOf } from "../gateway/flows/links.ts";
 import type { Overview } from "../gateway/overview.ts";
 import type { Queue } from "../gateway/queue.ts";
+import type { Failing } from "../push/breaker.ts";
 import { encodeBody } from "./body-encoding.ts";
 import type { Counts, Job, ReservedJob } from "./types.ts";
 
@@ -88,7 +89,7 @@ export function showReserved(request: FastifyRequest, queue: string, job: stored
   return shown;
 }
 
-export function showCounts(queue: Queue, counts: Overview, waiting: number): Counts {
+export function showCounts(queue: Queue, counts: Overview, waiting: number, failing?: Failing): Counts {
   const {
     ready,
     delayed,
@@ -119,6 +120,7 @@ export function showCounts(queue: Queue, counts: Overview, waiting: number): Cou
     heldBy,
     outbox: counts.outbox || undefined,
     stranded: counts.stranded,
+    push: failing && { failingSince: showTime(failing.since)!, lastError: failing.lastError },
     oldestReadyAge: oldestReadyAgeMs && oldestReadyAgeMs / 1000,
     stats,
   };

@@ -2,46 +2,78 @@ import type { Counts } from "../backends/backend.ts";
 import { states } from "../backends/job.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import { listQueues } from "../gateway/listing.ts";
-import type { Recorder } from "./recorder.ts";
-import type { Sheet } from "./sheet.ts";
+import type { Label, Labels } from "./labels.ts";
+import type { ScrapeRegistry } from "./scrape-registry.ts";
 
-/** Reads the counts of the visible queues from their backends. Those of a backend that is down are left out. */
-export async function addDepths(
-  sheet: Sheet,
+type Depth = Counts & { stranded?: number };
+
+export interface Depths {
+  /** Of the queues that hold anything. A name may stand on several backends. */
+  byQueue: Map<string, Depth[]>;
+  /** The names of the backends that didn't answer. */
+  unavailable: Set<string>;
+}
+
+const isEmpty = (depth: Depth): boolean =>
+  !depth.paused && !depth.outbox && !depth.stranded && states.every((state) => !depth[state]);
+
+export async function readDepths(
   gateway: Gateway,
-  recorder: Recorder,
   visible: (queue: string) => boolean,
   only: string | undefined,
-): Promise<void> {
-  const byLabel = new Map<string, Counts[]>();
-  const unavailable = new Set<string>();
+): Promise<Depths> {
+  const depths: Depths = { byQueue: new Map(), unavailable: new Set() };
   let cursor: string | undefined;
   do {
     const page = await listQueues(gateway, { cursor, only }, visible);
     for (const { queue, counts } of page.queues) {
-      const label = recorder.labelOf(queue.name);
-      if (!byLabel.get(label)?.push(counts)) byLabel.set(label, [counts]);
+      if (!isEmpty(counts)) append(depths.byQueue, queue.name, [counts]);
     }
-    for (const name of page.unavailable) unavailable.add(name);
+    for (const name of page.unavailable) depths.unavailable.add(name);
     cursor = page.next;
   } while (cursor !== undefined);
+  return depths;
+}
 
-  const jobs = sheet.gauge("jobgate_queue_jobs", "Jobs in each state.", "queue", "state");
-  const age = sheet.gauge(
-    "jobgate_queue_oldest_ready_age_seconds",
-    "How long the oldest ready job has waited.",
-    "queue",
-  );
-  const paused = sheet.gauge("jobgate_queue_paused", "1 while the queue is paused.", "queue");
-  for (const queue of recorder.tallies.keys()) {
-    // An emptied queue is listed by no backend, and its chart should fall to zero instead of ending.
-    const all = byLabel.get(queue) ?? (unavailable.has(gateway.mountOf(queue).name) ? undefined : []);
-    if (!all || !visible(queue)) continue;
-    const sum = (of: (counts: Counts) => number): number => all.reduce((total, counts) => total + of(counts), 0);
-    for (const state of states) jobs.labels(queue, state).set(sum((counts) => counts[state] ?? 0));
-    paused.labels(queue).set(sum((counts) => Number(counts.paused)));
-    age
-      .labels(queue)
-      .set(all.reduce((oldest, { oldestReadyAgeMs = 0 }) => Math.max(oldest, oldestReadyAgeMs), 0) / 1000);
+function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, items: Item[]): void {
+  if (!lists.get(key)?.push(...items)) lists.set(key, [...items]);
+}
+
+export function addDepths(registry: ScrapeRegistry, byLabel: Map<Label, Depth[]>): void {
+  const gauge = (name: string, help: string) => registry.gauge(`jobgate_queue_${name}`, help, "queue");
+  const jobs = registry.gauge("jobgate_queue_jobs", "Jobs in each state.", "queue", "state");
+  const age = gauge("oldest_ready_age_seconds", "How long the oldest ready job has waited.");
+  const paused = gauge("paused", "1 while the queue is paused.");
+  const throttled = gauge("throttled", "1 while a limit holds ready jobs back.");
+  const outbox = gauge("outbox_entries", "Follow-ups, moves and ticks that are recorded and not yet delivered.");
+  const stranded = gauge("stranded_jobs", "Jobs left on a backend that the rules no longer send the queue to.");
+  for (const [{ name: queue }, depths] of byLabel) {
+    const sum = (of: (depth: Depth) => number | undefined): number =>
+      depths.reduce((total, depth) => total + (of(depth) ?? 0), 0);
+    for (const state of states) jobs.labels(queue, state).set(sum((depth) => depth[state]));
+    age.labels(queue).set(depths.reduce((oldest, depth) => Math.max(oldest, depth.oldestReadyAgeMs ?? 0), 0) / 1000);
+    paused.labels(queue).set(sum((depth) => Number(depth.paused)));
+    throttled.labels(queue).set(sum((depth) => (depth.heldBy ? 1 : 0)));
+    outbox.labels(queue).set(sum((depth) => depth.outbox));
+    stranded.labels(queue).set(sum((depth) => depth.stranded));
   }
+}
+
+/** Gives each label the counts of its queues. Labels of a backend that is down are left out. */
+export function depthsByLabel(
+  gateway: Gateway,
+  labels: Labels,
+  depths: Depths,
+  shown: () => Label[],
+): Map<Label, Depth[]> {
+  const byLabel = new Map<Label, Depth[]>();
+  for (const [queue, counts] of depths.byQueue) append(byLabel, labels.of(queue), counts);
+  // An emptied queue is listed by no backend, and its chart should fall to zero instead of ending.
+  const isKnown = (label: Label): boolean =>
+    byLabel.has(label) || !depths.unavailable.has(gateway.mountOf(label.name).name);
+  return new Map(
+    shown()
+      .filter(isKnown)
+      .map((label) => [label, byLabel.get(label) ?? []]),
+  );
 }

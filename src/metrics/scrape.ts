@@ -1,7 +1,8 @@
 import type { Gateway } from "../gateway/gateway.ts";
-import { addDepths } from "./depths.ts";
-import { type Recorder, type Tally, THE_REST } from "./recorder.ts";
-import { Sheet } from "./sheet.ts";
+import { addDepths, depthsByLabel, readDepths } from "./depths.ts";
+import { type Label, THE_REST } from "./labels.ts";
+import type { Recorder } from "./recorder.ts";
+import { ScrapeRegistry } from "./scrape-registry.ts";
 
 export interface View {
   /** Given `*`, it tells whether the caller may see what concerns all queues. */
@@ -12,35 +13,41 @@ export interface View {
   depth?: boolean;
 }
 
-export async function scrape(gateway: Gateway, recorder: Recorder, view: View): Promise<Sheet> {
+export async function scrape(gateway: Gateway, recorder: Recorder, view: View): Promise<ScrapeRegistry> {
   const { queue: only, depth = true } = view;
   const visible = (queue: string): boolean => (only === undefined || queue === only) && view.reaches(queue);
-  const sheet = new Sheet();
-  // First, because counting a queue moves what is due, and so adds to the tallies.
-  if (depth) await addDepths(sheet, gateway, recorder, visible, only);
-  addQueues(
-    sheet,
-    gateway,
-    recorder.talliesOf(only).filter(([queue]) => visible(queue)),
-  );
-  addBackends(sheet, gateway);
-  if (visible("*")) addProcess(sheet, gateway, recorder);
-  return sheet;
+  const registry = new ScrapeRegistry();
+  const { labels } = recorder;
+  const shown = (): Label[] => labels.all().filter(({ name }) => visible(name));
+  // First, because counting a queue moves what is due, and so adds to the counters.
+  const depths = depth ? await readDepths(gateway, visible, only) : undefined;
+  for (const label of shown()) {
+    labels.scraped(label, depths?.byQueue.has(label.name) || gateway.reservations.waiting(label.name) > 0);
+  }
+  if (depths) addDepths(registry, depthsByLabel(gateway, labels, depths, shown));
+  addQueues(registry, gateway, only !== undefined && visible(only) ? [labels.peek(only) ?? []].flat() : shown());
+  addBackends(registry, gateway);
+  if (visible("*")) addProcess(registry, gateway, recorder);
+  return registry;
 }
 
-function addQueues(sheet: Sheet, gateway: Gateway, tallies: [string, Tally][]): void {
-  const jobs = sheet.counter("jobgate_jobs_total", "What this gateway saw happen to jobs.", "queue", "event");
-  const waiters = sheet.gauge("jobgate_queue_waiters", "Long polls that are open on the queue.", "queue");
-  for (const [queue, { timedOut, ...tally }] of tallies) {
-    for (const [event, count] of Object.entries({ ...tally, timed_out: timedOut })) jobs.inc({ queue, event }, count);
+function addQueues(registry: ScrapeRegistry, gateway: Gateway, labels: Label[]): void {
+  const jobs = registry.counter("jobgate_jobs_total", "What this gateway saw happen to jobs.", "queue", "event");
+  const waiters = registry.gauge("jobgate_queue_waiters", "Long polls that are open on the queue.", "queue");
+  const pushes = registry.counter("jobgate_pushes_total", "Deliveries to a push endpoint.", "queue", "outcome");
+  for (const label of labels) {
+    const queue = label.name;
+    const { timedOut, ...events } = label.jobs;
+    for (const [event, count] of Object.entries({ ...events, timed_out: timedOut })) jobs.inc({ queue, event }, count);
+    for (const [outcome, count] of Object.entries(label.pushes)) pushes.inc({ queue, outcome }, count);
     if (queue !== THE_REST) waiters.set({ queue }, gateway.reservations.waiting(queue));
   }
 }
 
-function addBackends(sheet: Sheet, { mounts }: Gateway): void {
-  const up = sheet.gauge("jobgate_backend_up", "1 while the backend answers.", "backend", "kind");
-  const open = sheet.gauge("jobgate_backend_connections", "Open connections of the backend's pool.", "backend");
-  const max = sheet.gauge("jobgate_backend_max_connections", "The size of the backend's pool.", "backend");
+function addBackends(registry: ScrapeRegistry, { mounts }: Gateway): void {
+  const up = registry.gauge("jobgate_backend_up", "1 while the backend answers.", "backend", "kind");
+  const open = registry.gauge("jobgate_backend_connections", "Open connections of the backend's pool.", "backend");
+  const max = registry.gauge("jobgate_backend_max_connections", "The size of the backend's pool.", "backend");
   for (const { name, kind, health, backend } of mounts) {
     up.labels(name, kind.name).set(Number(health.up));
     const pool = backend.pool?.();
@@ -51,16 +58,17 @@ function addBackends(sheet: Sheet, { mounts }: Gateway): void {
 }
 
 // prom-client's default metrics would sample the event loop a hundred times a second, even in an idle gateway.
-function addProcess(sheet: Sheet, gateway: Gateway, { waits, timings, errors }: Recorder): void {
-  sheet.histogram("jobgate_job_wait_seconds", "How long jobs were ready before they were reserved.", [[{}, waits]]);
-  sheet.histogram(
+function addProcess(registry: ScrapeRegistry, gateway: Gateway, { waits, pushTimes, timings, errors }: Recorder): void {
+  registry.histogram("jobgate_job_wait_seconds", "How long jobs were ready before they were reserved.", [[{}, waits]]);
+  registry.histogram(
     "jobgate_request_seconds",
     "How long requests took to answer, long polls included.",
     Array.from(timings, ([operation, timing]) => [{ operation }, timing]),
   );
-  sheet.registerMetric(errors);
-  sheet.gauge("jobgate_waiters", "Long polls that are open.").set(gateway.reservations.waiting());
-  sheet.gauge("process_resident_memory_bytes", "Resident memory.").set(process.memoryUsage.rss());
+  registry.histogram("jobgate_push_seconds", "How long deliveries to push endpoints took.", [[{}, pushTimes]]);
+  registry.registerMetric(errors);
+  registry.gauge("jobgate_waiters", "Long polls that are open.").set(gateway.reservations.waiting());
+  registry.gauge("process_resident_memory_bytes", "Resident memory.").set(process.memoryUsage.rss());
   const { user, system } = process.cpuUsage();
-  sheet.counter("process_cpu_seconds_total", "Processor time, user and system.").inc((user + system) / 1e6);
+  registry.counter("process_cpu_seconds_total", "Processor time, user and system.").inc((user + system) / 1e6);
 }

@@ -4,6 +4,7 @@ import type { Config } from "../config/config.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Recorder } from "../metrics/recorder.ts";
 import type { Peers } from "../peers/peers.ts";
+import type { Push } from "../push/push.ts";
 
 /** The parts of a running gateway that all its ports share. */
 export interface Services {
@@ -15,4 +16,5 @@ export interface Services {
   recorder: Recorder | undefined;
   tokens: Tokens;
   peers: Peers;
+  push: Push;
 }

@@ -2,7 +2,7 @@ import { startKestrel } from "../support/kestrel.ts";
 import { removeDir, scratchDir, startBeanstalkd, startRedis } from "../support/servers.ts";
 
 // The features are written out here, not imported, so that the suite can disagree with the product.
-const beanstalkFeatures = ["priority", "delay", "ttr", "bury", "kick", "pause", "byId", "retries", "states"];
+const beanstalkFeatures = ["priority", "delay", "ttr", "bury", "kick", "pause", "byId", "retries", "states", "push"];
 
 export const allFeatures = [
   ...beanstalkFeatures,

@@ -17,6 +17,7 @@ const policies = {
   paced: { needs: "rate", rule: { rate: { max: 4 } } },
   hourly: { needs: "rate", rule: { rate: { max: 1, per: 3600, burst: 3 } } },
   fair: { needs: "keyRate", rule: { keyRate: { max: 1, per: 3600 } } },
+  unpushed: { needs: "push", rule: { push: { url: "http://127.0.0.1:1/" } } },
   dead: { needs: "move", rule: { deadLetter: "dead-letters" } },
 };
 

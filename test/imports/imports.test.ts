@@ -27,7 +27,7 @@ const mayImport = {
   peers: [...belowGateway, "gateway"],
   metrics: [...belowGateway, "gateway"],
   push: [...belowGateway, "gateway", "process"],
-  serving: belowDoors,
+  serving: [...belowDoors, "fastify"],
 
   // The two front doors know neither each other nor any driver.
   http: [...belowDoors, "fastify"],

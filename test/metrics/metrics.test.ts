@@ -24,7 +24,7 @@ async function server(starter) {
   return started;
 }
 
-/** Each series by its name and labels, as they are spelled. */
+/** Each series by its name and labels, as they are written. */
 async function scrape(api, options) {
   const { status, text } = await api.get("/metrics", options);
   expect(status).toBe(200);
@@ -112,6 +112,22 @@ test("beyond 1,000 queues the rest are summed, and looking at a name uses up no 
   expect(labels.size).toBe(1001);
   expect(labels).not.toContain("unused");
   expect(series).toMatchObject({ 'jobgate_jobs_total{queue="*",event="put"}': 200, [depth("ready", "*")]: 200 });
+});
+
+test("the labels of queues that have come and gone pass to new ones, and busy queues keep theirs", async () => {
+  const api = await start();
+  const gone = Array.from({ length: 998 }, (_, at) => api.queue(`gone${at}`));
+  await api.queue("backlog").put("a");
+  const busy = api.queue("busy");
+  const cycle = async (queue) => queue.cancel(await queue.put("a"));
+  await cycle(busy);
+  for (let at = 0; at < gone.length; at += 50) await Promise.all(gone.slice(at, at + 50).map(cycle));
+  await scrape(api);
+  await api.queue("q").put("a");
+  await cycle(busy);
+  expect(await scrape(api)).toMatchObject({ [depth("ready")]: 1, [depth("ready", "backlog")]: 1 });
+  await api.queue("q").put("a");
+  expect(await scrape(api)).toMatchObject({ [event("put")]: 1, 'jobgate_jobs_total{queue="busy",event="put"}': 2 });
 });
 
 test("a scrape answers while a backend is down, with the other backend's queues", async () => {

@@ -16,6 +16,8 @@ export interface Policy extends Rules {
   ttlMs: number;
   keepMs: number;
   deadLetter: string | undefined;
+  /** Whether the gateway delivers the queue's jobs to a URL. */
+  pushes: boolean;
   maxBodyBytes: number;
   idempotencyWindowMs: number;
 }
@@ -38,6 +40,7 @@ export function policyOf(queue: string, settings: PolicySettings, { defaults }: 
     keyConcurrency: settings.keyConcurrency || 0,
     rate: rateOf(settings.rate),
     keyRate: rateOf(settings.keyRate),
+    pushes: Boolean(settings.push),
     maxBodyBytes: limits.bodyBytes,
     idempotencyWindowMs: toMs(limits.idempotencyWindow),
   };

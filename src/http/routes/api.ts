@@ -20,7 +20,7 @@ import { tokenRoutes } from "./tokens.ts";
 
 /** Every route of the API, in the order in which the reference shows them. */
 export function apiRoutes(app: App, services: Services): void {
-  const { gateway, recorder, tokens } = services;
+  const { gateway, recorder, tokens, push } = services;
   const peers = new Peers(services.peers);
   const acknowledger = new Acknowledger(gateway, peers);
   putRoutes(app, gateway);
@@ -32,8 +32,8 @@ export function apiRoutes(app: App, services: Services): void {
   editRoutes(app, gateway);
   flowRoutes(app, gateway);
   moveRoutes(app, gateway);
-  policyRoutes(app, gateway);
-  queueRoutes(app, gateway);
+  policyRoutes(app, gateway, push);
+  queueRoutes(app, gateway, push);
   scheduleRoutes(app, gateway);
   tokenRoutes(app, tokens);
   statusRoutes(app, gateway);

@@ -16,8 +16,8 @@ const metricsSchema = {
 
 export function metricsRoutes(app: App, gateway: Gateway, recorder: Recorder): void {
   app.get("/metrics", { schema: metricsSchema, config: { needs: "read" } }, async ({ query, grant }, reply) => {
-    const sheet = await scrape(gateway, recorder, { ...query, reaches: (queue) => grant.reaches(queue) });
-    reply.type(sheet.contentType);
-    return sheet.metrics();
+    const registry = await scrape(gateway, recorder, { ...query, reaches: (queue) => grant.reaches(queue) });
+    reply.type(registry.contentType);
+    return registry.metrics();
   });
 }

@@ -1,12 +1,14 @@
 import Type from "typebox";
 import type { Grant } from "../../access/grant.ts";
 import { PolicySettings, policySettings } from "../../config/policy-schema.ts";
+import { withoutSecrets } from "../../config/push-schema.ts";
 import { Problem } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { editPolicy, readPolicy } from "../../gateway/policies/editing.ts";
 import type { Resolved } from "../../gateway/policies/policies.ts";
 import { closed } from "../../input/fields.ts";
 import { checker } from "../../input/validation.ts";
+import type { Push } from "../../push/push.ts";
 import { bytesOf, parseJson, withoutBom } from "../bodies.ts";
 import { invalid } from "../problems.ts";
 import type { App } from "../route.ts";
@@ -23,7 +25,8 @@ const getSchema = {
   ...common,
   operationId: "getPolicy",
   summary: "Read a queue's policy",
-  description: "What is stored, and what is in force once the file's rules and the defaults are added.",
+  description:
+    "What is stored, and what is in force once the file's rules and the defaults are added. `[hidden]` stands for each secret.",
   response: { 200: json("The policy.", QueuePolicy), ...problems() },
 };
 
@@ -57,7 +60,7 @@ const checkSettings = checker(PolicySettings, invalid);
 const anyValues = Object.fromEntries(Object.keys(policySettings).map((name) => [name, Type.Optional(Type.Unknown())]));
 const checkNames = checker(closed(anyValues), invalid);
 
-export function policyRoutes(app: App, gateway: Gateway): void {
+export function policyRoutes(app: App, gateway: Gateway, push: Push): void {
   app.get(POLICY, { schema: getSchema, config: { needs: "read" } }, async ({ params }) =>
     showPolicy(await readPolicy(gateway, gateway.queue(params.queue))),
   );
@@ -65,12 +68,15 @@ export function policyRoutes(app: App, gateway: Gateway): void {
   app.put(POLICY, { schema: putSchema, config: admin }, async (request) => {
     const settings = checkSettings(documentOf(bytesOf(request)));
     checkWriter(request.grant, settings);
+    if (settings.push) push.check(settings.push);
     return showPolicy(await editPolicy(gateway, gateway.queue(request.params.queue), () => settings));
   });
 
   app.patch(POLICY, { schema: patchSchema, config: admin }, async (request) => {
     const changes = checkNames(documentOf(bytesOf(request)));
-    checkWriter(request.grant, checkSettings(withoutNulls(changes)));
+    const settings = checkSettings(withoutNulls(changes));
+    checkWriter(request.grant, settings);
+    if (settings.push) push.check(settings.push);
     const queue = gateway.queue(request.params.queue);
     return showPolicy(await editPolicy(gateway, queue, (stored) => withoutNulls({ ...stored, ...changes })));
   });
@@ -97,5 +103,7 @@ function checkWriter(grant: Grant, { deadLetter }: PolicySettings): void {
 }
 
 function showPolicy({ stored = {}, settings, sources }: Resolved): Type.Static<typeof QueuePolicy> {
-  return { stored, effective: settings, sources };
+  const shown = (policy: PolicySettings): PolicySettings =>
+    policy.push ? { ...policy, push: withoutSecrets(policy.push) } : policy;
+  return { stored: shown(stored), effective: shown(settings), sources };
 }

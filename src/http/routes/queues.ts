@@ -4,11 +4,14 @@ import { listQueues } from "../../gateway/listing.ts";
 import { kick, purge } from "../../gateway/operations/bulk.ts";
 import { deleteQueue } from "../../gateway/operations/delete-queue.ts";
 import { pause } from "../../gateway/operations/pause.ts";
-import { overviewOf } from "../../gateway/overview.ts";
+import { type Overview, overviewOf } from "../../gateway/overview.ts";
+import type { Queue } from "../../gateway/queue.ts";
+import type { Push } from "../../push/push.ts";
 import type { App } from "../route.ts";
 import { Counts, Deleted, Kicked, Matched, QueuePage } from "../schemas/answers.ts";
 import { KickQuery, ListQuery, META_FILTER, PauseQuery, PurgeQuery, QueueParams } from "../schemas/parameters.ts";
 import { json, nothing, problems } from "../schemas/responses.ts";
+import type { Counts as ShownCounts } from "../types.ts";
 import { showCounts } from "../views.ts";
 
 const QUEUE = "/v1/queues/:queue";
@@ -77,17 +80,17 @@ const deleteSchema = {
   response: { 200: json("How many jobs were deleted.", Deleted), ...problems() },
 };
 
-export function queueRoutes(app: App, gateway: Gateway): void {
-  const { reservations } = gateway;
+export function queueRoutes(app: App, gateway: Gateway, push: Push): void {
+  async function show(queue: Queue, counts: Overview): Promise<ShownCounts> {
+    if (gateway.mountOf(queue.name) !== queue.mount) return { ...showCounts(queue, counts, 0), routed: false };
+    const failing = await push.failingOf(queue, counts.paused);
+    return showCounts(queue, counts, gateway.reservations.waiting(queue.name), failing);
+  }
 
   app.get("/v1/queues", { schema: listSchema, config: read }, async ({ query, grant }) => {
     const { queues, next, unavailable } = await listQueues(gateway, query, (name) => grant.reaches(name));
     return {
-      queues: queues.map(({ queue, counts }) =>
-        gateway.mountOf(queue.name) === queue.mount
-          ? showCounts(queue, counts, reservations.waiting(queue.name))
-          : { ...showCounts(queue, counts, 0), routed: false },
-      ),
+      queues: await Promise.all(queues.map(({ queue, counts }) => show(queue, counts))),
       next,
       unavailable: unavailable.length > 0 ? unavailable : undefined,
     };
@@ -95,7 +98,7 @@ export function queueRoutes(app: App, gateway: Gateway): void {
 
   app.get(QUEUE, { schema: countsSchema, config: read }, async ({ params }) => {
     const queue = gateway.queue(params.queue);
-    return showCounts(queue, await overviewOf(gateway, queue), reservations.waiting(queue.name));
+    return show(queue, await overviewOf(gateway, queue));
   });
 
   app.post(`${QUEUE}/kick`, { schema: kickSchema, config: admin }, async ({ params, query }) => {
@@ -109,7 +112,9 @@ export function queueRoutes(app: App, gateway: Gateway): void {
   });
 
   app.post(`${QUEUE}/resume`, { schema: resumeSchema, config: admin }, async ({ params }, reply) => {
-    await pause(gateway.queue(params.queue), 0);
+    const queue = gateway.queue(params.queue);
+    await push.forgetFailures(queue);
+    await pause(queue, 0);
     return reply.code(204).send();
   });
 
@@ -118,5 +123,9 @@ export function queueRoutes(app: App, gateway: Gateway): void {
     return query.dryRun ? { matched: jobs } : { deleted: jobs };
   });
 
-  app.delete(QUEUE, { schema: deleteSchema, config: admin }, ({ params }) => deleteQueue(gateway.queue(params.queue)));
+  app.delete(QUEUE, { schema: deleteSchema, config: admin }, async ({ params }) => {
+    const queue = gateway.queue(params.queue);
+    await push.forgetFailures(queue);
+    return deleteQueue(queue);
+  });
 }

@@ -131,6 +131,15 @@ export const Counts = Type.Object(
     heldBy: Optional(oneOf(["concurrency", "rate", "keyRate", "keyConcurrency"], "With `throttled`: that limit.")),
     outbox: Optional(tally("Flows, follow-ups and moves that are recorded here and have not yet arrived.")),
     stranded: Optional(tally("Jobs left on another backend, which `migrate` moves. 0 if only settings are left.")),
+    push: Optional(
+      Type.Object(
+        {
+          failingSince: time("The first failure since the last success."),
+          lastError: Type.String({ examples: ["The endpoint answered 502."] }),
+        },
+        { description: "While this gateway's deliveries to the queue's endpoint fail, or a 410 has paused it." },
+      ),
+    ),
     oldestReadyAge: Optional(Type.Number({ description: "Seconds; left out where the server can't tell." })),
     routed: Optional(flag("`false` if the configuration sends this name to another backend than holds these jobs.")),
     stats: Optional(Stats),

@@ -2,7 +2,7 @@ import { Counter, Gauge, type Metric, Registry } from "prom-client";
 import type { Distribution } from "./distribution.ts";
 
 /** The metrics of one scrape. Each has its own, since each token sees other queues. */
-export class Sheet extends Registry {
+export class ScrapeRegistry extends Registry {
   gauge(name: string, help: string, ...labelNames: string[]): Gauge {
     return new Gauge({ name, help, labelNames, registers: [this] });
   }

@@ -1,0 +1,55 @@
+/** An endpoint is down once this many different jobs have failed with no success between them. */
+const JOBS_AT_ONCE = 16;
+/** Fewer will do if they have been failing for longer. One or two may just be bad jobs. */
+const JOBS_OVER_TIME = 3;
+const OVER_TIME_MS = 10_000;
+
+const FIRST_INTERVAL_MS = 100;
+const INTERVAL_GROWTH = 1.4;
+const MAX_INTERVAL_MS = 30_000;
+
+export interface Failing {
+  /** Milliseconds since the epoch. */
+  since: number;
+  lastError: string;
+}
+
+/** Tells an endpoint that is down from a few jobs that fail, so that an outage doesn't spend a backlog's attempts. */
+export class Breaker {
+  /** Set from a failure until the next success. */
+  failing: Failing | undefined;
+  readonly #failedJobs = new Set<string>();
+  #intervalMs = 0;
+  #nextTryAt = 0;
+
+  /** Jobs are then to be sent one at a time. */
+  get isOpen(): boolean {
+    return this.#intervalMs > 0;
+  }
+
+  /** How long until the next job may be sent. */
+  waitMs(): number {
+    return this.isOpen ? Math.max(0, this.#nextTryAt - Date.now()) : 0;
+  }
+
+  succeeded(): void {
+    if (!this.failing) return;
+    this.failing = undefined;
+    this.#failedJobs.clear();
+    this.#intervalMs = 0;
+  }
+
+  /** `wasProbe` tells whether the job was sent while the breaker was open, and not with many others before that. */
+  failed(jobId: string, lastError: string, wasProbe: boolean): void {
+    const now = Date.now();
+    this.failing = { since: this.failing?.since ?? now, lastError };
+    if (!this.isOpen) {
+      const { size } = this.#failedJobs.add(jobId);
+      const needed = now - this.failing.since >= OVER_TIME_MS ? JOBS_OVER_TIME : JOBS_AT_ONCE;
+      if (size >= needed) this.#intervalMs = FIRST_INTERVAL_MS;
+    } else if (wasProbe) {
+      this.#intervalMs = Math.min(this.#intervalMs * INTERVAL_GROWTH, MAX_INTERVAL_MS);
+    }
+    this.#nextTryAt = now + this.#intervalMs;
+  }
+}

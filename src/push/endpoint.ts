@@ -1,0 +1,74 @@
+import { createHmac, hash } from "node:crypto";
+import { unescape as percentDecode } from "node:querystring";
+import type { Reserved } from "../backends/job.ts";
+import { HIDDEN, type PushSettings } from "../config/push-schema.ts";
+import { headersOfJob } from "../gateway/job-headers.ts";
+import { toMs } from "../input/fields.ts";
+import { version } from "../process/version.ts";
+
+/** A shorter part of a header or query, such as `Bearer` or `1`, is no secret, and would garble an error. */
+const MIN_SECRET_CHARACTERS = 7;
+
+/** A queue's `push` setting, in the form that requests are made from. */
+export class Endpoint {
+  readonly origin: string;
+  /** A name, or an address without brackets. */
+  readonly host: string;
+  readonly path: string;
+  readonly timeoutMs: number;
+  readonly concurrency: number;
+  readonly #headers: Record<string, string> = { "user-agent": `jobgate/${version}` };
+  readonly #keys: Buffer[];
+  /** Longest first. */
+  readonly #secrets: string[];
+
+  constructor(
+    readonly settings: PushSettings,
+    /** It comes from the operator's file, and so may have any address. */
+    readonly isTrusted: boolean,
+  ) {
+    const { secret = [], headers = {}, timeout = 30, concurrency = 10 } = settings;
+    const url = new URL(settings.url);
+    this.origin = url.origin;
+    this.host = url.hostname.replace(/^\[|\]$/g, "");
+    this.path = url.pathname + url.search;
+    this.timeoutMs = toMs(timeout);
+    this.concurrency = concurrency;
+
+    const login = [url.username, url.password].map((part) => percentDecode(part));
+    const basic = login.some(Boolean) ? Buffer.from(login.join(":")).toString("base64") : "";
+    if (basic) this.#headers.authorization = `Basic ${basic}`;
+    for (const [name, value] of Object.entries(headers)) this.#headers[name.toLowerCase()] = value;
+    const keys = [secret].flat().map((text) => text.slice("whsec_".length));
+    this.#keys = keys.map((key) => Buffer.from(key, "base64"));
+
+    const values = Object.entries(headers).flatMap(([name, value]) => (/^content-type$/i.test(name) ? [] : value));
+    const wholes = [...keys, ...values, ...login, basic, url.search.slice(1)];
+    const parts = [...wholes.flatMap((whole) => whole.split(/[ &=;,]/)), ...url.searchParams.values()];
+    this.#secrets = [
+      ...wholes.filter((whole) => whole.length > 2),
+      ...parts.filter((part) => part.length >= MIN_SECRET_CHARACTERS),
+    ].sort((a, b) => b.length - a.length);
+  }
+
+  /** The headers of one attempt, signed as Standard Webhooks says. `era` tells apart jobs that had the same id. */
+  headersFor(queue: string, job: Reserved, era: string): Record<string, string> {
+    const id = `msg_${hash("sha256", `${queue} ${job.id} ${era}`, "hex").slice(0, 32)}`;
+    const timestamp = String(Math.floor(Date.now() / 1000));
+    const headers = headersOfJob(queue, job);
+    headers["content-type"] = job.contentType || "application/octet-stream";
+    headers["webhook-id"] = id;
+    headers["webhook-timestamp"] = timestamp;
+    if (this.#keys.length > 0) {
+      const sign = (key: Buffer): string =>
+        `v1,${createHmac("sha256", key).update(`${id}.${timestamp}.`).update(job.body).digest("base64")}`;
+      headers["webhook-signature"] = this.#keys.map(sign).join(" ");
+    }
+    return Object.assign(headers, this.#headers);
+  }
+
+  /** An error page may repeat what the request carried. */
+  redact(text: string): string {
+    return this.#secrets.reduce((redacted, secret) => redacted.replaceAll(secret, HIDDEN), text);
+  }
+}

@@ -1,0 +1,202 @@
+import type { Logger } from "pino";
+import type { Settle } from "../backends/backend.ts";
+import type { Reserved } from "../backends/job.ts";
+import { Problem } from "../errors/problem.ts";
+import { Bell } from "../gateway/bell.ts";
+import { countDelivered, giveBack } from "../gateway/delivery.ts";
+import { AFTER_FAILURE_MS } from "../gateway/pauses.ts";
+import type { Queue } from "../gateway/queue.ts";
+import type { Reservations } from "../gateway/reservations.ts";
+import type { Router } from "../gateway/router.ts";
+import { Breaker } from "./breaker.ts";
+import type { Courier } from "./courier.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { pauseAsGone } from "./gone.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** A job is reserved for this much longer than its exchange may take, so that there is time to settle it. */
+const SETTLING_MS = 2000;
+/** A wait is woken by whatever ends it, so its length only matters to an idle gateway's cost. */
+const WAIT_MS = 3_600_000;
+
+/** What the pushers of all queues have in common. */
+export interface Shared {
+  router: Router;
+  reservations: Reservations;
+  courier: Courier;
+  /** What a job shows as its `worker`. */
+  worker: string;
+  log: Logger;
+}
+
+/** The worker of one queue. It reserves as any worker does, so every rule of the queue holds for it. */
+export class Pusher {
+  readonly breaker = new Breaker();
+  /** Whether it has had a job since this was last cleared. */
+  hasWorked = true;
+  /** Left out while it is to take no jobs. */
+  #endpoint: Endpoint | undefined;
+  #running: Promise<void> | undefined;
+  #inFlight = 0;
+  /** Each lasts until its job has been settled. */
+  readonly #deliveries = new Set<Promise<void>>();
+  #pausing: Promise<void> | undefined;
+  readonly #bell = new Bell();
+  #endWait: (() => void) | undefined;
+
+  constructor(
+    private readonly name: string,
+    private readonly shared: Shared,
+  ) {}
+
+  get endpoint(): Endpoint | undefined {
+    return this.#endpoint;
+  }
+
+  get isIdle(): boolean {
+    return this.#deliveries.size === 0;
+  }
+
+  /** Jobs go to this endpoint from now on. */
+  start(endpoint: Endpoint): void {
+    this.#endpoint = endpoint;
+    this.tryAgain();
+    this.#running ??= this.#run();
+  }
+
+  /** Forgets the endpoint's failures. */
+  tryAgain(): void {
+    this.breaker.succeeded();
+    this.#wake();
+  }
+
+  /** Takes no more jobs, and resolves once those in flight are settled. */
+  async stop(): Promise<void> {
+    this.#endpoint = undefined;
+    this.#wake();
+    await this.#running;
+    await Promise.all(this.#deliveries);
+  }
+
+  #wake(): void {
+    this.#bell.ring();
+    this.#endWait?.();
+  }
+
+  async #run(): Promise<void> {
+    while (this.#endpoint) {
+      const room = this.#room(this.#endpoint);
+      const waitMs = room > 0 ? this.breaker.waitMs() : WAIT_MS;
+      if (waitMs > 0) await this.#bell.next(waitMs);
+      else if (!(await this.#take(this.#endpoint, room).catch(this.#report))) await this.#bell.next(AFTER_FAILURE_MS);
+    }
+    this.#running = undefined;
+  }
+
+  /** How many more requests may be in flight. */
+  #room({ concurrency }: Endpoint): number {
+    if (this.#pausing) return 0;
+    return (this.breaker.isOpen || this.shared.courier.isBusy ? 1 : concurrency) - this.#inFlight;
+  }
+
+  /** Waits for jobs, and sends them off. Tells whether it could send all that it got. */
+  async #take(endpoint: Endpoint, max: number): Promise<boolean> {
+    const { router, reservations, courier, worker } = this.shared;
+    const options = { max, wait: WAIT_MS / 1000, ttr: (endpoint.timeoutMs + SETTLING_MS) / 1000, worker };
+    const [delivery] = await reservations.reserve([router.queue(this.name)], options, (endWait) => {
+      this.#endWait = endWait;
+      if (this.#endpoint !== endpoint) endWait();
+    });
+    this.#endWait = undefined;
+    if (!delivery) return true;
+    const { queue, jobs } = delivery;
+    this.hasWorked = true;
+    const runOfServer = queue.mount.backend.store ? "" : await runOf(queue);
+    // Much may have changed during the wait.
+    const maySend = (job: Reserved): boolean =>
+      runOfServer !== undefined &&
+      this.#endpoint === endpoint &&
+      this.#room(endpoint) > 0 &&
+      this.breaker.waitMs() === 0 &&
+      courier.hasRoomFor(queue, job);
+    let sent = 0;
+    for (; sent < jobs.length && maySend(jobs[sent]!); sent++) {
+      const delivering: Promise<void> = this.#deliver(queue, jobs[sent]!, endpoint, runOfServer!)
+        .catch(this.#report)
+        .then(() => void this.#deliveries.delete(delivering));
+      this.#deliveries.add(delivering);
+    }
+    countDelivered({ queue, jobs: jobs.slice(0, sent) });
+    if (sent === jobs.length) return true;
+    await giveBack({ queue, jobs: jobs.slice(sent) });
+    return this.#endpoint !== endpoint;
+  }
+
+  async #deliver(queue: Queue, job: Reserved, endpoint: Endpoint, runOfServer: string): Promise<void> {
+    const wasProbe = this.breaker.isOpen;
+    this.#inFlight++;
+    const era = runOfServer || String(job.createdAt);
+    const verdict = await this.shared.courier.send(queue, job, endpoint, era).finally(() => {
+      this.#inFlight--;
+    });
+    const isCurrent = endpoint === this.#endpoint;
+    if (isCurrent) this.#judgeEndpoint(job, verdict, wasProbe);
+    // The pause comes first, or the job would be taken again as soon as it is back.
+    if (isCurrent && verdict.outcome === "gone") await this.#pause(queue);
+    const settling = queue.settle([settlementOf(queue, job, verdict)]);
+    // The next reserve then travels with this settlement.
+    this.#bell.ring();
+    await settling;
+  }
+
+  #judgeEndpoint(job: Reserved, verdict: Verdict, wasProbe: boolean): void {
+    const { breaker, name: queue } = this;
+    const wasOpen = breaker.isOpen;
+    // An endpoint that rejects a job as wrong is working.
+    if (verdict.outcome === "acknowledged" || verdict.outcome === "buried") breaker.succeeded();
+    else breaker.failed(job.id, verdict.reason, wasProbe);
+    if (breaker.isOpen === wasOpen) return;
+    if (wasOpen) this.shared.log.info({ queue }, "Push endpoint is back");
+    else this.shared.log.warn({ queue, reason: breaker.failing!.lastError }, "Push endpoint is down");
+  }
+
+  #pause(queue: Queue): Promise<void> {
+    this.#pausing ??= pauseAsGone(this.shared.router, queue, this.breaker.failing!)
+      .then(() => this.shared.log.warn({ queue: queue.name }, "Push endpoint is gone, so its queue is paused"))
+      .catch(this.#report)
+      .then(() => {
+        this.#pausing = undefined;
+      });
+    return this.#pausing;
+  }
+
+  /** A backend's outage is logged where it is noticed. Jobs that it leaves reserved come back by themselves. */
+  readonly #report = (error: unknown): void => {
+    if (!(error instanceof Problem)) this.shared.log.error({ err: error, queue: this.name }, "Push failed");
+  };
+}
+
+/** beanstalkd keeps no exact time of putting, and may count its ids from 1 again after a restart. Each run has an id. */
+function runOf({ mount }: Queue): Promise<string | undefined> {
+  return mount.backend.status().then(
+    ({ stats }) => `${stats.id} ${stats.pid}`,
+    () => undefined,
+  );
+}
+
+function settlementOf({ mount }: Queue, { id, receipt }: Reserved, verdict: Verdict): Settle {
+  switch (verdict.outcome) {
+    case "acknowledged":
+      return { action: "delete", id, receipt, result: verdict.result };
+    case "snoozed":
+      return mount.kind.features.has("snooze")
+        ? { action: "snooze", id, receipt, delayMs: verdict.delayMs }
+        : { action: "release", id, receipt, delayMs: verdict.delayMs, reason: verdict.reason };
+    case "released":
+      return { action: "release", id, receipt, reason: verdict.reason };
+    case "buried":
+      return { action: "bury", id, receipt, reason: verdict.reason };
+    case "gone":
+      return { action: "unreserve", id, receipt };
+  }
+}

@@ -1,0 +1,170 @@
+import { randomBytes } from "node:crypto";
+import { Webhook } from "standardwebhooks";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { connectApi } from "../support/api.ts";
+import { gate, startReceiver } from "../support/receiver.ts";
+import { removeDir, scratchDir, until } from "../support/servers.ts";
+import { beanstalkd, embedded, redis } from "./backends.ts";
+import { ownedBy, startGateways, stopAtOnce } from "./deployment.ts";
+import { queueName } from "./policies.ts";
+
+const secretOf = () => `whsec_${randomBytes(24).toString("base64")}`;
+const EMPTY = { ready: 0, delayed: 0, reserved: 0, buried: 0 };
+
+describe.for([
+  { ...embedded, ids: ["a"] },
+  { ...redis, ids: ["a", "b"] },
+  { ...beanstalkd, ids: ["a"] },
+])("push on $title", (backend) => {
+  const isStore = backend.keepsNotes;
+  let server;
+  let dir;
+  let gateways = [];
+  beforeAll(async () => {
+    [server, dir] = [await backend.start(), await scratchDir()];
+    const backends = isStore ? { main: server.url } : { main: server.url, policies: `embedded:${dir}` };
+    gateways = await startGateways({ ...stopAtOnce, backends }, backend.ids);
+  });
+  afterAll(async () => {
+    await Promise.all(gateways.map((gateway) => gateway.close()));
+    await server?.close();
+    await removeDir(dir);
+  });
+
+  /** A queue of its own, pushed to a receiver of its own. */
+  async function pushed(context, answer, { push, ...settings } = {}) {
+    const own = ownedBy(context);
+    const receiver = await own(startReceiver(answer));
+    const api = await own(connectApi(gateways.map(({ url }) => url)));
+    const queue = api.queue(queueName());
+    const json = { ...settings, push: { url: receiver.url, ...push } };
+    const { status, text } = await api.request("PUT", `${queue.path}/policy`, { json });
+    expect(status, text).toBe(200);
+    // Reading it makes each gateway take it in.
+    await Promise.all(api.gateways.map((gateway) => gateway.get(`${queue.path}/policy`)));
+    const counted = (counts) => expect.poll(queue.counts, { timeout: 20_000 }).toMatchObject(counts);
+    return { receiver, api, queue, counted };
+  }
+
+  test.concurrent("every attempt verifies with each secret, under one id that no other job has", async (context) => {
+    const secret = [secretOf(), secretOf()];
+    const answer = ({ headers }) => (headers["job-attempts"] === "1" ? 500 : 200);
+    const { receiver, queue, counted } = await pushed(context, answer, { push: { secret } });
+    const ids = [await queue.put('{"name": "Zoë 🙂"}'), await queue.put('{"name": "Zoë 🙂"}')];
+    const requests = await receiver.received(4);
+    for (const { bytes, headers } of requests) {
+      for (const one of secret) expect(new Webhook(one).verify(bytes, headers)).toEqual({ name: "Zoë 🙂" });
+      expect(headers["job-queue"]).toBe(queue.name);
+      expect(Object.keys(headers).filter((name) => /receipt|job-url/.test(name))).toEqual([]);
+    }
+    expect(new Set(requests.map(({ headers }) => headers["job-id"]))).toEqual(new Set(ids));
+    expect(new Set(requests.map(({ headers }) => `${headers["job-id"]} ${headers["webhook-id"]}`)).size).toBe(2);
+    expect(new Set(requests.map(({ headers }) => headers["webhook-id"])).size).toBe(2);
+    await counted(EMPTY);
+  });
+
+  test.concurrent("a redirect is not followed, and a job out of attempts is buried", async (context) => {
+    const { receiver, queue, counted } = await pushed(context, () => [302, { location: "/other" }, "Moved\r\non"], {
+      maxAttempts: 3,
+      backoff: { initial: 0 },
+    });
+    const id = await queue.put("x");
+    await counted({ buried: 1 });
+    expect(receiver.requests.map(({ url }) => url)).toEqual(["/hook", "/hook", "/hook"]);
+    if (isStore) expect((await queue.job(id)).reason).toContain("302: Moved on");
+  });
+
+  test.concurrent("422 buries at once", async (context) => {
+    const { receiver, queue, counted } = await pushed(context, () => 422);
+    await queue.put("x");
+    await counted({ buried: 1 });
+    expect(receiver.requests).toHaveLength(1);
+  });
+
+  test.concurrent.for([429, 503])("%i with Retry-After holds a job back for that long", async (status, context) => {
+    const { receiver, queue } = await pushed(context, () => [status, { "retry-after": "1" }]);
+    await queue.put("x");
+    const [first, second] = await receiver.received(2);
+    expect(second.at - first.at).toBeGreaterThan(900);
+    expect(second.headers["job-attempts"]).toBe(isStore ? "1" : "2");
+  });
+
+  test.concurrent("410 pauses the queue, and every gateway says why until it is resumed", async (context) => {
+    const { receiver, api, queue, counted } = await pushed(context, () => 410, { maxAttempts: 1 });
+    await queue.put("x");
+    await counted({ paused: true, ready: 1 });
+    for (const gateway of api.gateways) {
+      expect((await gateway.queue(queue.name).counts()).push.lastError).toContain("410");
+    }
+    receiver.answer = () => 200;
+    await queue.resume();
+    await counted(EMPTY);
+    await queue.pause();
+    for (const gateway of api.gateways) expect((await gateway.queue(queue.name).counts()).push).toBeUndefined();
+  });
+
+  test.concurrent("each gateway has at most push.concurrency requests in flight", async (context) => {
+    const held = gate();
+    const { receiver, queue, counted } = await pushed(context, () => held, { push: { concurrency: 3 } });
+    await queue.putBatch(Array(20).fill("x"));
+    const inFlight = 3 * backend.ids.length;
+    await receiver.received(inFlight);
+    await counted({ reserved: inFlight, ready: 20 - inFlight, waiting: 0 });
+    held.open(200);
+    await counted(EMPTY);
+    expect(receiver.requests).toHaveLength(20);
+  });
+
+  test.concurrent("without its setting, a queue is left to workers again", async (context) => {
+    const { receiver, api, queue } = await pushed(context);
+    await queue.put("pushed");
+    await receiver.received(1);
+    await api.delete(`${queue.path}/policy`);
+    await Promise.all(api.gateways.map((gateway) => gateway.get(`${queue.path}/policy`)));
+    await queue.put("polled");
+    expect(await queue.reserve({ wait: 20 })).toMatchObject([{ body: "polled" }]);
+    expect(receiver.requests).toHaveLength(1);
+  });
+
+  if (!isStore) return;
+
+  test.concurrent("with keep, the answer is the job's result", async (context) => {
+    const { api, queue } = await pushed(context, () => [200, { "content-type": "text/csv" }, "a,b"]);
+    const result = await api.get(`${queue.jobPath(await queue.put("x", { keep: 60 }))}/result?wait=20`);
+    expect(result).toMatchObject({ status: 200, text: "a,b", headers: { "content-type": "text/csv" } });
+  });
+
+  test.concurrent("the jobs of a key arrive in order, through retries and within concurrency", async (context) => {
+    let [inWork, mostInWork] = [0, 0];
+    const done = [];
+    async function answer({ body, headers }) {
+      mostInWork = Math.max(mostInWork, ++inWork);
+      await new Promise((resolve) => setTimeout(resolve, 2));
+      inWork--;
+      if (body.endsWith("3") && headers["job-attempts"] === "1") return 500;
+      done.push(body);
+      return 200;
+    }
+    const { queue, counted } = await pushed(context, answer, { keyConcurrency: 1, concurrency: 2 });
+    const bodiesOf = (key) => Array.from({ length: 10 }, (_, at) => `${key}${at}`);
+    await queue.putBatch([..."abcd"].flatMap((key) => bodiesOf(key).map((body) => ({ key, body }))));
+    await counted(EMPTY);
+    for (const key of "abcd") expect(done.filter((body) => body.startsWith(key))).toEqual(bodiesOf(key));
+    expect(mostInWork).toBeLessThanOrEqual(2);
+  });
+
+  test.concurrent("a rate holds pushed jobs back", async (context) => {
+    const { receiver, queue, counted } = await pushed(context, undefined, { rate: { max: 1, per: 3600, burst: 3 } });
+    await queue.putBatch(Array(10).fill("x"));
+    await counted({ ready: 7, reserved: 0, throttled: true });
+    expect(receiver.requests).toHaveLength(3);
+  });
+
+  test.concurrent("a job out of attempts goes to the dead-letter queue", async (context) => {
+    const deadLetter = queueName();
+    const { api, queue } = await pushed(context, () => 500, { maxAttempts: 1, deadLetter });
+    const id = await queue.put("x");
+    const dead = await until(async () => (await api.queue(deadLetter).peek()).jobs[0], "the dead letter");
+    expect(dead).toMatchObject({ from: { id }, failures: [{ reason: "The endpoint answered 500." }] });
+  });
+});
