@@ -21,3 +21,9 @@ export function writeExtras(extras: Extras): string {
   const text = JSON.stringify(extras);
   return text === "{}" ? "" : text;
 }
+
+/** The extras of a job that takes the place of `old`: its own options, with what the gateway has noted of the old one. */
+export function extrasReplacing(old: Pick<Job, "extras">, job: Pick<Job, "extras">): string {
+  const { from, failedIn, after } = readExtras(old);
+  return writeExtras({ ...readExtras(job), from, failedIn, after });
+}

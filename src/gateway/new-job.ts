@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { NewJob } from "../backends/job.ts";
+import type { Feature } from "../backends/kinds.ts";
 import { Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
 import { startOf } from "../input/times.ts";
@@ -20,6 +21,18 @@ export interface PutOptions {
   keep?: number;
 }
 
+const featureOf: Record<keyof PutOptions, Feature> = {
+  priority: "priority",
+  delay: "delay",
+  at: "delay",
+  ttr: "ttr",
+  ttl: "ttl",
+  key: "key",
+  maxAttempts: "maxAttempts",
+  unique: "unique",
+  keep: "keep",
+};
+
 export interface Content {
   body: Buffer;
   contentType?: string;
@@ -31,10 +44,7 @@ export interface Content {
 
 /** Lays a caller's options over the queue's policy, once for all the jobs that share them. */
 export function jobMaker(queue: Queue, options: PutOptions): (content: Content) => NewJob {
-  for (const option of Object.keys(options) as (keyof PutOptions)[]) {
-    // Each of the others is named for the feature that it needs.
-    queue.need(option === "at" ? "delay" : option, option);
-  }
+  for (const option in options) queue.need(featureOf[option as keyof PutOptions], option);
   const { policy } = queue;
   const priority = options.priority ?? policy.priority;
   const { delayMs, at } = startOf(options) ?? { delayMs: policy.delayMs };

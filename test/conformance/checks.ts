@@ -100,3 +100,19 @@ export async function wokenBy(api, queue, action, query = {}) {
   ]);
   return jobs;
 }
+
+/** Buries all that is ready, in its order. */
+export async function buryAll(api, queue, reasonOf = () => "broken") {
+  for (;;) {
+    const held = await queue.reserve({ max: 1000 });
+    if (held.length === 0) return;
+    const jobs = held.map(({ id, receipt, body }) => ({
+      queue: queue.name,
+      id,
+      receipt,
+      action: "bury",
+      reason: reasonOf(body),
+    }));
+    await api.post("/v1/acks", { json: { jobs } });
+  }
+}

@@ -1,6 +1,7 @@
 import type { Job, NewJob } from "../../backends/job.ts";
 import { isRefusal, refusal } from "../../backends/refusals.ts";
 import type { Change } from "../../backends/store.ts";
+import { extrasReplacing } from "../extras.ts";
 import type { Queue } from "../queue.ts";
 import { asRead, changeJob } from "./changes.ts";
 import { checkEditable } from "./edit.ts";
@@ -29,7 +30,7 @@ export function putNamed(
     if (old) {
       checkEditable(old, onlyKey);
       const priority = onlyKey === undefined ? job.priority : old.priority!;
-      const next = { ...job, priority, extras: old.extras };
+      const next = { ...job, priority, extras: extrasReplacing(old, job) };
       await changeNamed(queue, { action: "replace", job: next, newTime: true, newTtl: true, ...asRead(old) });
       return { id: old.id, replaced: true };
     }

@@ -72,7 +72,7 @@ export function bodies({ test, has, backend }) {
 
   if (!backend.keepsNotes) return;
 
-  test("a job that is reserved alone is spelled as it would be among others", async ({ api, queue }) => {
+  test("a job that is reserved alone is shown as it would be among others", async ({ api, queue }) => {
     const awkward = 'a "b" \\ ž 🦆 \u2028';
     const meta = { toJSON: awkward, "1": "" };
     const job = { body: `${awkward}\0\n`, contentType: 'text/"x"', ttr: 1.5, key: awkward, meta };

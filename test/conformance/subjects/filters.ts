@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { bodiesOf, drain, expectCounts, expectProblem, hold, numbered, outlast } from "../checks.ts";
+import { bodiesOf, buryAll, drain, expectCounts, expectProblem, hold, numbered, outlast } from "../checks.ts";
 
 /** The bodies of all pages. */
 async function search(queue, query) {
@@ -12,21 +12,6 @@ async function search(queue, query) {
     cursor = page.next;
   } while (cursor);
   return bodies;
-}
-
-async function buryAll(api, queue, reasonOf) {
-  for (;;) {
-    const held = await queue.reserve({ max: 1000 });
-    if (held.length === 0) return;
-    const jobs = held.map(({ id, receipt, body }) => ({
-      queue: queue.name,
-      id,
-      receipt,
-      action: "bury",
-      reason: reasonOf(body),
-    }));
-    await api.post("/v1/acks", { json: { jobs } });
-  }
 }
 
 const everyNth = (count, step) => numbered(count).filter((body) => body % step === 0);

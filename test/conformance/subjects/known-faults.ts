@@ -92,7 +92,7 @@ export function knownFaults({ test, has }) {
     expect(await drain(queue, { max: 4 })).toEqual(bodies);
   });
 
-  test("sidekiq/sidekiq#2478: no number in a body is spelled anew", async ({ api, queue }) => {
+  test("sidekiq/sidekiq#2478: no number in a body is rounded or reformatted", async ({ api, queue }) => {
     const body = '{"n":12345678901234567890,"x":1.0}';
     await queue.put(body, {}, { "content-type": "application/json" });
     await api.post(`${queue.path}/batches`, { body, headers: { "content-type": "application/x-ndjson" } });

@@ -1,26 +1,36 @@
 import { expect } from "vitest";
-import { bodiesOf, drain, eventually, expectCounts, expectProblem, FOREVER, hold, numbered, reserveOne } from "../checks.ts";
+import {
+  bodiesOf,
+  buryAll,
+  drain,
+  eventually,
+  expectCounts,
+  expectProblem,
+  FOREVER,
+  hold,
+  numbered,
+  reserveOne,
+} from "../checks.ts";
 import { queueName } from "../policies.ts";
 import { putFlow } from "./flows.ts";
 import { setPolicy } from "./stored-policies.ts";
 
-async function buryAll(api, queue, reasonOf = () => "broken") {
-  const jobs = (await queue.reserve({ max: 1000 })).map(({ id, receipt, body }) => ({
-    queue: queue.name,
-    id,
-    receipt,
-    action: "bury",
-    reason: reasonOf(body),
-  }));
-  await api.post("/v1/acks", { json: { jobs } });
-}
-
 export function moves({ test: base }) {
   const test = base
     .extend("target", ({ api }) => api.queue(queueName()))
-    .extend("move", ({ api, queue, target }) => (query) => api.post(`${queue.path}/move`, { query: { to: target.name, ...query } }));
+    .extend(
+      "move",
+      ({ api, queue, target }) =>
+        (query) =>
+          api.post(`${queue.path}/move`, { query: { to: target.name, ...query } }),
+    );
 
-  test("buried jobs arrive ready, in order, with their options and their attempts anew", async ({ api, queue, target, move }) => {
+  test("buried jobs arrive ready, in order, with their options and their attempts anew", async ({
+    api,
+    queue,
+    target,
+    move,
+  }) => {
     const options = { key: "k", priority: 5, ttr: 9, keep: 8, maxAttempts: 1, meta: { a: "b" }, contentType: "a/b" };
     await queue.putBatch(numbered(700).map((body) => ({ body, ...options })));
     await buryAll(api, queue);
@@ -83,7 +93,12 @@ export function moves({ test: base }) {
     expectProblem(await moveTo(target), "job_not_found");
   });
 
-  test("a job that is pending or waited for stays in its queue, also as a dead letter", async ({ api, queue, target, move }) => {
+  test("a job that is pending or waited for stays in its queue, also as a dead letter", async ({
+    api,
+    queue,
+    target,
+    move,
+  }) => {
     await setPolicy(api, queue, { maxAttempts: 1, deadLetter: target.name });
     const ids = await putFlow(api, [
       { name: "a", queue: queue.name, body: "a" },
@@ -97,7 +112,11 @@ export function moves({ test: base }) {
     await expectCounts(queue, { buried: 1, pending: 1 });
   });
 
-  test("a job that is out of attempts arrives in the dead-letter queue, with its origin and failures", async ({ api, queue, target }) => {
+  test("a job that is out of attempts arrives in the dead-letter queue, with its origin and failures", async ({
+    api,
+    queue,
+    target,
+  }) => {
     await setPolicy(api, queue, { maxAttempts: 1, deadLetter: target.name });
     const job = await hold(queue);
     await queue.release(job, { reason: "no such mailbox" });
