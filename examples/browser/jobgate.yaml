@@ -1,5 +1,5 @@
 cors:
-  origins: ["http://localhost:8400"]
+  origins: ["http://localhost:8400", "http://127.0.0.1:8400"]
 queues:
   - { match: shouts, maxPerKey: 10 }
 tokens:

@@ -5,17 +5,41 @@ const [form, button, status, bar, result] = ["form", "button", "[role=status]", 
 /** The gateway's URL and this visitor's token. */
 let access;
 
+/** The gateway said no, and would say so again. */
+class Refused extends Error {}
+
 async function call(url, options) {
   const response = await fetch(url, options);
-  if (!response.ok) throw new Error((await response.json()).detail);
-  return response;
+  if (response.ok) return response;
+  if ([401, 408, 429].includes(response.status) || response.status >= 500) throw new Error(response.statusText);
+  throw new Refused((await response.json()).detail);
 }
 
-/** Shows a job's state and progress, and resolves with its outcome. */
-function watch(jobUrl) {
+const callQueue = (path, { headers, ...options } = {}) =>
+  call(`${access.gateway}/v1/queues/shouts/${path}`, {
+    ...options,
+    headers: { authorization: `Bearer ${access.token}`, ...headers },
+  });
+
+/** Tries a step until the gateway answers it, each time with a fresh token, since the last may have expired. */
+async function patiently(step) {
+  for (;;) {
+    try {
+      access = await (await call("/token", { method: "POST" })).json();
+      return await step();
+    } catch (error) {
+      if (error instanceof Refused) throw error;
+      status.textContent = "No answer. Trying again…";
+      await new Promise((resolve) => setTimeout(resolve, 1000));
+    }
+  }
+}
+
+/** Shows a job's state and progress, and resolves when it has ended or the stream is refused. */
+function watch(id) {
   // EventSource and sendBeacon can't set a header.
-  const events = new EventSource(`${jobUrl}/events?access_token=${access.token}`);
-  return new Promise((resolve, reject) => {
+  const events = new EventSource(`${access.gateway}/v1/queues/shouts/jobs/${id}/events?access_token=${access.token}`);
+  return new Promise((resolve) => {
     const show = ({ data }) => {
       const job = JSON.parse(data);
       status.textContent = job.state;
@@ -23,35 +47,49 @@ function watch(jobUrl) {
     };
     events.addEventListener("state", show);
     events.addEventListener("progress", show);
-    events.addEventListener("end", ({ data }) => resolve(JSON.parse(data).outcome));
-    // A broken stream reconnects by itself; it is closed only when the gateway refuses it.
-    events.addEventListener("error", () => {
-      if (events.readyState === EventSource.CLOSED) reject(new Error("The job can no longer be followed."));
-    });
+    events.addEventListener("end", resolve);
+    // A broken stream reconnects by itself. It is closed only by a refusal, whose cause EventSource doesn't tell.
+    events.addEventListener("error", () => events.readyState === EventSource.CLOSED && resolve());
   }).finally(() => events.close());
 }
 
-async function shout(text) {
-  access = await (await call("/token", { method: "POST" })).json();
-  const headers = { authorization: `Bearer ${access.token}` };
-  const put = await call(`${access.gateway}/v1/queues/shouts/jobs?keep=60`, { method: "POST", headers, body: text });
-  const jobUrl = access.gateway + put.headers.get("location");
-  const outcome = await watch(jobUrl);
-  if (outcome !== "completed") throw new Error(`The job was ${outcome}.`);
-  return (await call(`${jobUrl}/result`, { headers })).text();
+async function resultOf(id) {
+  await watch(id);
+  const response = await callQueue(`jobs/${id}/result`);
+  if (response.status === 202) throw new Error("The stream ended before the job did.");
+  return response.text();
 }
 
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
+async function put(text) {
+  // With this header, a put whose answer was lost can be sent again without adding a second job.
+  const headers = { "idempotency-key": crypto.randomUUID() };
+  const response = await patiently(() => callQueue("jobs?keep=3600", { method: "POST", headers, body: text }));
+  const { id } = await response.json();
+  sessionStorage.setItem("job", id);
+  return id;
+}
+
+async function follow(pendingId) {
   button.disabled = true;
   result.textContent = "";
   try {
-    result.textContent = await shout(form.elements.text.value);
+    const id = await pendingId;
+    result.textContent = await patiently(() => resultOf(id));
   } catch (error) {
     status.textContent = error.message;
+    sessionStorage.removeItem("job");
   }
   button.disabled = false;
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  follow(put(form.elements.text.value));
 });
+
+// After a reload, the page goes on with the job that it had.
+const lastId = sessionStorage.getItem("job");
+if (lastId) follow(lastId);
 
 addEventListener("pagehide", () => {
   if (!access) return;

@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 
-const { JOBGATE_URL: gateway = "http://localhost:8300", PORT: port = "8400", SITE_TOKEN } = process.env;
+const { JOBGATE_URL = "http://127.0.0.1:8300", PORT: port = "8400", SITE_TOKEN } = process.env;
+const gateway = JOBGATE_URL.replace(/\/$/, "");
 
 const files = new Map([
   ["GET /", { name: "index.html", type: "text/html; charset=utf-8" }],
@@ -28,7 +29,7 @@ async function mint(key) {
 }
 
 async function answer(request, response) {
-  const route = `${request.method} ${request.url}`;
+  const route = `${request.method} ${request.url.split("?")[0]}`;
   const file = files.get(route);
   if (file) {
     response.setHeader("content-type", file.type).end(await readFile(new URL(file.name, import.meta.url)));

@@ -1,28 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Client } from "jobgate/client";
 
-const { JOBGATE_URL: gateway = "http://localhost:8300", WORKER_TOKEN } = process.env;
+const client = new Client({ url: process.env.JOBGATE_URL, token: process.env.WORKER_TOKEN });
 const STEPS = 10;
 
-async function post(path, body) {
-  const response = await fetch(`${gateway}/v1/queues/shouts/${path}`, {
-    method: "POST",
-    headers: { authorization: `Bearer ${WORKER_TOKEN}` },
-    body,
-  });
-  if (!response.ok) throw new Error((await response.json()).detail);
-  return response;
-}
-
-async function shout({ id, receipt, body }) {
+// A visitor may cancel a job while it runs, which aborts the signal.
+async function shout(job, { progress, signal }) {
   for (let step = 1; step < STEPS; step++) {
-    await sleep(150);
-    await post(`jobs/${id}/touch?receipt=${receipt}&progress=${step / STEPS}`);
+    await sleep(150, undefined, { signal });
+    await progress(step / STEPS);
   }
-  await post(`jobs/${id}/complete?receipt=${receipt}`, body.toUpperCase());
+  return job.body.toUpperCase();
 }
 
-for (;;) {
-  const { jobs } = await (await post("reservations?wait=20&ttr=10")).json();
-  // A visitor may cancel a job while it runs, which the next touch reports.
-  for (const job of jobs) await shout(job).catch((error) => console.error(`Job ${job.id}: ${error.message}`));
-}
+const worker = client.work("shouts", shout, { concurrency: 4, onError: (error) => console.error(error.message) });
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, worker.stop);
+await worker;

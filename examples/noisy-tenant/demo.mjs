@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 
-const gateway = process.env.JOBGATE_URL ?? "http://localhost:8300";
+const gateway = (process.env.JOBGATE_URL ?? "http://127.0.0.1:8300").replace(/\/$/, "");
 const token = process.env.JOBGATE_TOKEN;
 
 /** How many jobs each tenant puts, in this order. */
 const backlog = { noisy: 1000, alice: 2, bob: 2 };
 
 async function post(path, body) {
-  const response = await fetch(new URL(path, gateway), {
+  const response = await fetch(gateway + path, {
     method: "POST",
     headers: token ? { authorization: `Bearer ${token}` } : {},
     body: JSON.stringify(body),
@@ -27,12 +27,14 @@ async function run({ withKeys }) {
   }
 
   const delivered = [];
-  for (;;) {
-    const { jobs } = await post(`/v1/queues/${queue}/reservations?max=100`);
-    if (jobs.length === 0) return delivered;
+  let acks = [];
+  do {
+    // Each request acknowledges the jobs of the one before.
+    const { jobs } = await post(`/v1/queues/${queue}/reservations?max=100`, { acks });
     delivered.push(...jobs.map((job) => job.body));
-    await post("/v1/acks", { jobs: jobs.map(({ id, receipt }) => ({ queue, id, receipt })) });
-  }
+    acks = jobs.map(({ id, receipt }) => ({ queue, id, receipt }));
+  } while (acks.length > 0);
+  return delivered;
 }
 
 for (const withKeys of [false, true]) {

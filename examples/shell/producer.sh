@@ -3,7 +3,7 @@
 set -eu
 
 gateway=${JOBGATE_URL:-http://127.0.0.1:8300}
-jobs=$gateway/v1/queues/squares/jobs
+jobs=${gateway%/}/v1/queues/squares/jobs
 answer=$(mktemp)
 trap 'rm -f "$answer"' EXIT
 
@@ -11,7 +11,7 @@ trap 'rm -f "$answer"' EXIT
 api() {
   curl -sS -o "$answer" -w '%{http_code}' ${JOBGATE_TOKEN:+--oauth2-bearer "$JOBGATE_TOKEN"} "$@"
 }
-field() { sed -n "s/.*\"$1\":\"\([^\"]*\)\".*/\1/p" "$answer"; }
+field() { jq -r ".$1" "$answer"; }
 fail() { field detail >&2; exit 1; }
 
 for number; do

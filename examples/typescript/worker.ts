@@ -8,6 +8,10 @@ function square({ body, encoding }: ReservedJob): string {
   return String(BigInt(body) ** 2n);
 }
 
-const worker = client.work("squares", square, { concurrency: 8, onError: (error) => console.error(error.message) });
+const worker = client.work("squares", square, {
+  concurrency: 8,
+  timeout: 60,
+  onError: (error) => console.error(error.message),
+});
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, worker.stop);
 await worker;

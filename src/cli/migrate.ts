@@ -1,12 +1,11 @@
 import type { Command } from "commander";
 import type { BaseClient } from "../client/client.ts";
-import type { Migrated } from "../client/shapes.ts";
-import type { Counts } from "../http/types.ts";
+import type { Migrated } from "../http/types.ts";
 import { exitCodes, Failure, failureOf } from "./failure.ts";
-import { failIfIncomplete, readListing } from "./listing.ts";
+import { failIfIncomplete, type Listing, readListing } from "./listing.ts";
 import { jobCount, print, warn } from "./print.ts";
 import { ProgressBar } from "./progress-bar.ts";
-import { connectPatiently, type RemoteOptions, remoteCommand } from "./remote.ts";
+import { BULK_TIMEOUT, connectPatiently, type RemoteOptions, remoteCommand } from "./remote.ts";
 
 type QueueResult = Migrated & { name: string };
 
@@ -26,14 +25,15 @@ export function migrateCommand(): Command {
 
 async function migrate(named: string[], flags: RemoteOptions & { dryRun?: true }): Promise<void> {
   const { json, dryRun } = flags;
-  const client = await connectPatiently(flags, PATIENCE_SECONDS);
-  const { items: queues, unavailable } =
-    named.length > 0
-      ? { items: await Promise.all(named.map((name) => client.counts(name))), unavailable: undefined }
-      : await readListing(client.queuePages(), (page) => page.queues.filter(strandedOf));
-  for (const { name } of queues) await warnOfOrder(client, name);
+  const client = await connectPatiently(flags, PATIENCE_SECONDS, BULK_TIMEOUT);
+  const { items: names, unavailable } =
+    named.length > 0 ? { items: named, unavailable: undefined } : await findStranded(client);
+  const results: QueueResult[] = [];
+  for (const name of new Set(names)) {
+    results.push({ name, moved: 0, remaining: (await client.counts(name)).stranded ?? 0 });
+    await warnOfOrder(client, name);
+  }
 
-  const results = queues.map((counts) => ({ name: counts.name, moved: 0, remaining: strandedOf(counts) }));
   const report = () =>
     print(
       json,
@@ -78,7 +78,12 @@ async function moveAll(client: BaseClient, results: QueueResult[]): Promise<void
   }
 }
 
-const strandedOf = (counts: Counts & { stranded?: number }) => counts.stranded ?? 0;
+/** `stranded` is 0, not missing, where only a policy or schedules are left to move. */
+function findStranded(client: BaseClient): Promise<Listing<string>> {
+  return readListing(client.queuePages(), ({ queues }) =>
+    queues.filter(({ stranded, routed }) => stranded !== undefined || routed === false).map(({ name }) => name),
+  );
+}
 
 async function warnOfOrder(client: BaseClient, queue: string): Promise<void> {
   if (!(await client.policy(queue)).effective.keyConcurrency) return;

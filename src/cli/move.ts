@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { MoveQuery } from "../client/shapes.ts";
+import type { MoveQuery } from "../http/types.ts";
 import { dryRunOption, number, refuseFlags, spreadOption, stateOption, withFilters } from "./flags.ts";
 import { jobCount, print, printMatched } from "./print.ts";
 import { BULK_TIMEOUT, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
@@ -24,9 +24,10 @@ async function move(queue: string, id: string | undefined, { to, dryRun, ...flag
   if (id !== undefined) {
     refuseFlags("An id names one job", { ...options, dryRun });
     const moved = await client.moveJob(queue, id, { to });
-    return print(json, moved, () => moved.id);
+    return print(json, moved, () => moved.id ?? `It has left, and follows when ${to} can take it.`);
   }
   if (dryRun) return printMatched(json, await client.move(queue, { ...options, to, dryRun }), "move");
   const answer = await client.move(queue, { ...options, to });
-  print(json, answer, () => `Moved ${jobCount(answer.moved)} to ${to}.`);
+  const left = answer.remaining ? ` ${answer.remaining} stayed: others wait for them, or there was no room.` : "";
+  print(json, answer, () => `Moved ${jobCount(answer.moved)} to ${to}.${left}`);
 }

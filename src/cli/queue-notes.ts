@@ -1,6 +1,6 @@
 import type { Counts } from "../http/types.ts";
 
-type Health = Counts & { stranded?: number; push?: { failingSince: string; lastError: string } };
+type Health = Counts & { push?: { failingSince: string; lastError: string } };
 
 /** Whatever keeps a queue's jobs from their workers. */
 export function notesOf({ routed, paused, pausedUntil, throttled, heldBy, stranded, outbox, push }: Health): string[] {

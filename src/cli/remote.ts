@@ -36,9 +36,13 @@ export function remote<Options extends object>(flags: Options & RemoteOptions, t
 }
 
 /** For a command that runs long: a wrong URL or token fails at once, while a later outage is waited out. */
-export async function connectPatiently({ url, retryFor }: RemoteOptions, patience: number): Promise<BaseClient> {
+export async function connectPatiently(
+  { url, retryFor }: RemoteOptions,
+  patience: number,
+  timeout?: number,
+): Promise<BaseClient> {
   await connect(url, retryFor ?? 2).access();
-  return connect(url, retryFor ?? patience);
+  return connect(url, retryFor ?? patience, timeout);
 }
 
 function connect(url: string, retryFor: number, timeout?: number): BaseClient {

@@ -5,7 +5,6 @@ import { type FlowJob, type NewJob, toItem, type WithDates } from "./new-jobs.ts
 import { type BatchOptions, type PutFlowOptions, type PutOptions, Puts, type UniqueOptions } from "./puts.ts";
 import { type Abortable, type Call, type ClientOptions, Requester } from "./requester.ts";
 import { type Held, resultFields, Settlements } from "./settlements.ts";
-import type * as Shapes from "./shapes.ts";
 import type { Incoming, Transport } from "./transport.ts";
 import { path } from "./urls.ts";
 import type { Handler, WorkOptions } from "./worker/handler.ts";
@@ -169,8 +168,8 @@ export class BaseClient {
     return this.#once("POST", path`queues/${queue}/jobs/${id}/kick`, options);
   }
 
-  /** Resolves with the job's id in the queue `to`. */
-  async moveJob(queue: string, id: string, options: Options<{ to: string }>): Promise<{ id: string }> {
+  /** Resolves with the job's id in the queue `to`, or with none while it is still on its way. */
+  async moveJob(queue: string, id: string, options: Options<{ to: string }>): Promise<Api.MovedJob> {
     return this.#once("POST", path`queues/${queue}/jobs/${id}/move`, options);
   }
 
@@ -204,14 +203,14 @@ export class BaseClient {
     return this.#once("POST", path`queues/${queue}/purge`, options);
   }
 
-  move(queue: string, options: DryRun<Shapes.MoveQuery>): Promise<Api.Matched>;
-  move(queue: string, options: ForReal<Shapes.MoveQuery>): Promise<{ moved: number }>;
-  async move(queue: string, options: Filtered<Shapes.MoveQuery>): Promise<unknown> {
+  move(queue: string, options: DryRun<Api.MoveQuery>): Promise<Api.Matched>;
+  move(queue: string, options: ForReal<Api.MoveQuery>): Promise<Api.Moved>;
+  async move(queue: string, options: Filtered<Api.MoveQuery>): Promise<unknown> {
     return this.#once("POST", path`queues/${queue}/move`, options);
   }
 
   /** Brings up to `max` stranded jobs over to the backend that the queue is routed to. Call it until it moves none. */
-  async migrate(queue: string, options?: Options<Shapes.MigrateQuery>): Promise<Shapes.Migrated> {
+  async migrate(queue: string, options?: Options<Api.MigrateQuery>): Promise<Api.Migrated> {
     return this.#repeatable("POST", path`queues/${queue}/migrate`, options);
   }
 

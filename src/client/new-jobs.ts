@@ -1,5 +1,5 @@
 import type * as Api from "../http/types.ts";
-import { type Body, type Encoded, encode } from "./bodies.ts";
+import { type Body, encode } from "./bodies.ts";
 
 /** Lets a `Date` stand wherever the API takes a time. */
 export type WithDates<T> = {
@@ -10,11 +10,7 @@ export type JobOptions = WithDates<Omit<Api.BatchJob, "body" | "encoding">>;
 export type NewJob<T extends Body = Body> = JobOptions & { body: T };
 
 /** What ties a job to others of the same list. */
-export interface FlowOptions {
-  name?: string;
-  /** The names of the jobs that must be completed first. */
-  after?: string[];
-}
+export type FlowOptions = Pick<Api.FlowJob, "name" | "after">;
 
 export type FlowJob<T extends Body = Body> = NewJob<T> & FlowOptions & { queue: string };
 
@@ -22,6 +18,8 @@ export type FlowJob<T extends Body = Body> = NewJob<T> & FlowOptions & { queue: 
  * A job as the API takes it in a list. Its options are copied through JSON now, so that a value that JSON can't hold
  * fails only its own call, and a later change doesn't reach the request.
  */
-export function toItem({ body, ...options }: NewJob): Encoded {
+export function toItem(job: FlowJob): Api.FlowJob;
+export function toItem(job: NewJob): Api.BatchJob;
+export function toItem({ body, ...options }: NewJob): Api.BatchJob {
   return { ...encode(body), ...JSON.parse(JSON.stringify(options)) };
 }

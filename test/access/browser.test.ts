@@ -1,15 +1,10 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { parse } from "yaml";
 import { launchChromium } from "../support/chromium.ts";
 import { during } from "../support/during.ts";
-import { freePort, startServer, until } from "../support/servers.ts";
-import { root, secretOf, serve, serveLogged } from "./setup.ts";
-
-const EXAMPLE = "examples/browser";
+import { until } from "../support/servers.ts";
+import { root, serve, serveLogged } from "./setup.ts";
 
 let browser;
 let context;
@@ -50,41 +45,6 @@ function putInEveryWay(page, url) {
 
 const putsIn = (lines) => lines.filter(({ route }) => route === "/v1/queues/:queue/jobs").map(({ status }) => status);
 const bodiesOf = async (queue) => (await queue.peek()).jobs.map(({ body }) => body).sort();
-
-test("the example's page puts a job, shows its progress, gets its result, and sends a beacon as it goes", async () => {
-  const port = await freePort();
-  const secrets = { SITE_TOKEN: secretOf("site"), WORKER_TOKEN: secretOf("worker") };
-  const yaml = readFileSync(`${EXAMPLE}/jobgate.yaml`, "utf8").replace("8400", port);
-  const settings = parse(yaml.replace(/\$\{(\w+)}/g, (_, name) => secrets[name]));
-  const { url, admin } = await serve({ ...settings, tokens: [...settings.tokens, root] });
-  const env = { ...secrets, JOBGATE_URL: url, PORT: port };
-  const args = () => [`${EXAMPLE}/server.mjs`];
-  const site = await during(
-    startServer({ command: process.execPath, args, port, env, url: () => `http://localhost:${port}` }),
-  );
-
-  const page = await open(site.url);
-  await page.evaluate(() => {
-    const bar = document.querySelector("progress");
-    window.shown = [];
-    new MutationObserver(() => shown.push(bar.value)).observe(bar, { attributes: true });
-  });
-  await page.getByLabel("Text").fill("<b>grüß dich</b>");
-  await page.getByRole("button").click();
-  await expect.poll(() => page.getByRole("status").textContent()).toBe("ready");
-  const [{ key }] = (await admin.queue("shouts").peek()).jobs;
-
-  const worker = spawn(process.execPath, [`${EXAMPLE}/worker.mjs`], { env, stdio: "inherit" });
-  onTestFinished(() => void worker.kill());
-  await expect.poll(() => page.locator("pre").textContent()).toBe("<B>GRÜSS DICH</B>");
-  const shown = await page.evaluate(() => window.shown);
-  expect(shown.filter((value) => value > 0 && value < 1)).not.toEqual([]);
-  expect(shown.at(-1)).toBe(1);
-
-  await page.goto("about:blank");
-  const visits = async () => (await admin.queue("visits").peek()).jobs;
-  await expect.poll(visits).toMatchObject([{ key, body: expect.stringContaining('"seconds"') }]);
-});
 
 test.for([
   ["with tokens", [root]],

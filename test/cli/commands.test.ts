@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { Client } from "../../src/client/node.ts";
 import { freshQueue } from "../client/setup.ts";
 import { startGateway } from "../support/gateway.ts";
-import { commandLine } from "./jobgate.ts";
+import { cells, commandLine } from "./jobgate.ts";
 
 const token = "an-admin-token-of-enough-length";
 let gateway;
@@ -17,14 +17,8 @@ beforeAll(async () => {
 });
 afterAll(() => gateway.close());
 
-async function output(args, input) {
-  const { status, stdout, stderr } = await jobgate(args, input);
-  expect(status, stderr).toBe(0);
-  return stdout.trimEnd();
-}
-
-const json = async (args) => JSON.parse(await output(`${args} --json`));
-const cells = (table) => table.split("\n").map((row) => row.split(/ {2,}/));
+const output = (args, input) => jobgate.output(args, input);
+const json = (args) => jobgate.json(args);
 
 test("a job is put, reserved, touched, released, buried, kicked and acknowledged", async () => {
   const queue = freshQueue();
@@ -85,7 +79,7 @@ test("a minted token may do what it was given and no more", async () => {
 
 test("--version is the package's, and each command has help with examples and a place in the docs", async () => {
   expect(await output("--version")).toBe(JSON.parse(readFileSync("package.json", "utf8")).version);
-  const names = [...(await output("--help")).matchAll(/^ {2}(\w+) \[options]/gm)].map(([, name]) => name);
+  const names = [...(await output("--help")).matchAll(/^ {2}(?!help|jobgate)(\w+) /gm)].map(([, name]) => name);
   expect(names).toEqual(expect.arrayContaining(["serve", "put", "work", "token"]));
   const page = readFileSync("docs/cli.md", "utf8");
   for (const name of names) {

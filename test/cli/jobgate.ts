@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 
 export const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
@@ -39,5 +39,17 @@ export function commandLine(url, env = {}) {
     child.stdin.end(input);
     return ended;
   }
-  return Object.assign(run, { start: begin });
+  /** What a command that must succeed prints. */
+  async function output(args, input) {
+    const { status, stdout, stderr } = await run(args, input);
+    expect(status, stderr).toBe(0);
+    return stdout.trimEnd();
+  }
+  const json = async (args) => JSON.parse(await output(`${args} --json`));
+  return Object.assign(run, { start: begin, output, json });
 }
+
+export const onTerminal = (...args) =>
+  start("python3", ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", process.execPath, main, ...args]);
+
+export const cells = (table) => table.split("\n").map((row) => row.split(/ {2,}/));

@@ -6,7 +6,7 @@ import { bytesOf, Client } from "../../src/client/node.ts";
 import { closing, freshQueue, numbers, refuse, startRelay } from "../client/setup.ts";
 import { startGateway } from "../support/gateway.ts";
 import { removeDir, scratchDir, startBeanstalkd } from "../support/servers.ts";
-import { commandLine, main, start } from "./jobgate.ts";
+import { commandLine, onTerminal } from "./jobgate.ts";
 
 let gateway;
 let client;
@@ -123,7 +123,6 @@ test("a terminal shows a progress bar", async () => {
   const file = await fileOf("a\nb\n");
   const stall = (response) => sleep(200).then(() => refuse(503, "overloaded")(response));
   const { url } = await startRelay(gateway, [pass, stall]);
-  const onTerminal = ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", process.execPath, main];
-  const { ended } = start("python3", [...onTerminal, "put", freshQueue(), "--lines", "--file", file, "--url", url]);
+  const { ended } = onTerminal("put", freshQueue(), "--lines", "--file", file, "--url", url);
   expect((await ended).stdout).toContain(`\r[${"#".repeat(30)}] 100% 2 jobs\x1b[K\r\x1b[KStored 2 jobs.`);
 });

@@ -21,14 +21,15 @@ export function closing(resource) {
 
 /**
  * An HTTP proxy to a gateway that notes each request. Each of its `faults` takes one request: "lose the answer"
- * passes it on and then hangs up, and a function answers in the gateway's place.
+ * passes it on and then hangs up, and a function answers in the gateway's place. `beforeEach` may hold a request.
  */
-export async function startRelay(gateway, faults = []) {
+export async function startRelay(gateway, faults = [], beforeEach = () => {}) {
   const requests = [];
   const server = createServer(async (incoming, response) => {
     const { method, url, headers } = incoming;
     const body = await buffer(incoming);
     requests.push({ url, headers, at: performance.now() });
+    await beforeEach(url);
     const fault = faults.shift();
     if (typeof fault === "function") return fault(response);
     const onward = request(gateway.url + url, { method, headers, agent: false }, (answer) => {

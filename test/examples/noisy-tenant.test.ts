@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
+import { blocksOf } from "../docs/pages.ts";
 import { startGateway } from "../support/gateway.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
-import { blocksOf } from "./markdown.ts";
 
 const run = promisify(execFile);
 
@@ -19,15 +19,13 @@ async function gatewayWith(settings = {}) {
 test("the noisy-tenant demonstration prints what its README shows", async () => {
   const { url } = await gatewayWith();
   const { stdout } = await run(process.execPath, ["examples/noisy-tenant/demo.mjs"], { env: { JOBGATE_URL: url } });
-  expect([stdout]).toEqual(await blocksOf("examples/noisy-tenant/README.md", "text"));
+  expect([stdout]).toEqual(blocksOf("examples/noisy-tenant/README.md", "text"));
 });
 
 test("the commands on the page about keys deliver what their comments say", async () => {
-  const [policies] = await blocksOf("docs/guide/tenants.md", "yaml");
+  const [policies] = blocksOf("docs/guide/tenants.md", "yaml");
   const { port } = await gatewayWith(parse(policies));
-  const commands = (await blocksOf("docs/guide/tenants.md", "sh"))
-    .join("")
-    .replaceAll("localhost:8300", `127.0.0.1:${port}`);
+  const commands = blocksOf("docs/guide/tenants.md", "sh").join("").replaceAll("localhost:8300", `127.0.0.1:${port}`);
   const { stdout } = await run("sh", ["-ec", `curl() { command curl -fsS --noproxy '*' "$@" && echo; }\n${commands}`]);
 
   const answers = stdout.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { cp, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build } from "vite";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { closing } from "../client/setup.ts";
-import { blocksOf } from "../examples/markdown.ts";
+import { blocksOf, proseOf } from "../docs/pages.ts";
 import { launchChromium } from "../support/chromium.ts";
 import { removeDir, scratchDir, startServer } from "../support/servers.ts";
 import { createProject, run } from "./project.ts";
@@ -39,10 +39,21 @@ afterAll(async () => {
 
 test("the package holds what users need, and nothing without a source", () => {
   const needed =
-    /^(package\.json|README\.md|LICENSE|openapi\/openapi\.json|dist\/dashboard\/.*\.(html|js|css|svg|md))$/;
+    /^(package\.json|(README|CHANGELOG)\.md|LICENSE|(docs|examples|deploy)\/.*|openapi\/openapi\.json|dist\/dashboard\/.*\.(html|js|css|svg|md))$/;
   const hasSource = (file) => existsSync(file.replace(/^dist\//, "src/").replace(/\.(js|d\.ts)$/, ".ts"));
   expect(files.filter((file) => !needed.test(file) && !(file.startsWith("dist/") && hasSource(file)))).toEqual([]);
-  expect(files).toEqual(expect.arrayContaining(["LICENSE", "dist/backends/redis/scripts/put.lua"]));
+  expect(files).toEqual(expect.arrayContaining(["LICENSE", expect.stringMatching(/^dist\/backends\/redis\/.*\.lua$/)]));
+});
+
+test("every link of the packed pages leads to a packed file", () => {
+  const root = join(dir, "node_modules/jobgate");
+  const links = files
+    .filter((file) => file.endsWith(".md") && !file.startsWith("dist/"))
+    .flatMap((page) =>
+      [...proseOf(join(root, page)).matchAll(/]\((?!https?:)([^#)]+)/g)].map(([, link]) => join(dirname(page), link)),
+    );
+  expect(links).toContain("docs/api.md");
+  expect(links.filter((link) => !existsSync(join(root, link)))).toEqual([]);
 });
 
 test("its command serves jobs, the dashboard and the API's docs", async () => {
@@ -57,7 +68,7 @@ test("its command serves jobs, the dashboard and the API's docs", async () => {
 test("under Node, the client, the embedded gateway and a generated client type-check and run", async () => {
   await tool("openapi-typescript", "node_modules/jobgate/openapi/openapi.json", "--output", "schema.d.ts");
   await cp("examples/typescript", dir, { recursive: true });
-  await writeFile(join(dir, "manual.ts"), (await blocksOf("docs/client.md", "ts")).join("\n"));
+  await writeFile(join(dir, "manual.ts"), blocksOf("docs/client.md", "ts").join("\n"));
   const programs = ["embedded", "generated", "mistakes", "producer", "worker", "manual"];
   await tsc("--module", "nodenext", "--outDir", "out", ...programs.map((name) => `${name}.ts`));
 
@@ -73,11 +84,11 @@ async function bundle(source) {
   return output[0];
 }
 
-test("for a browser, the client is under 5 kB gzipped and has none of the server's code", async () => {
-  const names = "Bury, bytesOf, Client, JobgateError";
+test("for a browser, the client is under 12 kB gzipped and has none of the server's code", async () => {
+  const names = "Bury, bytesOf, Client, JobgateError, Snooze";
   const { code, moduleIds } = await bundle(`import { ${names} } from "jobgate/client"; use(${names});`);
-  expect(gzipSync(code).length).toBeLessThan(5000);
-  expect(moduleIds.filter((id) => !/(entry|dist\/coalescer|dist\/client\/\w+)\.js$/.test(id))).toEqual([]);
+  expect(gzipSync(code).length).toBeLessThan(12_000);
+  expect(moduleIds.filter((id) => !/entry\.js$|dist\/(batching|client)\/|eventsource-parser/.test(id))).toEqual([]);
 });
 
 test("for a browser, the client type-checks without Node's types and runs in Chromium", async () => {

@@ -1,4 +1,4 @@
-import type { Ack } from "../../http/types.ts";
+import type { Ack, FlowJob } from "../../http/types.ts";
 import type { Body, Encoded } from "../bodies.ts";
 import type { JobgateError } from "../error.ts";
 import { type Held, resultFields } from "../settlements.ts";
@@ -7,9 +7,9 @@ import { reasonOf } from "./reasons.ts";
 
 // How a job is settled, for each way in which its handler can end.
 
-export function ackForSuccess({ queue, id, receipt }: Held, result: Body | undefined, put: Encoded[] | undefined): Ack {
-  if (result === undefined) return { queue, id, receipt, put } as Ack;
-  return { queue, id, receipt, put, ...resultFields(result) } as Ack;
+export function ackForSuccess({ queue, id, receipt }: Held, result: Body | undefined, put: FlowJob[] | undefined): Ack {
+  if (result === undefined) return { queue, id, receipt, put };
+  return { queue, id, receipt, put, ...resultFields(result) };
 }
 
 export function ackForFailure({ queue, id, receipt }: Held, error: Error): Ack {
@@ -36,12 +36,12 @@ export function fallbackFor(ack: Ack, refusal: JobgateError, { ifResultTooLarge 
     case "touch":
       return undefined;
   }
-  const { result, encoding, put } = ack as typeof ack & { put?: Encoded[] };
+  const { result, encoding, put } = ack;
   if (result === undefined) return put && ackForRefused(held, "follow-up", refusal);
   if (refusal.status === 413 && ifResultTooLarge === "acknowledge") {
     const note = resultFields(tooLargeResult(byteLength(result, encoding)));
     const isShorter = note.result.length < result.length;
-    return { ...held, put, ...(isShorter && note) } as Ack;
+    return { ...held, put, ...(isShorter && note) };
   }
   return ackForRefused(held, put ? "result or follow-up" : "result", refusal);
 }

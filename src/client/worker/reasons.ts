@@ -32,8 +32,9 @@ function describe(value: unknown, depth: number): string {
 
   // "fetch failed" alone says nothing, and neither does the empty message of an AggregateError.
   const own = hasMessage ? message : describe(message, depth + 1) || (value as Error).name;
-  const causes = value instanceof AggregateError ? errors! : [cause];
-  const details = causes.map((each) => describe(each, depth + 1)).filter((text) => !own.includes(text));
+  const detailsOf = (causes: unknown[]) => causes.map((each) => describe(each, depth + 1));
+  const details =
+    value instanceof AggregateError ? detailsOf(errors!) : detailsOf([cause]).filter((text) => !own.includes(text));
   return details.length > 0 ? `${own}: ${details.join("; ")}` : own;
 }
 

@@ -1,5 +1,4 @@
-import type { ReservedJob } from "../../http/types.ts";
-import type { Encoded } from "../bodies.ts";
+import type { FlowJob, ReservedJob } from "../../http/types.ts";
 import { toItem } from "../new-jobs.ts";
 import type { Run } from "./handler.ts";
 
@@ -10,7 +9,7 @@ export class RunningJob implements Run {
   isLost = false;
   /** While the handler settles the job itself, and after it has: resolves with whether that ended the reservation. */
   ownSettlement: Promise<boolean> | undefined;
-  followUps: Encoded[] | undefined;
+  followUps: FlowJob[] | undefined;
   /** The handler has returned, thrown or run out of time. */
   hasEnded = false;
   #abortReason: Error | undefined;
@@ -37,9 +36,8 @@ export class RunningJob implements Run {
   get put(): Run["put"] {
     return (queue, body, options) => {
       if (this.hasEnded) throw new Error("The handler has ended, so it can put no more follow-ups.");
-      const job = { ...options, queue, body };
       this.followUps ??= [];
-      this.followUps.push(toItem(job));
+      this.followUps.push(toItem({ ...options, queue, body }));
     };
   }
 

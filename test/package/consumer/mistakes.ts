@@ -7,6 +7,14 @@ export function mistakes(client: Client, job: ReservedJob, error: JobgateError) 
   // @ts-expect-error
   client.peek("q", { state: "asleep" });
   // @ts-expect-error
+  client.put<{ to: string }>("q", { to: 7 });
+  // @ts-expect-error
+  client.work<{ to: string }>("q", (job) => job.json().from);
+  // @ts-expect-error
+  client.kick("q", { dryRun: true }).then(({ kicked }) => kicked);
+  // @ts-expect-error
+  client.setPolicy("q", { rate: { per: 1 } });
+  // @ts-expect-error
   job.priority?.trim();
   // @ts-expect-error
   return error.code === "no_such_code";

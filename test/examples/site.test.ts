@@ -1,0 +1,65 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { Client } from "../../src/client/node.ts";
+import { start } from "../cli/jobgate.ts";
+import { closing } from "../client/setup.ts";
+import { launchChromium } from "../support/chromium.ts";
+import { spawnGateway } from "../support/gateway.ts";
+import { startNginx } from "../support/nginx.ts";
+import { freePort, startServer } from "../support/servers.ts";
+
+const EXAMPLE = "examples/browser";
+const secrets = { SITE_TOKEN: "a-site-token-of-enough-length", WORKER_TOKEN: "a-worker-token-of-enough-length" };
+const admin = { name: "admin", token: "an-admin-token-of-enough-length", allow: ["admin"], queues: ["*"] };
+
+test("the sample site shows a job's progress and result, through a reload and a restart of the gateway", async () => {
+  const port = await freePort();
+  const yaml = readFileSync(`${EXAMPLE}/jobgate.yaml`, "utf8").replaceAll("8400", port);
+  const settings = parse(yaml.replace(/\$\{(\w+)}/g, (_, name) => secrets[name]));
+  const gateway = closing(await spawnGateway({ ...settings, tokens: [...settings.tokens, admin] }));
+  const { url } = closing(await startNginx(gateway.port, "/jobs"));
+  const client = new Client({ url, token: admin.token });
+  const env = { ...secrets, JOBGATE_URL: url, PORT: port };
+  const args = () => [`${EXAMPLE}/server.mjs`];
+  closing(await startServer({ command: process.execPath, args, port, env, url: () => "" }));
+  start(process.execPath, [`${EXAMPLE}/worker.mjs`], { env });
+  await expect.poll(() => client.counts("shouts")).toMatchObject({ waiting: 1 });
+  await client.pause("shouts");
+
+  const page = await closing(await launchChromium()).newPage();
+  const status = () => page.getByRole("status").textContent();
+  const result = () => page.locator("pre").textContent();
+  await page.goto(`http://127.0.0.1:${port}`);
+  await page.getByLabel("Text").fill("<b>grüß dich</b>");
+  await page.getByRole("button").click();
+  await expect.poll(status).toBe("ready");
+  const [{ key }] = (await client.peek("shouts")).jobs;
+
+  await gateway.stop();
+  await page.reload();
+  await expect.poll(status).toContain("Trying again");
+  await gateway.start();
+  await expect.poll(status).toBe("ready");
+  await page.evaluate(() => {
+    const bar = document.querySelector("progress");
+    window.shown = [];
+    new MutationObserver(() => shown.push(bar.value)).observe(bar, { attributes: true });
+  });
+  await client.resume("shouts");
+  await expect.poll(result).toBe("<B>GRÜSS DICH</B>");
+  const shown = await page.evaluate(() => window.shown);
+  expect(shown.filter((value) => value > 0 && value < 1)).not.toEqual([]);
+  expect(shown.at(-1)).toBe(1);
+
+  await page.reload();
+  await expect.poll(result).toBe("<B>GRÜSS DICH</B>");
+  const visits = async () => (await client.peek("visits")).jobs;
+  await expect
+    .poll(visits)
+    .toContainEqual(expect.objectContaining({ key, body: expect.stringContaining('"seconds"') }));
+
+  await page.goto(`http://localhost:${port}`);
+  await page.getByRole("button").click();
+  await expect.poll(result).toBe("HELLO FROM A PAGE");
+});
