@@ -1,6 +1,8 @@
 import { type Cycles, cycleRate } from "./load/cycle.ts";
+import { Queue } from "./load/queue.ts";
+import { timeMs } from "./load/timing.ts";
 import type { Contender } from "./rounds.ts";
-import type { Stage } from "./stage.ts";
+import type { Gateway, Stage } from "./stage.ts";
 
 export function cycles(server: { url: string }, options: Omit<Cycles, "url"> = {}): Contender {
   return (seconds) => cycleRate({ url: server.url, ...options }, seconds);
@@ -24,4 +26,12 @@ export const lmstfy = LMSTFY_URL ? { url: LMSTFY_URL, token: LMSTFY_TOKEN } : un
 
 export function lmstfyCycles(options: Omit<Cycles, "url"> = {}): Contender | undefined {
   return lmstfy && cycles(lmstfy, { api: "lmstfy", token: lmstfy.token, ...options });
+}
+
+/** The milliseconds from a start after SIGKILL to a finished cycle. */
+export function restarts(gateway: Gateway): Contender {
+  return async () => {
+    await gateway.stop("SIGKILL");
+    return timeMs(() => gateway.start().then(() => new Queue(gateway.http).cycle()));
+  };
 }

@@ -86,10 +86,13 @@ export class Stage {
     return Object.assign(proxy, { url: server.url.replace(/\d+$/, String(proxy.port)) });
   }
 
+  async backendUrl(kind: Kind): Promise<string> {
+    return kind === "embedded" ? `embedded:${await this.dir()}` : (await this.server(kind)).url;
+  }
+
   /** A gateway with a fresh backend to itself. */
   async gateway(kind: Kind, settings?: object): Promise<Gateway> {
-    const url = kind === "embedded" ? `embedded:${await this.dir()}` : (await this.server(kind)).url;
-    return this.gatewayOn(url, settings);
+    return this.gatewayOn(await this.backendUrl(kind), settings);
   }
 
   /** A contender for each of these backends, on a gateway of its own. */

@@ -7,9 +7,14 @@ export interface Job {
   id: string;
   body: string;
   url: string;
+  queue: string;
+  receipt: string;
+  /** Times are the store's. */
+  reservedUntil: string;
+  meta?: Record<string, string>;
 }
 
-export type Counts = Record<"ready" | "delayed" | "reserved" | "keys" | "waiting" | "dropped", number>;
+export type Counts = Record<"ready" | "delayed" | "reserved" | "keys" | "waiting" | "dropped" | "stranded", number>;
 
 const batchSize = 1000;
 
@@ -46,6 +51,22 @@ export class Queue {
 
   async acknowledge(job: Job): Promise<void> {
     await this.http.text(204, "DELETE", job.url);
+  }
+
+  /** `more` adds fields to each item. */
+  async settleAll(jobs: Job[], more: (job: Job) => object = () => ({})): Promise<void> {
+    const items = jobs.map((job) => ({ queue: job.queue, id: job.id, receipt: job.receipt, ...more(job) }));
+    const { results } = await this.http.json<{ results: { status: number }[] }>(200, "POST", "/v1/acks", {
+      jobs: items,
+    });
+    assert.deepEqual(
+      results.find(({ status }) => status !== 204),
+      undefined,
+    );
+  }
+
+  async setPolicy(policy: object): Promise<void> {
+    await this.http.text(200, "PUT", `${this.path}/policy`, policy);
   }
 
   async cycle(): Promise<void> {

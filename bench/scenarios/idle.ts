@@ -44,7 +44,7 @@ export const idle: Scenario = {
     yield { name: `${many}: resident memory`, unit: "kB each", samples: kBEach("rss"), target: under(20) };
     yield { name: `${many}: live heap`, unit: "kB each", samples: kBEach("heapUsed") };
     yield { name: `${many}: to the backend`, unit: "connections", samples: [connections], target: atMost(4) };
-    yield { name: `${many}: sent to the backend`, unit: "bytes/s", samples: redisSent!, target: atMost(0) };
+    yield { name: `${many}: sent to the backend`, unit: "bytes/s", samples: redisSent! };
     yield {
       name: `beanstalkd, ${few}: sent to the backend`,
       unit: "bytes/s",

@@ -6,12 +6,18 @@ import { client } from "./client.ts";
 import { dashboard } from "./dashboard.ts";
 import { depth } from "./depth.ts";
 import { due } from "./due.ts";
+import { filters } from "./filters.ts";
+import { flows } from "./flows.ts";
 import { following } from "./following.ts";
 import { idle } from "./idle.ts";
 import { kestrel } from "./kestrel.ts";
 import { keys } from "./keys.ts";
+import { limits } from "./limits.ts";
 import { memory } from "./memory.ts";
+import { migration } from "./migration.ts";
 import { overheads } from "./overheads.ts";
+import { push } from "./push.ts";
+import { schedules } from "./schedules.ts";
 import { shapes } from "./shapes.ts";
 import { single } from "./single.ts";
 import { stalls } from "./stalls.ts";
@@ -30,6 +36,12 @@ export const scenarios: Record<string, Scenario> = {
   depth,
   stalls,
   keys,
+  limits,
+  filters,
+  flows,
+  migration,
+  schedules,
+  push,
   overheads,
   following,
   kestrel,

@@ -21,16 +21,17 @@ async function keyed(gateway: Gateway, keys: number): Promise<Contender> {
   return cycles(gateway, { queue: "keyed", keys });
 }
 
-/** Each blocked key has one job in work and one waiting behind it. The load goes through the other keys. */
-async function blocked(gateway: Gateway, keys: number): Promise<Contender> {
-  const queue = new Queue(gateway.http, "blocked");
-  const blockedKeys = Math.round(keys * 0.99);
-  await queue.fill(blockedKeys * 2, (index) => ({ key: `k${index % blockedKeys}` }));
+/** 99% of the keys have had a job reserved, so that a limit holds back their second. The load goes through the others. */
+async function heldBack(gateway: Gateway, name: string, keys: number): Promise<Contender> {
+  const queue = new Queue(gateway.http, name);
+  const heldKeys = Math.round(keys * 0.99);
+  await queue.fill(heldKeys * 2, (index) => ({ key: `k${index % heldKeys}` }));
   let held: unknown[];
   do held = await queue.reserveMany("?max=1000");
   while (held.length > 0);
-  assert.equal((await queue.counts()).reserved, blockedKeys);
-  return cycles(gateway, { queue: "blocked", keys: Math.max(1000, keys - blockedKeys) });
+  assert.equal((await queue.counts()).reserved, heldKeys);
+  // At a keyRate of one an hour, no key can serve twice.
+  return cycles(gateway, { queue: name, keys: name === "rated" ? 1e9 : Math.max(1000, keys - heldKeys) });
 }
 
 /** Times batches of puts to a full line, since beside one request's trip the cost of one drop wouldn't show. */
@@ -50,6 +51,7 @@ export const keys: Scenario = {
     const count = jobs / 10;
     const queues = [
       { match: "blocked", keyConcurrency: 1 },
+      { match: "rated", keyRate: { max: 1, per: 3600 } },
       { match: "short", maxPerKey: shortLine },
       { match: "long", maxPerKey: count },
     ];
@@ -60,13 +62,15 @@ export const keys: Scenario = {
         {
           keyless: await keyless(gateway, count),
           keyed: await keyed(gateway, count),
-          blocked: await blocked(gateway, count),
+          blocked: await heldBack(gateway, "blocked", count),
+          rated: await heldBack(gateway, "rated", count),
         },
       );
       const microseconds = (name: keyof typeof rates) => rates[name].map((rate) => 1e6 / rate);
       const cycle = { unit: "µs", against: { name: "no keys", samples: microseconds("keyless") }, target: under(1.5) };
       yield { ...cycle, name: `${titles[kind]}, ${show(count)} keys`, samples: microseconds("keyed") };
       yield { ...cycle, name: `${titles[kind]}, 99% of them blocked`, samples: microseconds("blocked") };
+      yield { ...cycle, name: `${titles[kind]}, 99% at their keyRate`, samples: microseconds("rated") };
 
       const drops = await interleave(
         { rounds, seconds: seconds / 8 },

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { warmed } from "../contenders.ts";
-import type { Http } from "../load/http.ts";
+import { longestStallMs } from "../load/bystander.ts";
 import { type Counts, Queue } from "../load/queue.ts";
 import { timeMs } from "../load/timing.ts";
 import { show } from "../report/numbers.ts";
@@ -11,26 +11,6 @@ import { titles } from "../stage.ts";
 
 /** The other queue is busy from this long before the jobs change. */
 const leadMs = 200;
-
-/** Keeps another queue busy during `work`, and gives the time of its slowest request. */
-async function longestStallMs(http: Http, work: () => Promise<void>): Promise<number> {
-  const other = new Queue(http);
-  let [working, longestMs] = [true, 0];
-  async function timed<Answer>(request: Promise<Answer>): Promise<Answer> {
-    const tookMs = await timeMs(() => request);
-    longestMs = Math.max(longestMs, tookMs);
-    return request;
-  }
-  async function keepBusy() {
-    while (working) {
-      await timed(other.put());
-      await timed(other.acknowledge(await timed(other.reserve())));
-    }
-  }
-  await other.cycle();
-  await Promise.all([keepBusy(), work().finally(() => (working = false))]);
-  return longestMs;
-}
 
 /**
  * Fills the queue with jobs whose `option` runs out at one moment, and returns just before it. The moment has to be

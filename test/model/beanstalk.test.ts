@@ -24,10 +24,11 @@ class BeanstalkModel extends Model {
     job.tries = tries;
   }
 
-  /** A job that is buried again goes to the back. */
+  /** A job that is buried again goes to the back, and one that is delayed again is up to a second late. */
   unreserve(job) {
     super.unreserve(job);
     if (job.state === "buried") job.buriedAt = ++this.burials;
+    this.hasRoundedDelay ||= job.state === "delayed";
   }
 }
 
@@ -38,13 +39,16 @@ function withOneDelay(step) {
   return first ? { ...step, items: step.items.map(undelayed) } : step;
 }
 
+const withKnownOrder = (step, model) =>
+  model.hasRoundedDelay && step.query?.state === "delayed" ? { do: "counts" } : step;
+
 test("beanstalkd answers as the model does, within its limits", patient, async () => {
   const { url, close } = await startBeanstalkd();
   onTestFinished(close);
   const subject = {
     ...(await openSubject(url)),
     Reference: BeanstalkModel,
-    narrow: (step) => withoutRacingTimers(withOneDelay(step)),
+    narrow: (step, model) => withoutRacingTimers(withOneDelay(withKnownOrder(step, model))),
     catchUp: awaitTimers,
     // The server rounds a delay up to a second, which is too long to wait out.
     delays: [hour, 2 * hour],

@@ -39,7 +39,7 @@ export async function holdToModel(subject, runs) {
     ...settings,
     seed: failure.seed,
     path: failure.counterexamplePath,
-    interruptAfterTimeLimit: 60_000,
+    interruptAfterTimeLimit: 30_000,
   });
   // A disagreement that doesn't come back is still one.
   throw new Error(fc.defaultReportMessage(shrunk.counterexample ? shrunk : failure));
@@ -64,7 +64,7 @@ export async function compare({ backend, features, Reference = Model, Time = Clo
   async function play(loose) {
     model.advanceTo(await clock.nextStep());
     await subject.catchUp?.(driver.queue, model);
-    const step = aim(subject.narrow?.(loose) ?? loose, model, reference.receipts);
+    const step = aim(subject.narrow?.(loose, model) ?? loose, model, reference.receipts);
     const [expected, actual] = [await reference.play(step), await driver.play(step)]
       .map(subject.blur ?? ((it) => it))
       .map((answer) => withinLatitude(answer, step, model));
