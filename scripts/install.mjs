@@ -18,6 +18,13 @@ const programs = [
     apt: "python3-pymemcache",
     elsewhere: "/usr/bin/python3 -m pip install --user pymemcache",
   },
+  {
+    check: "/usr/bin/python3 -c 'import boto3, celery, pycurl'",
+    apt: "python3-boto3 python3-celery python3-pycurl",
+    // Later versions no longer speak SQS's query protocol, which these test.
+    elsewhere:
+      "/usr/bin/python3 -m pip install --user boto3==1.26.27 botocore==1.29.27 celery==5.2.6 kombu==5.2.4 pycurl",
+  },
 ];
 
 const succeeds = (command, stdio = "ignore") => spawnSync(command, { shell: true, stdio }).status === 0;

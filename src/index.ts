@@ -20,6 +20,8 @@ export { ConfigError } from "./errors/problem.ts";
 export interface Jobgate {
   /** The Fastify app, for `inject` or for routes of your own, each of which must declare `config.needs`. */
   readonly app: FastifyInstance;
+  /** The SQS port's URL, if `sqs.port` is set, once the gateway listens. */
+  readonly sqsUrl: string | undefined;
   /** Resolves with the gateway's URL. */
   listen(): Promise<string>;
   /** Does with these settings what SIGHUP does with the file. Wrong ones throw a `ConfigError`, and change nothing. */
@@ -48,12 +50,19 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
     await gateway.close();
     throw error;
   });
+  const sqs = config.sqsPort === undefined ? undefined : (await import("./sqs/port.ts")).buildSqs(services);
   push.start();
-  const ports = [api];
+  const ports = sqs ? [api, sqs] : [api];
+  let sqsUrl: string | undefined;
   let closing: Promise<void> | undefined;
   return {
     app: api.app,
+    get sqsUrl() {
+      return sqsUrl;
+    },
     async listen() {
+      // First, so that a gateway which answers as ready is so on both ports.
+      sqsUrl = await sqs?.listen(config.sqsPort!, "--sqs-port");
       const url = await api.listen(config.port, "--port");
       const backends = gateway.mounts.map(({ name, kind, config, health }) => ({
         name,
@@ -62,6 +71,7 @@ export async function createGateway(settings: Settings = {}, options: { logger?:
         up: health.up,
       }));
       logger.info({ backends }, `Listening on ${url} (dashboard at ${url}/, API docs at ${url}/docs)`);
+      if (sqsUrl) logger.info(`Speaking SQS on ${sqsUrl}`);
       return url;
     },
     reload: (given) => reload(services, ports, settings, given),

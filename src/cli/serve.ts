@@ -20,6 +20,7 @@ export function serveCommand(): Command {
     .option("--config <file>", "a YAML file of settings")
     .option("--host <host>", "the address to listen on (default: 127.0.0.1)")
     .option("--port <port>", "the port to listen on (default: 8300)")
+    .option("--sqs-port <port>", "also speak Amazon SQS, on this port")
     .option("--backend <url>", "redis://…, beanstalk://…, kestrel://… or embedded:DIR")
     .option("--data <dir>", "the embedded store's directory (default: ./jobgate-data)")
     .option("--log-level <level>", "trace, debug, info, warn, error or silent (default: info)")

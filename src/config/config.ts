@@ -14,6 +14,7 @@ import { type Limits, type QueueRule, type Settings, SettingsSchema, type TokenS
 export interface Config {
   host: string;
   port: number;
+  sqsPort: number | undefined;
   logLevel: string;
   backends: BackendConfig[];
   rules: QueueRule[];
@@ -50,6 +51,7 @@ export function configure(given: Settings, variables: NodeJS.ProcessEnv): Config
   const config: Config = {
     host: settings.host ?? "127.0.0.1",
     port: settings.port ?? 8300,
+    sqsPort: settings.sqs?.port,
     logLevel: settings.logLevel ?? "info",
     backends: Object.entries(settings.backends!).map(([name, backend]) =>
       configureBackend(name, { ...backend, tls: readPems(`backends.${name}.tls`, backend.tls) }, strategies, variables),
@@ -66,6 +68,7 @@ export function configure(given: Settings, variables: NodeJS.ProcessEnv): Config
     gatewayId: settings.gateway?.id ?? "a",
     peers: settings.gateway?.peers ?? {},
   };
+  if (config.sqsPort && config.sqsPort === config.port) throw new ConfigError("sqs.port must differ from port.");
   checkRules(config.rules, config.backends);
   return config;
 }

@@ -108,6 +108,11 @@ export const SettingsSchema = closed({
       description: "The port to listen on. Default 8300; 0 takes any free port.",
     }),
   ),
+  sqs: Optional(
+    closed({
+      port: Type.Integer({ minimum: 0, maximum: 65_535, description: "A second port, which speaks Amazon SQS." }),
+    }),
+  ),
   logLevel: Optional(oneOf(logLevels, "Default `info`; `debug` adds a line for each request.")),
   noAuth: Optional(Type.Boolean({ description: "Listen beyond loopback although no token is set." })),
   data: path("The embedded store's directory, where no backend is named. Default `./jobgate-data`."),

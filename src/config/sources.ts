@@ -10,6 +10,7 @@ export interface Flags {
   config?: string;
   host?: string;
   port?: string;
+  sqsPort?: string;
   backend?: string;
   data?: string;
   logLevel?: string;
@@ -38,6 +39,8 @@ export function gatherSettings(flags: Flags, allVariables: NodeJS.ProcessEnv): S
     const value = given(name);
     if (value) Object.assign(settings, { [name]: checked(SettingsSchema.properties[name], value) });
   }
+  const sqsPort = given("sqsPort");
+  if (sqsPort) settings.sqs = { port: checked(SettingsSchema.properties.port, sqsPort) as number };
 
   const backend = given("backend");
   if (backend) {

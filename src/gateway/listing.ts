@@ -104,7 +104,7 @@ async function nameOn(mount: Mount, name: string, visible: (name: string) => boo
   return (await namesOn(mount, before, 1, () => true)).filter((next) => next === name && visible(name));
 }
 
-async function namesOn(
+export async function namesOn(
   mount: Mount,
   after: string | undefined,
   atLeast: number,

@@ -6,7 +6,7 @@ import { toMs } from "../input/fields.ts";
 import { startOf } from "../input/times.ts";
 import type { Queue } from "./queue.ts";
 
-const MAX_META_BYTES = 4096;
+export const MAX_META_BYTES = 4096;
 
 /** Durations are seconds. */
 export interface PutOptions {

@@ -5,7 +5,7 @@ import { type Client, expected } from "./client.ts";
 import type { Hold, Tube } from "./holds.ts";
 import { isUnchangedSince, momentOf } from "./mark.ts";
 import { probe } from "./probe.ts";
-import { isJobId, isOwnTube, tubeName } from "./protocol.ts";
+import { isJobId, isOwnTube, maxUint32, tubeName } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import { type JobStats, jobCountsOf, jobStatsOf, parseList, parseStats } from "./stats.ts";
 
@@ -80,8 +80,15 @@ export function countsOf(stats: Stats | undefined): Counts {
     keys: 0,
     dropped: 0,
     paused: Number(stats?.pause) > 0,
+    pausedUntil: pauseEndOf(stats),
     ...(stats && { stats }),
   };
+}
+
+function pauseEndOf(stats: Stats | undefined): number | undefined {
+  const seconds = Number(stats?.pause);
+  // The longest pause stands for one without an end.
+  return seconds > 0 && seconds < maxUint32 ? Date.now() + Number(stats!["pause-time-left"]) * 1000 : undefined;
 }
 
 export async function list({ control }: Server, { limit, cursor = "" }: Page): Promise<string[]> {

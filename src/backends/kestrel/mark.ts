@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Mark } from "../backend.ts";
 import type { Cluster } from "./cluster.ts";
 import { commands, request } from "./protocol.ts";
@@ -16,6 +17,7 @@ export interface Tally {
 
 /** A queue at one moment. Items have no ids, so what came later can only be told by counting. */
 export interface Moment {
+  id: string;
   /** For each server that answered. */
   tallies: (Tally | null)[];
   holdSequence: number;
@@ -34,7 +36,11 @@ export async function tallyOf(server: Server, queue: string): Promise<Tally> {
 
 export async function mark(cluster: Cluster, queue: string, holdSequence: number): Promise<Mark> {
   const tallies = await cluster.gather((server) => tallyOf(server, queue));
-  const moment: Moment = { tallies: cluster.servers.map((server) => tallies.get(server) ?? null), holdSequence };
+  const moment: Moment = {
+    id: randomUUID(),
+    tallies: cluster.servers.map((server) => tallies.get(server) ?? null),
+    holdSequence,
+  };
   return JSON.stringify(moment);
 }
 

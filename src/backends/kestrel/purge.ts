@@ -1,4 +1,4 @@
-import type { Swept } from "../backend.ts";
+import { LRUCache } from "lru-cache";
 import { asWireError, WireError } from "../wire/connection.ts";
 import type { Cluster } from "./cluster.ts";
 import { type Moment, putsBetween, type Tally, tallyOf } from "./mark.ts";
@@ -9,27 +9,33 @@ const SLICE_ITEMS = 200;
 /** While newer items wait behind them, this many of the last older ones are checked one by one. */
 const CHECKED_ITEMS = 100;
 
+/** For each moment, the most items that each server has left. Deleting a queue purges it again and again with one mark. */
+const leftByMoment = new LRUCache<string, number[]>({ max: 1000 });
+
 /**
  * Reads and confirms the items that were ready at a moment. `flush` would be quicker, but it takes newer items too, and
- * after it darner and siberite lose any job that a worker then releases. The cursor is the most that each server has left.
+ * after it darner and siberite lose any job that a worker then releases.
  */
 export async function purgeReady(
   cluster: Cluster,
   queue: string,
-  { tallies }: Moment,
-  { cursor, wholeQueue }: { cursor?: string; wholeQueue?: boolean },
-): Promise<Swept> {
+  { id, tallies }: Moment,
+  wholeQueue: boolean,
+): Promise<{ count: number; hasMore: boolean }> {
   const presentOn = (tally: Tally | null) => (tally ? tally.ready + (wholeQueue ? tally.reserved : 0) : 0);
-  const left = cursor?.split("-").map(Number) ?? tallies.map(presentOn);
+  const left = leftByMoment.get(id) ?? tallies.map(presentOn);
   const slices = cluster.servers.map((server, at) =>
     left[at] ? purgeSlice(server, queue, tallies[at]!, left[at]) : 0,
   );
   const counts = await Promise.all(slices).catch((error) =>
     Promise.reject(cluster.health.outcomeUnknown(asWireError(error).message)),
   );
-  const stillLeft = counts.map((count, at) => (count === 0 ? 0 : left[at]! - count));
+  leftByMoment.set(
+    id,
+    counts.map((count, at) => left[at]! - count),
+  );
   const count = counts.reduce((sum, items) => sum + items);
-  return stillLeft.some((items) => items > 0) ? { count, next: stillLeft.join("-") } : { count };
+  return { count, hasMore: counts.some((items, at) => items > 0 && items < left[at]!) };
 }
 
 /** Items leave in the order of putting, so the older ones are those beyond the number that have been put since. */

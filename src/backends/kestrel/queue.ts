@@ -89,8 +89,10 @@ export class KestrelQueue implements Queue {
     // The server's `delete` would also take whatever arrived since the queue was last seen empty.
     if (what.action !== "purge" || (what.state !== "ready" && what.state !== "reserved")) return { count: 0 };
     const { cluster, holds } = this.parts;
-    const moment = momentOf(what.before ?? (await this.mark()));
+    const before = what.before ?? what.cursor ?? (await this.mark());
+    const moment = momentOf(before);
     if (what.state === "reserved") return { count: await holds.cancel(this.name, moment.holdSequence) };
-    return purgeReady(cluster, this.name, moment, what);
+    const { count, hasMore } = await purgeReady(cluster, this.name, moment, what.wholeQueue === true);
+    return hasMore ? { count, next: before } : { count };
   }
 }

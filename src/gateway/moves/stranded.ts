@@ -9,7 +9,7 @@ const NAMES_PER_CALL = 1000;
 const MAX_LOGGED_NAMES = 20;
 
 /** The kinds of record that belong with a queue, and follow it to another store. */
-export const recordsOfQueue = ["policy", "schedule"];
+export const recordsOfQueue = ["policy", "schedule", "sqsQueue"];
 
 /** The queues that have jobs or records on a backend other than the one that the rules now send them to. */
 export class Stranded {

@@ -1,5 +1,6 @@
 import { lacking } from "../../backends/kinds.ts";
 import { isRefusal } from "../../backends/refusals.ts";
+import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
 import { type PolicySettings, unsupportedSettings } from "../../config/policy-schema.ts";
 import { Problem } from "../../errors/problem.ts";
 import type { Queue } from "../queue.ts";
@@ -34,12 +35,9 @@ export async function editPolicy(
   const address = policyAddress(queue.name);
   for (;;) {
     const record = await home.mount.getRecord(address);
-    const settings = edit(record && JSON.parse(record.value));
-    if (settings) checkFeatures(queue, settings);
-    const value = JSON.stringify(settings);
-    const write = !settings ? remove(record ?? address) : record ? update(record, { value }) : create(address, value);
+    const write = policyWrite(queue, record, edit(record && JSON.parse(record.value)));
     try {
-      await home.commit({ records: [{ ...write, announce: true }] });
+      await home.commit({ records: [write] });
       break;
     } catch (error) {
       if (!isRefusal(error, "record_changed")) throw error;
@@ -49,6 +47,19 @@ export async function editPolicy(
     // A 503 would promise that nothing was done.
     throw error instanceof Problem ? home.mount.health.outcomeUnknown("it did not show the new policy") : error;
   });
+}
+
+/** Replaces the record that was read, if there was one. Refuses a setting that the queue's backend lacks. */
+export function policyWrite(
+  queue: Queue,
+  record: NamedRecord | undefined,
+  settings: PolicySettings | undefined,
+): RecordWrite {
+  if (settings) checkFeatures(queue, settings);
+  const address = policyAddress(queue.name);
+  const value = JSON.stringify(settings);
+  const write = !settings ? remove(record ?? address) : record ? update(record, { value }) : create(address, value);
+  return { ...write, announce: true };
 }
 
 function checkFeatures({ name, mount }: Queue, settings: PolicySettings): void {

@@ -1,0 +1,39 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { whenGone } from "../../serving/presence.ts";
+import { type Action, HandOver } from "../call.ts";
+import { invalidValue } from "../errors.ts";
+import { idIn } from "../messages/incoming.ts";
+import { showMessage, type Wanted } from "../messages/outgoing.ts";
+import { MAX_VISIBILITY_TIMEOUT, MAX_WAIT_TIME } from "../queues/attributes.ts";
+import { MAX_BATCH_ENTRIES } from "./batch.ts";
+
+/** Stands for a visibility timeout of 0. Unlike a release, running out leaves the receipt good for a delete. */
+const SHORTEST_TTR_MS = 1;
+const MAX_WANTED_NAMES = 100;
+
+export const ReceiveMessage: Action = async (call) => {
+  const { input, reply } = call;
+  const queue = await call.queue("work");
+  const max = input.integer("MaxNumberOfMessages", 1, MAX_BATCH_ENTRIES) ?? 1;
+  const wait = input.integer("WaitTimeSeconds", 0, MAX_WAIT_TIME) ?? queue.details.waitTime ?? 0;
+  const visibility = input.integer("VisibilityTimeout", 0, MAX_VISIBILITY_TIMEOUT) ?? queue.visibilityTimeout;
+  // It has no use here: messages whose answer doesn't reach the caller are given back.
+  idIn(input, "ReceiveRequestAttemptId");
+  const wanted: Wanted = {
+    attributes: input.texts("MessageAttributeNames"),
+    systemAttributes: [...input.texts("AttributeNames"), ...input.texts("MessageSystemAttributeNames")],
+    arnOf: (name) => call.arnOf(name),
+  };
+  if (wanted.attributes.length + wanted.systemAttributes.length > MAX_WANTED_NAMES) {
+    throw invalidValue(`A receive names at most ${MAX_WANTED_NAMES} attributes. Ask for All.`);
+  }
+
+  const options = { max, wait, ttr: visibility || SHORTEST_TTR_MS / 1000 };
+  const { reservations } = call.services.gateway;
+  const deliveries = await reservations.reserve([queue.native], options, (listener) => whenGone(reply, listener));
+  // The caller's next receive must find them again.
+  if (visibility === 0 && deliveries.length > 0) await sleep(SHORTEST_TTR_MS + 1);
+  return new HandOver(deliveries, ([delivery]) => ({
+    Messages: delivery?.jobs.map((job) => showMessage(queue.name, job, wanted)),
+  }));
+};

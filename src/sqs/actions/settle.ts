@@ -1,0 +1,83 @@
+import { Problem, type Result } from "../../errors/problem.ts";
+import { type Settlement, toSettle } from "../../gateway/settlement.ts";
+import { settleAtHolders } from "../../peers/settle.ts";
+import type { Action, Call } from "../call.ts";
+import { fromProblem, invalidValue, missing, SqsError } from "../errors.ts";
+import type { Input } from "../input.ts";
+import { readReceiptHandle } from "../messages/identifiers.ts";
+import { MAX_VISIBILITY_TIMEOUT } from "../queues/attributes.ts";
+import type { SqsQueue } from "../queues/sqs-queue.ts";
+import { runBatch } from "./batch.ts";
+
+/** One kind of settlement. */
+interface Way {
+  read(queue: SqsQueue, input: Input): Settlement;
+  /** Gives nothing for a refusal that SQS answers as a success. */
+  errorOf(refusal: Problem, queue: SqsQueue): SqsError | undefined;
+}
+
+const deleting: Way = {
+  read: (queue, input) => readReceiptHandle(queue.name, input.requiredText("ReceiptHandle")),
+
+  errorOf(refusal, { isFifo }) {
+    if (refusal.code === "job_not_found") return undefined;
+    if (refusal.code !== "stale_receipt") return fromProblem(refusal);
+    return isFifo ? invalidValue("The ReceiptHandle is invalid. Reason: The receipt handle has expired.") : undefined;
+  },
+};
+
+const changingVisibility: Way = {
+  read({ name, native }, input) {
+    const { id, receipt } = readReceiptHandle(name, input.requiredText("ReceiptHandle"));
+    const ttr = input.integer("VisibilityTimeout", 0, MAX_VISIBILITY_TIMEOUT);
+    if (ttr === undefined) throw missing("VisibilityTimeout");
+    if (ttr > 0) return { action: "touch", id, receipt, ttr };
+    // A release that names no delay would wait out the queue's backoff.
+    return { action: "release", id, receipt, delay: native.mount.kind.features.has("delay") ? 0 : undefined };
+  },
+
+  errorOf(refusal) {
+    if (refusal.code === "stale_receipt") {
+      return new SqsError("MessageNotInflight", "The visibility timeout of this receipt handle has ended.");
+    }
+    if (refusal.code !== "job_not_found") return fromProblem(refusal);
+    return invalidValue("The ReceiptHandle is invalid. Reason: Message does not exist.");
+  },
+};
+
+async function settle(call: Call, queue: SqsQueue, way: Way, all: Settlement[]): Promise<(SqsError | undefined)[]> {
+  const { secret } = call.caller;
+  const entries = all.map((settlement) => ({ item: toSettle(queue.native, settlement), ack: settlement }));
+  const results: Result<undefined>[] = await settleAtHolders(
+    call.services.peers,
+    queue.native,
+    entries,
+    secret && `Bearer ${secret}`,
+  );
+  return results.map((result) => (result instanceof Problem ? way.errorOf(result, queue) : undefined));
+}
+
+function single(way: Way): Action {
+  return async (call) => {
+    const queue = await call.queue("work");
+    const [error] = await settle(call, queue, way, [way.read(queue, call.input)]);
+    if (error) throw error;
+    return undefined;
+  };
+}
+
+function batch(way: Way): Action {
+  return async (call) => {
+    const queue = await call.queue("work");
+    return runBatch(
+      call,
+      (entry) => way.read(queue, entry),
+      async (settlements) => (await settle(call, queue, way, settlements)).map((error) => error ?? {}),
+    );
+  };
+}
+
+export const DeleteMessage = single(deleting);
+export const DeleteMessageBatch = batch(deleting);
+export const ChangeMessageVisibility = single(changingVisibility);
+export const ChangeMessageVisibilityBatch = batch(changingVisibility);

@@ -1,0 +1,8 @@
+import type { Remainder } from "./meta.ts";
+
+/** What a job keeps of its message beyond the body, the meta and the key. */
+export interface MessageExtras extends Remainder {
+  traceHeader?: string;
+  deduplicationId?: string;
+  sequenceNumber?: string;
+}

@@ -1,0 +1,103 @@
+import { hash } from "node:crypto";
+import type { NewJob } from "../../backends/job.ts";
+import { writeExtras } from "../../gateway/extras.ts";
+import { jobMaker, type PutOptions } from "../../gateway/new-job.ts";
+import { invalidValue, missing, quoted, SqsError } from "../errors.ts";
+import type { Input } from "../input.ts";
+import { MAX_DELAY } from "../queues/attributes.ts";
+import type { SqsQueue } from "../queues/sqs-queue.ts";
+import { CARRIED, isCarried } from "../text.ts";
+import { checksumOf, readAttributes, readSystemAttributes, sizeOf } from "./attributes.ts";
+import type { MessageExtras } from "./extras.ts";
+import { nextSequenceNumber } from "./identifiers.ts";
+import { splitAttributes } from "./meta.ts";
+
+const DEDUPLICATION_WINDOW_MS = 5 * 60_000;
+
+/** A message that has been sent, as a job. */
+export interface Incoming {
+  job: NewJob;
+  /** As SQS counts them. */
+  bytes: number;
+  /** Its sender's answer, but for the id. */
+  confirmation: {
+    MD5OfMessageBody: string;
+    MD5OfMessageAttributes: string | undefined;
+    MD5OfMessageSystemAttributes: string | undefined;
+    SequenceNumber: string | undefined;
+  };
+}
+
+export function readMessage(queue: SqsQueue, input: Input): Incoming {
+  const { native, isFifo } = queue;
+  const text = input.requiredText("MessageBody");
+  if (!isCarried(text)) throw new SqsError("InvalidMessageContents", `A message has only the characters ${CARRIED}.`);
+  const body = Buffer.from(text);
+  const attributes = readAttributes(input);
+  const systemAttributes = readSystemAttributes(input);
+  const bytes = body.length + sizeOf(attributes);
+  if (bytes > queue.maxMessageBytes) {
+    throw invalidValue(
+      `The message has ${bytes} bytes with its attributes, and the limit is ${queue.maxMessageBytes}.`,
+    );
+  }
+
+  const options = optionsOf(queue, input);
+  const deduplicationId = deduplicationIdOf(queue, input, body);
+  const sequenceNumber = isFifo ? nextSequenceNumber() : undefined;
+  const traceHeader = systemAttributes[0]?.[1].StringValue;
+  if (attributes.length > 0 || traceHeader) native.need("meta", "A message attribute");
+  const { meta, remainder } = splitAttributes(attributes);
+  const job = jobMaker(native, options)({ body, meta });
+  const sqs: MessageExtras = { ...remainder, traceHeader, deduplicationId, sequenceNumber };
+  if (Object.values(sqs).some(Boolean)) job.extras = writeExtras({ sqs });
+  if (deduplicationId !== undefined) {
+    // With one digest for all, another body under the same id is a duplicate too, and no conflict.
+    job.idempotency = { key: `sqs ${deduplicationId}`, position: 0, digest: 0, windowMs: DEDUPLICATION_WINDOW_MS };
+  }
+  const confirmation = {
+    MD5OfMessageBody: hash("md5", body),
+    MD5OfMessageAttributes: checksumOf(attributes),
+    MD5OfMessageSystemAttributes: checksumOf(systemAttributes),
+    SequenceNumber: sequenceNumber,
+  };
+  return { job, bytes, confirmation };
+}
+
+function optionsOf({ native, isFifo, name }: SqsQueue, input: Input): PutOptions {
+  const options: PutOptions = {};
+  const delay = input.integer("DelaySeconds", 0, MAX_DELAY);
+  const key = idIn(input, "MessageGroupId");
+  if (key !== undefined) {
+    native.need("key", "MessageGroupId");
+    options.key = key;
+  }
+  if (isFifo) {
+    if (key === undefined) throw missing("MessageGroupId");
+    if (delay) throw invalidValue("On a FIFO queue, DelaySeconds is an attribute of the queue and not of a message.");
+    if (native.policy.keyConcurrency !== 1) {
+      const advice = "Give it keyConcurrency: 1, as CreateQueue does.";
+      throw new SqsError("UnsupportedOperation", `The policy of ${quoted(name)} doesn't keep its order. ${advice}`);
+    }
+  } else if (delay !== undefined && delay * 1000 !== native.policy.delayMs) {
+    native.need("delay", "DelaySeconds");
+    options.delay = delay;
+  }
+  return options;
+}
+
+function deduplicationIdOf({ isFifo, details }: SqsQueue, input: Input, body: Buffer): string | undefined {
+  const id = idIn(input, "MessageDeduplicationId");
+  if (!isFifo && id !== undefined) throw invalidValue("Only a FIFO queue takes a MessageDeduplicationId.");
+  if (!isFifo || id !== undefined) return id;
+  if (details.contentBasedDeduplication) return hash("sha256", body);
+  throw invalidValue("The message needs a MessageDeduplicationId, or its queue ContentBasedDeduplication.");
+}
+
+export function idIn(input: Input, name: string): string | undefined {
+  const id = input.text(name);
+  if (id === undefined || /^[\x21-\x7e]{1,128}$/.test(id)) return id;
+  throw invalidValue(
+    `Value ${quoted(id)} for parameter ${name} is invalid. It must be 1 to 128 ASCII letters, digits and punctuation marks.`,
+  );
+}
