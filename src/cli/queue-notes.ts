@@ -1,9 +1,7 @@
 import type { Counts } from "../http/types.ts";
 
-type Health = Counts & { push?: { failingSince: string; lastError: string } };
-
 /** Whatever keeps a queue's jobs from their workers. */
-export function notesOf({ routed, paused, pausedUntil, throttled, heldBy, stranded, outbox, push }: Health): string[] {
+export function notesOf({ routed, paused, pausedUntil, throttled, heldBy, stranded, outbox, push }: Counts): string[] {
   const notes: string[] = [];
   if (routed === false) notes.push("routed elsewhere");
   if (paused) notes.push(pausedUntil ? `paused until ${pausedUntil}` : "paused");
