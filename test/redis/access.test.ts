@@ -41,7 +41,7 @@ test("the documented ACL rule allows all that the backend does", async () => {
 test.each([
   ["-zpopmin", "ZPOPMIN"],
   ["resetchannels", "PUBLISH"],
-  ["resetkeys", "HSET"],
+  ["resetkeys", "EVAL on jobgate:"],
 ])("a user with %s is refused at the start, before a script can stop half-way", async (change, command) => {
   const { url } = await startWithUser(...documentedRule, change);
   await expect(openDriver(url)).rejects.toThrow(new RegExp(`may not run .*${command}`));

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { queuePlace } from "../../src/backends/redis/keys.ts";
+import { Keys } from "../../src/backends/redis/keys.ts";
 import { during } from "../support/during.ts";
 import { freePort, redisCall, startRedis, startRedisCluster, until } from "../support/servers.ts";
 import { bodiesOf, openQueue, problem, queueOf, watching } from "./subject.ts";
 
-const { slot } = queuePlace("jobgate:", "jobs");
+const { slot } = new Keys().shardOf("jobs");
 const idOf = (node) => redisCall(node.port, "CLUSTER", "MYID");
 const ownerAmong = (nodes) => nodes[Math.floor((slot * nodes.length) / 16384)];
 

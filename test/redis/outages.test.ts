@@ -136,7 +136,7 @@ test("any number of watches and follows share one idle connection, and end with 
   await until(() => calls === 201);
   expect(proxy.connections).toBe(2);
 
-  const channels = async () => (await redisCall(server.port, "PUBSUB", "CHANNELS")).length;
+  const channels = async () => (await redisCall(server.port, "PUBSUB", "CHANNELS", "*{*")).length;
   expect(await channels()).toBe(201);
   for (const stop of stops) stop();
   await until(async () => (await channels()) === 0);

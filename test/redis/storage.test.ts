@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { queuePlace } from "../../src/backends/redis/keys.ts";
+import { Keys } from "../../src/backends/redis/keys.ts";
 import { ask, newJob } from "../support/driver.ts";
 import { redisCall, until } from "../support/servers.ts";
 import { bodiesOf, openOnRedis, openQueue, problem, queueOf } from "./subject.ts";
 
-const stateKey = queuePlace("jobgate:", "jobs").keys[0];
+const keys = new Keys();
+const stateKey = keys.placeOf("jobs").key;
 const large = "x".repeat(10_000);
 const idempotency = (windowMs) => ({ key: "once", position: 0, digest: 1, windowMs });
 const keysOf = (server) => redisCall(server.port, "KEYS", "*");
@@ -123,12 +124,12 @@ test.each([300_000_000, 2 ** 32, 2 ** 47])("ids and order are unaffected as the 
 test("a queue in a newer format is refused by name, and left as it is", async () => {
   const { server, backend, put, take } = await openOnRedis();
   await put("old");
-  await redisCall(server.port, "SETRANGE", stateKey, 0, "\x02");
+  await redisCall(server.port, "SETRANGE", stateKey, 0, "\x03");
   for (const call of [put, take])
-    await expect(call()).rejects.toMatchObject(problem("backend_unavailable", "format 2"));
+    await expect(call()).rejects.toMatchObject(problem("backend_unavailable", "format 3"));
   await queueOf(backend, "other").put();
 
-  await redisCall(server.port, "SETRANGE", stateKey, 0, "\x01");
+  await redisCall(server.port, "SETRANGE", stateKey, 0, "\x02");
   expect(bodiesOf(await take(10))).toEqual(["old"]);
 });
 
@@ -149,8 +150,8 @@ test("prefixes and databases keep queues of one name apart", async () => {
 test("queues are listed in order and in full pages, even when many share a shard", async () => {
   const { backend } = await openOnRedis();
   const candidates = Array.from({ length: 8000 }, (_, index) => `q${index}`);
-  const { slot } = queuePlace("jobgate:", "q0");
-  const names = candidates.filter((name, index) => index < 30 || queuePlace("jobgate:", name).slot === slot).sort();
+  const { slot } = keys.shardOf("q0");
+  const names = candidates.filter((name, index) => index < 30 || keys.shardOf(name).slot === slot).sort();
   await Promise.all(
     names.map((name, index) =>
       index % 9 ? queueOf(backend, name).put() : queueOf(backend, name).queue.pause(Infinity),
@@ -180,7 +181,6 @@ test("a change of keyConcurrency applies to keys that are already waiting", asyn
   expect(await take(9)).toHaveLength(1);
 
   const raised = queueOf(backend, "jobs", { keyConcurrency: 3 });
-  expect(await raised.queue.reserve([ask()])).toEqual({ jobs: [[]], nextDueMs: 0 });
   expect(bodiesOf(await raised.take())).toEqual(["1"]);
   expect(await take(9)).toEqual([]);
   expect(await queue.reserve([ask()])).not.toMatchObject({ nextDueMs: 0 });

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Job } from "../job.ts";
-import type { Place } from "./keys.ts";
+import type { QueuePlace } from "./keys.ts";
 import { bodyApart } from "./record.ts";
 import type { Runner } from "./runner.ts";
 import type { Server } from "./server.ts";
@@ -11,37 +11,48 @@ import type { Server } from "./server.ts";
 /** How long a body stays if its gateway is lost between sending it and sending its put. */
 const UPLOAD_MS = 60_000;
 
-/** Sends the bodies ahead of the script that takes them over, which refuses to run if one is missing. */
-export async function withUploads<T>(
-  server: Server,
-  { keys: [queueKey] }: Place,
-  bodies: Buffer[],
-  run: (uploadKeys: string[]) => Promise<T>,
-): Promise<T> {
-  const keys = bodies.map(() => `${queueKey}|upload|${randomUUID()}`);
-  const uploads = keys.map((key, index) => server.commands.send("set", [key, bodies[index]!, "PX", UPLOAD_MS]));
-  try {
-    return (await Promise.all([run(keys), ...uploads]))[0];
-  } catch (error) {
-    // They may be what has filled the server. If this fails too, they expire.
-    server.commands.send("del", keys).catch(() => {});
-    throw error;
-  }
+export interface Upload {
+  key: string;
+  body: Buffer;
+  /** Why Redis didn't take it. */
+  refusal?: string;
 }
 
-/** Fills in the bodies that are stored apart, and returns the jobs that were removed before theirs could be read. */
-export async function loadBodies(
-  runner: Runner,
-  { keys: [queueKey, absent], slot }: Place,
-  jobs: Job[],
-): Promise<Job[]> {
+export const newUpload = ({ key }: QueuePlace, body: Buffer): Upload => ({
+  key: `${key}|upload|${randomUUID()}`,
+  body,
+});
+
+/** Sends the bodies ahead of the script, which refuses an operation that lacks one. */
+export function withUploads<T>(server: Server, uploads: Upload[], runScript: () => Promise<T>): Promise<T> {
+  if (uploads.length === 0) return runScript();
+  for (const upload of uploads) {
+    server.commands.send("set", [upload.key, upload.body, "PX", UPLOAD_MS]).catch((error: Error) => {
+      upload.refusal = error.message;
+    });
+  }
+  return runScript().catch((error) => {
+    // They may be what has filled the server. If this fails too, they expire.
+    for (const { key } of uploads) server.commands.send("del", [key]).catch(() => {});
+    throw error;
+  });
+}
+
+/** As scripts/parts/bodies.lua names it. */
+const keyOf = ({ key }: QueuePlace, { id, edits }: Job): string => `${key}|body|${id}${edits ? `.${edits}` : ""}`;
+
+/** Fills in the bodies that are stored apart, and returns the jobs that were removed or replaced meanwhile. */
+export async function loadBodies(runner: Runner, place: QueuePlace, jobs: Job[]): Promise<Job[]> {
   const lacking = jobs.filter((job) => job.body === bodyApart);
   if (lacking.length === 0) return [];
-  const keys = [...lacking.map(({ id }) => `${queueKey}|body|${id}`), absent!];
+  const keys = [...lacking.map((job) => keyOf(place, job)), place.shard.absentKey];
   const { reply } = await runner.run(
-    slot,
+    place.shard.slot,
     (server) => server.commands.send("mget", keys) as Promise<(Buffer | null)[]>,
   );
-  for (const [index, job] of lacking.entries()) job.body = reply[index] ?? bodyApart;
+  for (const [index, job] of lacking.entries()) {
+    job.body = reply[index] ?? bodyApart;
+    job.bodyBytes = undefined;
+  }
   return lacking.filter((job) => job.body === bodyApart);
 }

@@ -1,4 +1,5 @@
 import { Redis, type RedisOptions, ReplyError } from "ioredis";
+import { CallTimer } from "../call-timer.ts";
 import { type Argument, LeanCommand } from "./command.ts";
 
 export type Send = (name: string, args?: Argument[]) => Promise<unknown>;
@@ -16,7 +17,7 @@ export interface ConnectionOptions {
   prepare?(send: Send): Promise<void>;
   /** It came up, or went down, or failed to come up again. */
   changed(): void;
-  message?(channel: string): void;
+  message?(channel: string, text: string): void;
 }
 
 const RECONNECT_MS = 200;
@@ -26,17 +27,28 @@ export class Connection {
   up = false;
   /** Why it is down. */
   error = new Error("not connected yet");
+  /** Whether its first attempt to connect is still under way. */
+  isStarting = true;
   /** Tells one socket from the next. */
   epoch = 0;
   /** Resolves once the first attempt to connect has ended. */
   readonly started: Promise<void>;
   readonly #redis: Redis;
+  /** Those of the commands that are unanswered, oldest first. */
+  readonly #deadlines = new Set<{ at: number; timeoutMs: number }>();
+  readonly #timer: CallTimer;
   #fault: Error | undefined;
   #retry: NodeJS.Timeout | undefined;
   #dropped = false;
   #closed = false;
 
   constructor(private readonly options: ConnectionOptions) {
+    // Replies come in order, so a server that misses one deadline would miss all that follow.
+    this.#timer = new CallTimer(
+      Math.min(options.timeoutMs, options.connectTimeoutMs),
+      () => this.#oldest()?.at,
+      () => this.drop(new Error(`no answer within ${this.#oldest()!.timeoutMs / 1000} s`)),
+    );
     this.#redis = new Redis({
       ...options.redis,
       lazyConnect: true,
@@ -76,6 +88,7 @@ export class Connection {
   close(): void {
     this.#closed = true;
     clearTimeout(this.#retry);
+    this.#timer.stop();
     this.drop(new Error("the gateway is stopping"));
     // Even without a socket, it may be listening to the Sentinels.
     this.#redis.disconnect();
@@ -88,22 +101,26 @@ export class Connection {
       stream.cork();
       process.nextTick(() => stream.uncork());
     }
-    return new Promise((resolve, reject) => {
-      // Replies come in order, so a server that misses one deadline would miss all that follow.
-      const deadline = setTimeout(() => this.drop(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-      (this.#redis.sendCommand(new LeanCommand(name, args)) as Promise<unknown>).then(
-        (reply) => {
-          clearTimeout(deadline);
-          resolve(reply);
-        },
-        (error) => {
-          clearTimeout(deadline);
-          reject(
-            error instanceof ReplyError && !this.#fault ? error : new Error(this.#fault?.message ?? error.message),
-          );
-        },
-      );
-    });
+    const { options } = this;
+    const deadline = {
+      at: this.#timer.start(timeoutMs - Math.min(options.timeoutMs, options.connectTimeoutMs)),
+      timeoutMs,
+    };
+    this.#deadlines.add(deadline);
+    return (this.#redis.sendCommand(new LeanCommand(name, args)) as Promise<unknown>).then(
+      (reply) => {
+        this.#deadlines.delete(deadline);
+        return reply;
+      },
+      (error) => {
+        this.#deadlines.delete(deadline);
+        throw error instanceof ReplyError && !this.#fault ? error : new Error(this.#fault?.message ?? error.message);
+      },
+    );
+  }
+
+  #oldest(): { at: number; timeoutMs: number } | undefined {
+    return this.#deadlines.values().next().value;
   }
 
   async #connect(): Promise<void> {
@@ -120,6 +137,7 @@ export class Connection {
       await this.options.prepare?.(send);
       if (this.#fault) throw this.#fault;
       this.up = true;
+      this.isStarting = false;
       this.error = new Error("the connection was closed");
       this.options.changed();
     } catch (error) {
@@ -136,6 +154,7 @@ export class Connection {
 
   #setDown(error: Error): void {
     this.up = false;
+    this.isStarting = false;
     this.error = error;
     if (!this.#closed) this.options.changed();
   }

@@ -1,31 +1,42 @@
 import { ConfigError } from "../../errors/problem.ts";
 import type { Backend, OpenBackend, Status } from "../backend.ts";
 import type { Health } from "../health.ts";
-import { statsOf } from "./info.ts";
-import { defaultPrefix, queuePlace, shardPlaces } from "./keys.ts";
+import { Calls } from "./calls.ts";
+import { isDurable, statsOf, warningOf } from "./info.ts";
+import { Keys } from "./keys.ts";
 import { listQueues } from "./list.ts";
 import { RedisQueue } from "./queue.ts";
 import { Runner } from "./runner.ts";
 import type { Server, ServerOptions } from "./server.ts";
+import type { Services } from "./services.ts";
+import { RedisStore } from "./store.ts";
 import { Subscriptions } from "./subscriptions.ts";
-import { Cluster, onePrimary } from "./topology.ts";
+import { Cluster, onePrimary, type Topology } from "./topology.ts";
+import { Undelivered } from "./undelivered.ts";
 import { parseUrl } from "./url.ts";
 
 export const open: OpenBackend = async (options): Promise<Backend> => {
-  const { health, prefix = defaultPrefix } = options;
+  const { health } = options;
   const target = parseUrl(options.url);
-  const subscriptions = new Subscriptions((slot) => topology.ownerOf(slot));
+  const keys = new Keys(options.prefix);
+  let isStarted = false;
   const serverOptions: ServerOptions = {
     ...options,
-    prefix,
+    keys,
     target,
-    message: (channel) => subscriptions.deliver(channel),
+    message: (channel, text) => subscriptions.deliver(channel, text),
     changed() {
-      showHealth(topology.primaries(), health);
+      undelivered.tryNow();
+      if (isStarted) showHealth(topology.primaries(), health, target.mode === "cluster");
       subscriptions.renew();
     },
   };
-  const topology = target.mode === "cluster" ? new Cluster(serverOptions) : onePrimary(serverOptions);
+  const topology: Topology = target.mode === "cluster" ? new Cluster(serverOptions) : onePrimary(serverOptions);
+  const runner = new Runner(topology, options);
+  const calls = new Calls(runner, options);
+  const subscriptions = new Subscriptions(topology);
+  const undelivered = new Undelivered(calls, options.timeoutMs);
+  const services: Services = { health, keys, runner, calls, subscriptions, undelivered };
 
   await topology.started;
   const unfit = topology.primaries().find(({ commands }) => commands.error instanceof ConfigError);
@@ -33,32 +44,41 @@ export const open: OpenBackend = async (options): Promise<Backend> => {
     topology.close();
     throw unfit.commands.error;
   }
+  isStarted = true;
+  serverOptions.changed();
 
-  const runner = new Runner(topology, options);
-  const shards = shardPlaces(prefix);
   return {
     // Redis's default proto-max-bulk-len.
     limits: { minBodyBytes: 0, maxBodyBytes: 512 * 2 ** 20 },
-    queue: (name, rules, report) => new RedisQueue(runner, subscriptions, queuePlace(prefix, name), rules, report),
-    list: (page) => listQueues(runner, shards, page),
+    store: new RedisStore(services),
+    queue: (name, rules, report) => new RedisQueue(services, name, rules, report),
+    list: (page) => listQueues(services, page),
     status: () => statusOf(topology.primaries(), health),
-    close: async () => topology.close(),
+    async close() {
+      undelivered.close();
+      topology.close();
+    },
   };
 };
 
+const nameOf = ({ address }: Server): string => `${address.host}:${address.port}`;
+
 /** A Cluster counts as up while any of its primaries is, since the queues there still work. */
-function showHealth(primaries: Server[], health: Health): void {
+function showHealth(primaries: Server[], health: Health, isCluster: boolean): void {
+  // Only the first reason is logged, so it must be a real one.
+  const failed = primaries.find(({ commands }) => !commands.isStarting);
   if (primaries.some(({ commands }) => commands.up)) health.setUp();
-  else health.setDown(primaries[0]!.commands.error.message);
+  else if (failed) health.setDown(`${isCluster ? `${nameOf(failed)}: ` : ""}${failed.commands.error.message}`);
 }
 
 async function statusOf(primaries: Server[], health: Health): Promise<Status> {
   const infos = await Promise.all(primaries.map((server) => server.info())).catch((error: Error) => {
     throw health.unavailable(error.message);
   });
-  const nodes = primaries.map(({ address }, index) => [`${address.host}:${address.port}`, statsOf(infos[index]!)]);
+  const nodes = primaries.map((server, index) => [nameOf(server), statsOf(infos[index]!)]);
   return {
-    durable: infos.every((info) => info.aof_enabled === "1"),
+    durable: infos.every(isDurable),
+    warning: warningOf(infos),
     stats: infos.length === 1 ? statsOf(infos[0]!) : Object.fromEntries(nodes),
   };
 }

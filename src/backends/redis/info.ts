@@ -11,6 +11,9 @@ export async function readInfo(send: Send): Promise<Info> {
   return Object.fromEntries(Array.from(fields, ([, name, value]) => [name, value]));
 }
 
+/** A managed service that doesn't show its limit still has one. */
+const mayFillUp = (info: Info): boolean => info.maxmemory !== "0";
+
 /** Why jobs can't be trusted to this server. A `ConfigError` won't pass by itself. */
 export function objection(info: Info, mode: Target["mode"]): Error | undefined {
   if (Number.parseInt(info.redis_version ?? "", 10) < 7) {
@@ -26,13 +29,29 @@ export function objection(info: Info, mode: Target["mode"]): Error | undefined {
         : "this Redis is part of a Cluster: use a redis+cluster:// URL",
     );
   }
-  if (Number(info.maxmemory) > 0 && info.maxmemory_policy !== "noeviction") {
+  if (mayFillUp(info) && info.maxmemory_policy !== undefined && info.maxmemory_policy !== "noeviction") {
     return new ConfigError(
       `Redis's maxmemory-policy ${info.maxmemory_policy} would silently delete jobs: set it to noeviction`,
     );
   }
   if (info.loading === "1") return new Error("Redis is loading its data");
   if (mode !== "cluster" && info.role !== "master") return new Error("this Redis is a replica, not the primary");
+}
+
+export const isDurable = (info: Info): boolean => info.aof_enabled === "1";
+
+/** How these servers might lose jobs, though they are fit for use. */
+export function warningOf(infos: Info[]): string | undefined {
+  const warnings = [];
+  if (!infos.every(isDurable)) {
+    warnings.push(
+      "Redis keeps new jobs only in memory: a restart loses all since its last snapshot, if it takes any. Set appendonly yes.",
+    );
+  }
+  if (infos.some((info) => mayFillUp(info) && info.maxmemory_policy === undefined)) {
+    warnings.push("Redis doesn't show its maxmemory-policy. Any other than noeviction silently deletes jobs.");
+  }
+  return warnings.join(" ") || undefined;
 }
 
 const shown =

@@ -1,26 +1,49 @@
 import type { Page } from "../backend.ts";
-import type { Place } from "./keys.ts";
-import type { Runner } from "./runner.ts";
-import { scripts } from "./scripts.ts";
+import type { Shard } from "./keys.ts";
+import type { Services } from "./services.ts";
 
-/** Merges the shards' lists. Each is asked for a few times its share of the page, which is nearly always enough. */
-export async function listQueues(runner: Runner, shards: Place[], { limit, cursor = "" }: Page): Promise<string[]> {
-  const share = 4 + Math.ceil((2 * limit) / shards.length);
-  const answers = await Promise.all(
-    shards.map(({ keys, slot }) =>
-      runner.run(slot, (server) => server.run<[Buffer[], Buffer[]]>(scripts.list, keys, [cursor, share])),
-    ),
-  );
+/** Of an operation that answers, for each of its `shards`, at least the first `count` texts after `after`. */
+type ListInput = { name: string } & Record<string, unknown>;
 
-  const names = new Set<string>();
-  let completeTo: string | undefined;
-  for (const { reply } of answers) {
-    for (const name of reply.flat()) names.add(name.toString());
-    const cutAt = reply[0][share - 1]?.toString();
-    if (cutAt !== undefined && (completeTo === undefined || cutAt < completeTo)) completeTo = cutAt;
+/**
+ * The first `limit` texts after `after` in all these shards. Each is asked for a few times its share, which is nearly
+ * always enough. Then the one whose list ended earliest is asked for more, until the page is certain.
+ */
+export async function listAcross(
+  services: Services,
+  shards: Shard[],
+  input: ListInput,
+  after: string,
+  limit: number,
+): Promise<string[]> {
+  const found = new Set<string>();
+  /** For each shard that may have more, how far it has been read. */
+  const readTo = new Map<Shard, string>();
+
+  async function read(some: Shard[], from: string, count: number): Promise<void> {
+    const operation = { input: { ...input, shards: some.map(({ name }) => name), after: from, count }, size: count };
+    const lists = await services.calls.onStore<Buffer[][]>(some[0]!, operation);
+    for (const [index, shard] of some.entries()) {
+      const texts = [...new Set(lists[index]!.map(String))]
+        .filter((text) => text > from)
+        .sort()
+        .slice(0, count);
+      for (const text of texts) found.add(text);
+      if (texts.length === count) readTo.set(shard, texts.at(-1)!);
+      else readTo.delete(shard);
+    }
   }
 
-  const page = [...names].filter((name) => name > cursor && (completeTo === undefined || name <= completeTo)).sort();
-  if (completeTo === undefined || page.length >= limit) return page.slice(0, limit);
-  return page.concat(await listQueues(runner, shards, { limit: limit - page.length, cursor: completeTo }));
+  const share = Math.min(limit, 4 + Math.ceil((2 * limit) / shards.length));
+  await Promise.all(services.calls.together(shards, (shard) => shard).map((some) => read(some, after, share)));
+  for (;;) {
+    const [earliest] = [...readTo].sort(([, a], [, b]) => (a < b ? -1 : 1));
+    const certain = [...found].filter((text) => !earliest || text <= earliest[1]);
+    if (!earliest || certain.length >= limit) return certain.sort().slice(0, limit);
+    await read([earliest[0]], earliest[1], limit - certain.length);
+  }
+}
+
+export function listQueues(services: Services, { limit, cursor = "" }: Page): Promise<string[]> {
+  return listAcross(services, services.keys.shards, { name: "listQueues" }, cursor, limit);
 }

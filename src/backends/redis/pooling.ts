@@ -10,9 +10,9 @@ export function poolGroups(groups: NewJob[][], rules: Rules): NewJob[] | undefin
   return rules.maxLength === 0 && jobs.every((job) => !job.unique) ? jobs : undefined;
 }
 
-/** One ask for them all, if each is for one job and for the same time. */
+/** One ask for them all, if each is for one job on the same terms. */
 export function poolAsks(asks: Ask[]): Ask | undefined {
-  const { ttrMs } = asks[0]!;
-  if (!asks.every((ask) => ask.max === 1 && ask.ttrMs === ttrMs)) return undefined;
-  return { max: asks.length, maxBytes: Number.POSITIVE_INFINITY, ttrMs, round: false };
+  const { ttrMs, worker } = asks[0]!;
+  if (!asks.every((ask) => ask.max === 1 && ask.ttrMs === ttrMs && ask.worker === worker)) return undefined;
+  return { max: asks.length, maxBytes: Number.POSITIVE_INFINITY, ttrMs, round: false, worker };
 }

@@ -4,50 +4,59 @@ import type {
   Ask,
   ById,
   Counts,
+  Mark,
   Paged,
   PeekQuery,
   Queue,
   Report,
   Rules,
+  Selection,
   Settle,
   Stop,
   Sweep,
   Swept,
   Taken,
 } from "../backend.ts";
-import type { Job, NewJob, Reserved, Stored } from "../job.ts";
+import type { Job, NewJob, Outcome, Reserved, State, Stored } from "../job.ts";
 import { refusal } from "../refusals.ts";
-import { type Refused, readRefusal, readResult, readSettled, readStored } from "./answers.ts";
-import { loadBodies, withUploads } from "./bodies.ts";
-import type { Argument } from "./command.ts";
-import { readId } from "./ids.ts";
-import type { Place } from "./keys.ts";
+import type { Change } from "../store.ts";
+import { loadBodies } from "./bodies.ts";
+import { newNonce, readId } from "./ids.ts";
+import { NewJobs, readStored } from "./new-jobs.ts";
+import { always, type Operation, type Subject, scriptRulesOf } from "./operation.ts";
 import { poolAsks, poolGroups } from "./pooling.ts";
-import { readJobs, readReserved, type Shown, states } from "./record.ts";
-import { packAsks, packJob, packPut, packRules, packSettle } from "./requests.ts";
-import type { Ran, Runner } from "./runner.ts";
-import { type Script, scripts } from "./scripts.ts";
-import type { Server } from "./server.ts";
-import type { Subscriptions } from "./subscriptions.ts";
+import { bodyApart, readJobs, readReserved, type Shown } from "./record.ts";
+import { readRefusalOfGroup, readResults, unlessRefused } from "./refused.ts";
+import type { Services } from "./services.ts";
+import { settling } from "./settlements.ts";
+import { RedisStoreQueue } from "./store-queue.ts";
 
-type Finished<T> = [now: number, timedOut: number, buried: number, dropped: number, answer?: T];
+/** The end of a pause that has none. */
+const NEVER = 2 ** 48 - 1;
+/** What a step of a long walk costs, in jobs. */
+const SLICE = 500;
+/** Lua limits a command's arguments. */
+const MAX_KEYS_READ_AHEAD = 4000;
+
 type ReserveAnswer = [counts: number[], shown: Shown, nextDueMs: number];
-type JobAnswer = [refusal: number, shown: Shown, result?: Buffer | null];
-
-const readyCursor = /^[0-9a-f]{46}$/;
-const timeCursor = /^[0-9a-f]{24}$/;
+type CountsAnswer = [number, number, number, number, number, number, number, number, number, number, Buffer];
 
 export class RedisQueue implements Queue {
+  readonly store: RedisStoreQueue;
+  readonly #subject: Subject;
+
   constructor(
-    private readonly runner: Runner,
-    private readonly subscriptions: Subscriptions,
-    private readonly place: Place,
+    private readonly services: Services,
+    name: string,
     private readonly rules: Rules,
-    private readonly report: Report,
-  ) {}
+    report: Report,
+  ) {
+    this.#subject = { place: services.keys.placeOf(name), rules: scriptRulesOf(rules), report };
+    this.store = new RedisStoreQueue(services, this.#subject, rules);
+  }
 
   async put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
-    const pooled = poolGroups(groups, this.rules);
+    const pooled = groups.length > 1 && poolGroups(groups, this.rules);
     const stored = pooled && (await this.#put([pooled]))[0];
     const shares = groups.map((group) => group.length);
     // A conflict refuses the whole pool and stores nothing, so each group can still be judged by itself.
@@ -55,136 +64,182 @@ export class RedisQueue implements Queue {
   }
 
   async #put(groups: NewJob[][]): Promise<Result<Stored[]>[]> {
-    const { args, largeBodies } = packPut(groups);
-    return readStored(await this.#write<Buffer>(scripts.put, args, largeBodies), groups, this.rules.maxLength);
+    const jobs = new NewJobs(this.#subject.place);
+    const input = {
+      name: "put",
+      needsRoom: true,
+      groups: groups.map((group) => jobs.addGroup(group)),
+      keys: jobs.keys.size > 1 ? [...jobs.keys].slice(0, MAX_KEYS_READ_AHEAD) : undefined,
+      mayRepeat: jobs.mayRepeat,
+    };
+    const { attached, uploads, count: size } = jobs;
+    const answers = await this.#run<(number[] | Buffer)[]>({ input, attached, uploads, size, tellsOfChange: always });
+    return answers.map((answer, index) =>
+      Array.isArray(answer)
+        ? readStored(answer)
+        : readRefusalOfGroup(answer.toString(), groups[index]!.length, this.rules.maxLength),
+    );
   }
 
   async reserve(asks: Ask[]): Promise<Taken> {
     const pooled = poolAsks(asks);
-    const { reply, server } = await this.#run<ReserveAnswer>(scripts.reserve, [packAsks(pooled ? [pooled] : asks)]);
-    const [counts, shown, nextDueMs] = reply;
-    const taken = readReserved(shown);
-    const gone = await this.#deliver(taken, server);
+    const sent = pooled ? [pooled] : asks;
+    const wanted = sent.reduce((sum, ask) => sum + ask.max, 0);
+    const input = {
+      name: "reserve",
+      nonce: newNonce(),
+      wanted,
+      wantedOfLine: sent.reduce((sum, ask) => sum + (ask.round ? 1 : ask.max), 0),
+      asks: sent.map(({ max, maxBytes, ttrMs, round, worker }) => {
+        return { max, maxBytes, ttrMs: ttrMs || undefined, round: round || undefined, worker };
+      }),
+    };
+    // Most asks for many jobs get few.
+    const { answer, taken, gone } = await this.#take(input, Math.min(wanted, SLICE / 2));
+    const [counts, , nextDueMs] = answer;
     const jobs = shareOut(taken, pooled ? asks.map((ask) => ask.max) : counts);
-    if (gone.length > 0) return { jobs: jobs.map((list) => without(list, gone)), nextDueMs: 0 };
+    if (gone.length > 0) return { jobs: jobs.map((list) => list.filter((job) => !gone.includes(job))), nextDueMs: 0 };
     return nextDueMs < 0 || jobs.at(-1)!.length > 0 ? { jobs } : { jobs, nextDueMs };
   }
 
   async settle(items: Settle[]): Promise<Result<undefined>[]> {
-    return readSettled(await this.#write<Refused>(scripts.settle, packSettle(items, this.rules)), items.length);
+    try {
+      return readResults(await this.#run(settling(items, this.rules)), items.length);
+    } catch (error) {
+      const unreserves = items.filter((item) => item.action === "unreserve");
+      if (unreserves.length > 0) this.services.undelivered.repeat(this.#subject, settling(unreserves, this.rules));
+      throw error;
+    }
   }
 
   watch(wake: () => void): Stop {
-    return this.subscriptions.listen(this.place.keys[0]!, this.place.slot, wake);
+    const { key, shard } = this.#subject.place;
+    return this.services.subscriptions.listen(key, shard.slot, () => wake());
   }
 
   follow(id: string, changed: () => void): Stop {
-    return this.subscriptions.listen(`${this.place.keys[0]}|${readId(id).sequence}`, this.place.slot, changed);
+    const { key, shard } = this.#subject.place;
+    return this.services.subscriptions.listen(`${key}|${readId(id).sequence}`, shard.slot, () => changed());
   }
 
   async counts(): Promise<Counts> {
-    const { reply } = await this.#run<[number, number, number, number, number, number, number, number]>(scripts.counts);
-    const [ready, delayed, reserved, buried, keys, dropped, paused, oldestReadyAgeMs] = reply;
-    return { ready, delayed, reserved, buried, keys, dropped, paused: paused === 1, oldestReadyAgeMs };
+    const [ready, delayed, reserved, buried, pending, outbox, keys, dropped, pausedUntil, oldestReadyAgeMs, limit] =
+      await this.#run<CountsAnswer>({ input: { name: "counts" } });
+    const counts: Counts = {
+      ready,
+      delayed,
+      reserved,
+      buried,
+      pending,
+      outbox,
+      keys,
+      dropped,
+      paused: pausedUntil > 0,
+      oldestReadyAgeMs,
+    };
+    if (pausedUntil > 0 && pausedUntil < NEVER) counts.pausedUntil = pausedUntil;
+    if (limit.length > 0) counts.heldBy = limit.toString() as Counts["heldBy"];
+    return counts;
   }
 
-  async peek({ state, key = "", cursor, limit, maxBytes }: PeekQuery): Promise<Paged<Job>> {
-    if (cursor !== undefined && !(state === "ready" ? readyCursor : timeCursor).test(cursor)) {
-      throw refusal("bad_cursor");
-    }
-    const args = [states.indexOf(state), key, Buffer.from(cursor ?? "", "hex"), limit, maxBytes];
-    const [shown, next] = (await this.#run<[Shown, Buffer]>(scripts.peek, args)).reply;
-    const jobs = readJobs(shown);
-    return {
-      items: without(jobs, await loadBodies(this.runner, this.place, jobs)),
-      next: next.toString("hex") || undefined,
+  async mark(): Promise<Mark> {
+    return (await this.#run<number[]>({ input: { name: "mark" } })).join(".");
+  }
+
+  async peek(query: PeekQuery): Promise<Paged<Job>> {
+    const { limit, maxBytes, bodyStartBytes } = query;
+    const leavesLargeBodies = bodyStartBytes === 0;
+    const input = {
+      name: "peek",
+      selection: selectionOf(query),
+      limit: Math.min(limit, 2 * SLICE),
+      maxBytes,
+      leavesLargeBodies,
     };
+    const [shown, next] = await this.#run<[Shown, Buffer]>({
+      input,
+      attached: [readCursor(query.cursor)],
+      size: limit,
+    });
+    const jobs = readJobs(shown);
+    if (!leavesLargeBodies) await loadBodies(this.services.runner, this.#subject.place, jobs);
+    // A job was removed or replaced before its body could be read.
+    if (!leavesLargeBodies && jobs.some((job) => job.body === bodyApart)) return this.peek(query);
+    return { items: jobs, next: cursorOf(next) };
   }
 
   async sweep(what: Sweep): Promise<Swept> {
+    const step = { attached: [readCursor(what.cursor)], size: SLICE, tellsOfChange: always };
     if (what.action === "forget") {
-      return { count: 0, next: (await this.#write<number>(scripts.forget)) === 1 ? "more" : undefined };
+      const [next] = await this.#run<[Buffer]>({ ...step, input: { name: "forget", before: readMark(what.before) } });
+      return { count: 0, next: cursorOf(next) };
     }
-    const { action, state, key = "", cursor = "" } = what;
-    const args = [
-      action,
-      states.indexOf(state),
-      key,
-      Buffer.from(cursor, "hex"),
-      action === "kick" ? what.max : Infinity,
-    ];
-    const [count, next] = await this.#write<[number, Buffer]>(scripts.sweep, args);
-    return { count, next: next.toString("hex") || undefined };
+    const selection = { ...selectionOf(what), wholeQueue: what.action === "purge" && what.wholeQueue };
+    const input = { name: "sweep", action: what.action, selection, max: what.action === "kick" ? what.max : Infinity };
+    const [count, next] = await this.#run<[number, Buffer]>({ ...step, input });
+    return { count, next: cursorOf(next) };
   }
 
   async pause(forMs: number): Promise<void> {
-    await this.#write(scripts.pause, [forMs]);
+    await this.#run({ input: { name: "pause", forMs }, tellsOfChange: always });
   }
 
   readonly byId: ById = {
-    get: async (id) => {
-      const [, shown, result] = (await this.#onJob("get", id)).reply;
-      const jobs = readJobs(shown);
-      const job = theJob(jobs, await loadBodies(this.runner, this.place, jobs));
-      return result ? { ...job, result: readResult(result) } : job;
-    },
+    get: (id) => this.store.find(readId(id)),
     reserve: async (id, ttrMs) => {
-      const { reply, server } = await this.#onJob("reserve", id, ttrMs);
-      const jobs = readReserved(reply[1]);
-      return theJob(jobs, await this.#deliver(jobs, server));
+      const input = { name: "reserveById", nonce: newNonce(), ...readId(id), ttrMs: ttrMs || undefined };
+      const { taken, gone } = await this.#take(input, 1);
+      if (gone.length > 0) throw refusal("job_not_found");
+      return taken[0]!;
     },
-    kick: async (id) => this.runner.replicate((await this.#onJob("kick", id)).server),
-    cancel: async (id, force) => this.runner.replicate((await this.#onJob(force ? "force" : "cancel", id)).server),
+    kick: (id) => this.#change({ id, action: "kick" }),
+    cancel: (id, force) => this.#change({ id, action: "cancel", force }),
   };
 
-  async #onJob(action: string, id: string, ttrMs?: number): Promise<Ran<JobAnswer>> {
-    const ran = await this.#run<JobAnswer>(scripts.job, [action, packJob(id, ttrMs)]);
-    const refused = readRefusal(ran.reply[0]);
+  async #change(change: Change): Promise<void> {
+    const [refused] = await this.store.change([change]);
     if (refused) throw refused;
-    return ran;
   }
 
-  /**
-   * Finishes a reserve, and returns the jobs that were removed meanwhile. If that fails the jobs reach nobody, so they
-   * are given back rather than left to time out.
-   */
-  async #deliver(jobs: Reserved[], server: Server): Promise<Job[]> {
-    if (jobs.length === 0) return [];
+  /** Runs a reserve. `gone` are the jobs that were removed before their bodies could be read. */
+  async #take(
+    input: { name: string; nonce: number },
+    size: number,
+  ): Promise<{ answer: ReserveAnswer; taken: Reserved[]; gone: Job[] }> {
+    const { runner, undelivered } = this.services;
+    const sentAt = performance.now();
     try {
-      await this.runner.replicate(server);
-      return await loadBodies(this.runner, this.place, jobs);
+      const answer = await this.#run<ReserveAnswer>({ input, size, tellsOfChange: ([, shown]) => shown.length > 0 });
+      const taken = readReserved(answer[1]);
+      if (!taken.some((job) => job.body === bodyApart)) return { answer, taken, gone: [] };
+      const gone = await loadBodies(runner, this.#subject.place, taken).catch((problem) => {
+        throw runner.afterWrite(problem);
+      });
+      return { answer, taken, gone };
     } catch (error) {
-      const items = jobs.map(({ id, receipt }): Settle => ({ id, receipt, action: "unreserve" })).reverse();
-      this.#run(scripts.settle, packSettle(items, this.rules)).catch(() => {});
-      throw this.runner.afterWrite(error as Problem);
+      if ((error as Problem).code === "outcome_unknown")
+        undelivered.findAndGiveBack(this.#subject, input.nonce, sentAt);
+      throw error;
     }
   }
 
-  async #write<T>(script: Script, args?: Argument[], bodies?: Buffer[]): Promise<T> {
-    const { reply, server } = await this.#run<T>(script, args, bodies);
-    await this.runner.replicate(server);
-    return reply;
-  }
-
-  async #run<T>(script: Script, args: Argument[] = [], bodies: Buffer[] = []): Promise<Ran<T>> {
-    const { reply, server } = await this.runner.run(this.place.slot, (server) => {
-      const allArgs = [packRules(this.rules, server.deadline()), ...args];
-      const run = (uploads: string[]) => server.run<Finished<T>>(script, [...this.place.keys, ...uploads], allArgs);
-      return bodies.length > 0 ? withUploads(server, this.place, bodies, run) : run([]);
-    });
-    const [now, timedOut, buried, dropped, answer] = reply;
-    server.toldTime(now);
-    if (timedOut > 0) this.report("timedOut", timedOut);
-    if (buried > 0) this.report("buried", buried);
-    if (dropped > 0) this.report("dropped", dropped);
-    // A script gives no answer while it works through a backlog, or if it took the call for a late one.
-    return answer === undefined ? this.#run(script, args) : { reply: answer, server };
+  #run<Answer>(operation: Operation<Answer>): Promise<Answer> {
+    return this.services.calls.onQueue(this.#subject, operation).then(unlessRefused);
   }
 }
 
-const without = <T extends Job>(jobs: T[], gone: Job[]): T[] => jobs.filter((job) => !gone.includes(job));
+function readMark(mark: Mark | undefined): object | undefined {
+  const [createdAt, sequence] = mark?.split(".").map(Number) ?? [];
+  return mark === undefined ? undefined : { createdAt, sequence };
+}
 
-function theJob<T extends Job>(jobs: T[], gone: Job[]): T {
-  if (gone.length > 0) throw refusal("job_not_found");
-  return jobs[0]!;
+function selectionOf({ state, key, before }: Selection<State | Outcome>): object {
+  return { state, key: key || undefined, before: readMark(before) };
+}
+
+const cursorOf = (next: Buffer): string | undefined => next.toString("hex") || undefined;
+
+function readCursor(cursor: string | undefined): Buffer {
+  if (cursor !== undefined && !/^([0-9a-f]{2})+$/.test(cursor)) throw refusal("bad_cursor");
+  return Buffer.from(cursor ?? "", "hex");
 }

@@ -1,130 +1,114 @@
-import type { Job, NewJob, Reserved } from "../job.ts";
+import { type Job, type NewJob, outcomes, type Payload, type Reserved } from "../job.ts";
 import { idOf, receiptOf } from "./ids.ts";
+import { unpack } from "./message-pack.ts";
 
-// The layout of a stored job: a head, which scripts/parts/jobs.lua shares, and a content. Numbers are big-endian.
-
-export const states = ["ready", "delayed", "reserved", "buried", "completed", "cancelled", "dropped"] as const;
+// The layout of a stored job: a head, which scripts/parts/jobs.lua writes, and a content. Numbers are big-endian.
 
 /** A large body is stored apart from its job's content. */
 export const isLarge = (bodyBytes: number): boolean => bodyBytes > 2048;
 /** Stands in for such a body until it has been read. */
 export const bodyApart: Buffer = Buffer.alloc(0);
 
-const fixed = { createdAt: 0, priority: 6, ttrMs: 10, isLarge: 16, hasOptions: 17, end: 18 };
-const options = { maxAttempts: 0, ttlMs: 4, keepMs: 10, key: 16 };
-const history = {
-  state: 0,
-  priority: 2,
-  attempts: 6,
-  readyAt: 14,
-  endsAt: 20,
-  expiresAt: 32,
-  receipt: 38,
-  progress: 45,
-  reason: 53,
-};
-/** The content type is followed by the meta, and by the body unless that is large. */
+const FRESH_MARK = 0xf0;
+const fresh = { putAt: 1, priority: 7, ttrMs: 11, end: 17 };
+/** These follow the name of the state. */
+const full = { attempts: 0, tries: 4, readyAt: 14, endsAt: 20, firstReservedAt: 32, receipt: 38, worker: 45 };
+/** The content type is followed by the meta, the body unless that is large, and the extras. */
 const content = { bodyBytes: 0, metaLength: 4, typeLength: 6, type: 7 };
 
-/** Writes UTF-8 after a byte that gives its length, and returns where it ends. */
-export function writeText(buffer: Buffer, text: string, at: number): number {
-  const length = text === "" ? 0 : buffer.write(text, at + 1);
-  return buffer.writeUInt8(length, at) + length;
-}
-
-export function hasOptions({ maxAttempts, ttlMs, keepMs, key, unique }: NewJob): boolean {
-  return Boolean(maxAttempts || ttlMs || keepMs || key || unique);
-}
-
-/** A new head lacks its first field, the time, which the server adds. */
-export function newHeadLength(job: NewJob): number {
-  return fixed.end - fixed.priority + (hasOptions(job) ? options.key + 2 + Buffer.byteLength(job.key + job.unique) : 0);
-}
-
-/** Returns where it ends. */
-export function writeNewHead(buffer: Buffer, job: NewJob, at: number): number {
-  const start = at - fixed.priority;
-  const optionsAt = start + fixed.end;
-  buffer.writeUInt32BE(job.priority, start + fixed.priority);
-  buffer.writeUIntBE(job.ttrMs, start + fixed.ttrMs, 6);
-  buffer[start + fixed.isLarge] = Number(isLarge(job.body.length));
-  buffer[start + fixed.hasOptions] = Number(hasOptions(job));
-  if (!hasOptions(job)) return optionsAt;
-  buffer.writeUInt32BE(job.maxAttempts, optionsAt + options.maxAttempts);
-  buffer.writeUIntBE(job.ttlMs, optionsAt + options.ttlMs, 6);
-  buffer.writeUIntBE(job.keepMs, optionsAt + options.keepMs, 6);
-  return writeText(buffer, job.unique, writeText(buffer, job.key, optionsAt + options.key));
-}
-
-export function packContent({ contentType, meta, body }: NewJob): Buffer {
+export function packContent({ contentType, meta, body, extras }: NewJob): Buffer {
   const metaAt = content.type + contentType.length;
   const bodyAt = metaAt + (meta ? Buffer.byteLength(meta) : 0);
-  const packed = Buffer.allocUnsafe(isLarge(body.length) ? bodyAt : bodyAt + body.length);
+  const extrasAt = isLarge(body.length) ? bodyAt : bodyAt + body.length;
+  const packed = Buffer.allocUnsafe(extrasAt + (extras ? Buffer.byteLength(extras) : 0));
   packed.writeUInt32BE(body.length, content.bodyBytes);
   packed.writeUInt16BE(bodyAt - metaAt, content.metaLength);
   packed.writeUInt8(contentType.length, content.typeLength);
   if (contentType) packed.write(contentType, content.type, "latin1");
   if (meta) packed.write(meta, metaAt);
   if (!isLarge(body.length)) packed.set(body, bodyAt);
+  if (extras) packed.write(extras, extrasAt);
   return packed;
+}
+
+export function packResult({ contentType, body }: Payload): Buffer {
+  return Buffer.concat([Buffer.of(contentType.length), Buffer.from(contentType, "latin1"), body]);
+}
+
+export function readResult(result: Buffer): Payload {
+  const bodyAt = 1 + result[0]!;
+  return { body: result.subarray(bodyAt), contentType: result.toString("latin1", 1, bodyAt) };
+}
+
+/** Most details have the name and meaning of a field of `Job`. These are the scripts' own. */
+type Details = Omit<Partial<Job>, "lacks"> & { lacks?: string; isLarge?: true; slot?: string; was?: unknown };
+
+function addDetails(job: Job, { lacks = "", at, delayMs, isLarge, slot, was, ...fields }: Details): void {
+  Object.assign(job, fields);
+  if (job.state !== "pending") return;
+  Object.assign(job, { at, delayMs, lacks: [...lacks].flatMap((mark, signal) => (mark === "1" ? [signal] : [])) });
+}
+
+/** Returns where the details begin. */
+function addHistory(job: Reserved, head: Buffer): number {
+  const at = fresh.end + 1 + head[fresh.end]!;
+  job.state = head.toString("latin1", fresh.end + 1, at) as Job["state"];
+  job.attempts = head.readUInt32BE(at + full.attempts);
+  job.tries = head.readUInt32BE(at + full.tries);
+  job.readyAt = head.readUIntBE(at + full.readyAt, 6);
+  job.firstReservedAt = head.readUIntBE(at + full.firstReservedAt, 6);
+  job.receipt = head.toString("hex", at + full.receipt, at + full.worker);
+  const endsAt = head.readUIntBE(at + full.endsAt, 6);
+  if (job.state === "reserved") job.reservedUntil = endsAt;
+  else if (job.state === "buried") job.buriedAt = endsAt;
+  else if (job.state === "pending") job.readyAt = 0;
+  else if (outcomes.some((outcome) => outcome === job.state)) job.finishedAt = endsAt;
+  const workerAt = at + full.worker + 2;
+  const end = workerAt + head.readUInt16BE(at + full.worker);
+  if (end > workerAt) job.worker = head.toString("utf8", workerAt, end);
+  return end;
 }
 
 /** What the jobs of a lot share. `id` and `receipt` are the parts that they share of those. */
 function readHead(head: Buffer): Reserved {
-  const createdAt = head.readUIntBE(fixed.createdAt, 6);
+  const putAt = head.readUIntBE(fresh.putAt, 6);
   const job: Reserved = {
-    id: head.toString("hex", fixed.createdAt, fixed.priority),
+    id: head.toString("hex", fresh.putAt, fresh.priority),
     receipt: "",
     state: "ready",
     body: bodyApart,
     contentType: "",
     meta: "",
-    priority: head.readUInt32BE(fixed.priority),
+    priority: head.readUInt32BE(fresh.priority),
     attempts: 0,
-    ttrMs: head.readUIntBE(fixed.ttrMs, 6),
-    createdAt,
-    readyAt: createdAt,
+    tries: 0,
+    ttrMs: head.readUIntBE(fresh.ttrMs, 6),
+    createdAt: putAt,
+    readyAt: putAt,
+    firstReservedAt: 0,
   };
-
-  let at = fixed.end;
-  if (head[fixed.hasOptions]) {
-    const ttlMs = head.readUIntBE(at + options.ttlMs, 6);
-    const keyAt = at + options.key;
-    const uniqueAt = keyAt + 1 + head[keyAt]!;
-    job.key = head.toString("utf8", keyAt + 1, uniqueAt);
-    job.keepMs = head.readUIntBE(at + options.keepMs, 6);
-    job.expiresAt = ttlMs && createdAt + ttlMs;
-    at = uniqueAt + 1 + head[uniqueAt]!;
-  }
-  if (at === head.length) return job;
-
-  job.state = states[head[at + history.state]!]!;
-  job.priority = head.readUInt32BE(at + history.priority);
-  job.attempts = head.readUInt32BE(at + history.attempts);
-  job.readyAt = head.readUIntBE(at + history.readyAt, 6);
-  job.receipt = head.toString("hex", at + history.receipt, at + history.progress);
-  if (job.expiresAt) job.expiresAt = head.readUIntBE(at + history.expiresAt, 6);
-  if (job.state === "reserved") job.reservedUntil = head.readUIntBE(at + history.endsAt, 6);
-  if (job.state === "buried") job.buriedAt = head.readUIntBE(at + history.endsAt, 6);
-  const progress = head.readDoubleBE(at + history.progress);
-  if (progress >= 0) job.progress = progress;
-  if (head.length > at + history.reason) job.reason = head.toString("utf8", at + history.reason);
+  const detailsAt = head[0] === FRESH_MARK ? fresh.end : addHistory(job, head);
+  if (detailsAt < head.length) addDetails(job, unpack(head.subarray(detailsAt)));
   return job;
 }
 
 function readJob(shared: Reserved, sequence: number, packed: Buffer): Reserved {
   const job = { ...shared };
+  const bodyBytes = packed.readUInt32BE(content.bodyBytes);
   const metaAt = content.type + packed[content.typeLength]!;
   const bodyAt = metaAt + packed.readUInt16BE(content.metaLength);
+  const extrasAt = isLarge(bodyBytes) ? bodyAt : bodyAt + bodyBytes;
   job.id = idOf(shared.id, sequence);
   job.receipt = receiptOf(shared.receipt, job.id);
   if (metaAt > content.type) job.contentType = packed.toString("latin1", content.type, metaAt);
   if (bodyAt > metaAt) job.meta = packed.toString("utf8", metaAt, bodyAt);
-  if (!isLarge(packed.readUInt32BE(content.bodyBytes))) job.body = packed.subarray(bodyAt);
+  if (isLarge(bodyBytes)) job.bodyBytes = bodyBytes;
+  else job.body = packed.subarray(bodyAt, extrasAt);
+  if (packed.length > extrasAt) job.extras = packed.toString("utf8", extrasAt);
   return job;
 }
 
-/** Jobs as `showJobs` gives them: for each lot its first sequence number and its head, then each job's content. */
+/** Jobs as `jobs.show` gives them: for each lot its first sequence number and its head, then each job's content. */
 export type Shown = (number | Buffer)[];
 
 export function readReserved(shown: Shown): Reserved[] {
@@ -138,4 +122,8 @@ export function readReserved(shown: Shown): Reserved[] {
 }
 
 /** For those who only look, and so must not learn a receipt. */
-export const readJobs = (shown: Shown): Job[] => readReserved(shown).map(({ receipt: _, ...job }) => job);
+export function readJobs(shown: Shown): Job[] {
+  const jobs: (Job & { receipt?: string })[] = readReserved(shown);
+  for (const job of jobs) job.receipt = undefined;
+  return jobs;
+}

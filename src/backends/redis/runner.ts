@@ -11,6 +11,8 @@ const slotMoving = /^(MOVED|ASK|TRYAGAIN) /;
 const full = /^OOM |^MISCONF .*No space left/;
 const refused = /^(READONLY|LOADING|MASTERDOWN|CLUSTERDOWN|NOREPLICAS|MISCONF|BUSY|NOAUTH|NOPERM) /;
 
+export const AT_MAXMEMORY = "Redis is at its maxmemory";
+
 const SLOT_RETRY_MS = 20;
 
 export interface Ran<T> {
@@ -56,6 +58,11 @@ export class Runner {
     if (holding < replicas) throw health.outcomeUnknown(`only ${holding} of ${replicas} replicas confirmed it in time`);
   }
 
+  /** Whether one script may use the keys of several slots. */
+  get spansSlots(): boolean {
+    return this.topology.spansSlots();
+  }
+
   /** A later step of a call has failed, so it can't be said that nothing was done. */
   afterWrite(problem: Problem): Problem {
     return problem.code === "outcome_unknown" ? problem : this.options.health.outcomeUnknown("Redis stopped answering");
@@ -67,13 +74,7 @@ export class Runner {
     if (error instanceof NotSent) return health.unavailable(message);
     if (!(error instanceof ReplyError)) return health.outcomeUnknown(message);
 
-    const [, stored, known] = /^FORMAT (\d+) (\d+)/.exec(message) ?? [];
-    if (stored) {
-      return health.unavailable(
-        `this queue is stored in format ${stored}, and this jobgate knows only format ${known}: upgrade jobgate`,
-      );
-    }
-    if (full.test(message)) return health.full(message.startsWith("OOM") ? "Redis is at its maxmemory" : message);
+    if (full.test(message)) return health.full(message.startsWith("OOM") ? AT_MAXMEMORY : message);
     // It was demoted. Connecting again finds the primary, through the Sentinels or a name that has moved.
     if (message.startsWith("READONLY")) server.commands.drop(new Error("this Redis has become a replica"));
     return refused.test(message) ? health.unavailable(message) : health.outcomeUnknown(message);

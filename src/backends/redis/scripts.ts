@@ -1,41 +1,33 @@
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename } from "node:path";
 
-export interface Script {
-  source: string;
-  sha: string;
-}
+const folder = new URL("./scripts/", import.meta.url);
+const read = (path: string): string => readFileSync(new URL(path, folder), "utf8");
 
 /**
- * Replaces each `--#include NAME` with scripts/parts/NAME.lua, the first time that it is named.
- *
- * What follows a part goes into a function of its own, which `load` closes. For each variable that a function
- * captures, Lua searches a list of all those in the same scope; in one scope that takes a tenth of a short call.
- * The price is that the rest of a script can use at most 60 names from the parts before it.
+ * Joins the Lua files into one script, and gives them the `require` that Redis lacks: by file name, with the file's
+ * own scope. Redis keeps nothing between calls, so a call pays for defining only the files that it requires.
  */
-function expand(path: string, included: Set<string>): string {
-  const text = readFileSync(new URL(`./scripts/${path}.lua`, import.meta.url), "utf8");
-  return text.replace(/^--#include (\w+)/gm, (_line, part: string) =>
-    included.has(part) ? "" : `${expand(`parts/${part}`, included.add(part))}return (function()`,
+function bundle(): string {
+  const paths = ["parts/", "operations/", "store/"].flatMap((directory) =>
+    readdirSync(new URL(directory, folder))
+      .sort()
+      .map((file) => directory + file),
   );
+  const branches = paths.map((path) => `if name == "${basename(path, ".lua")}" then\n${read(path)}`);
+  return `local loaded, define = {}, nil
+local function require(name)
+  loaded[name] = loaded[name] or define(name)
+  return loaded[name]
+end
+function define(name)
+${branches.join("else")}end
+end
+${read("main.lua")}`;
 }
 
-function load(name: string): Script {
-  const included = new Set<string>();
-  const source = expand(name, included) + "end)()".repeat(included.size);
-  return { source, sha: createHash("sha1").update(source).digest("hex") };
-}
+const source = bundle();
 
-export const scripts = {
-  put: load("put"),
-  reserve: load("reserve"),
-  settle: load("settle"),
-  counts: load("counts"),
-  peek: load("peek"),
-  sweep: load("sweep"),
-  forget: load("forget"),
-  pause: load("pause"),
-  job: load("job"),
-  list: load("list"),
-  check: load("check"),
-};
+export const mainScript = { source, sha: createHash("sha1").update(source).digest("hex") };
+export const checkScript = read("check.lua");

@@ -1,50 +1,34 @@
-import { isIP } from "node:net";
-import type { RedisOptions } from "ioredis";
-import { ConfigError } from "../../errors/problem.ts";
+import { ReplyError } from "ioredis";
 import type { BackendOptions } from "../backend.ts";
 import type { Argument } from "./command.ts";
 import { Connection, type ConnectionOptions, type Send } from "./connection.ts";
 import { type Info, objection, readInfo } from "./info.ts";
-import { type Script, scripts } from "./scripts.ts";
+import type { Keys } from "./keys.ts";
+import { pack } from "./message-pack.ts";
+import { checkRights } from "./rights.ts";
+import { mainScript } from "./scripts.ts";
+import { socketOptions } from "./socket-options.ts";
 import type { Address, Target } from "./url.ts";
 
 export interface ServerOptions extends BackendOptions {
-  prefix: string;
+  keys: Keys;
   target: Target;
   /** A connection came up or went down, or a slot has another owner. */
   changed(): void;
-  message(channel: string): void;
+  message(channel: string, text: string): void;
 }
 
-function redisOptions({ target, tls, connectTimeoutMs }: ServerOptions, address: Address): RedisOptions {
-  const { username, password, sentinelUsername, sentinelPassword } = target;
-  const secure = target.secure || tls !== undefined;
-  const login = { username, password };
-  if (target.mode !== "sentinel") {
-    const servername = isIP(address.host) ? undefined : address.host;
-    return { ...login, ...address, tls: secure ? { ...tls, servername } : undefined };
-  }
-  return {
-    ...login,
-    name: target.primary,
-    sentinels: target.addresses,
-    sentinelUsername,
-    sentinelPassword,
-    tls,
-    sentinelTLS: tls,
-    enableTLSForSentinelMode: secure,
-    // A frozen primary closes no socket, so only the Sentinels can say that it has been replaced.
-    failoverDetector: true,
-    sentinelReconnectStrategy: () => 500,
-    sentinelRetryStrategy: () => null,
-    sentinelCommandTimeout: Math.min(connectTimeoutMs, 1000),
-  };
-}
+/** Redis's `timeout` closes a connection that is silent for as little as a second. */
+const HEARTBEAT_MS = 450;
 
 /** One Redis, or whichever the Sentinels name: a connection for commands and, once needed, one for messages. */
 export class Server {
   readonly commands: Connection;
+  /** Whether one script may use the keys of several slots. Some services show a sharded database as one server. */
+  spansSlots = false;
   #subscriber: Connection | undefined;
+  readonly #heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS).unref();
+  #wasUsed = false;
   /** How far its clock is ahead of `performance.now()`, at the least. */
   #clockLeadMs = 0;
   #lastWait: Promise<unknown> = Promise.resolve();
@@ -65,15 +49,21 @@ export class Server {
   }
 
   get subscriber(): Connection {
-    this.#subscriber ??= this.#connect({ changed: this.options.changed, message: this.options.message });
+    this.#subscriber ??= this.#connect({
+      // Redis's `timeout` spares a connection that has a subscription.
+      prepare: async (send) => void (await send("subscribe", [this.options.keys.silentChannel])),
+      changed: this.options.changed,
+      message: this.options.message,
+    });
     return this.#subscriber;
   }
 
-  run<T>(script: Script, keys: string[], args: Argument[]): Promise<T> {
-    return this.commands.send("evalsha", [script.sha, keys.length, ...keys, ...args]).catch((error: Error) => {
+  runScript(key: string, args: Argument[]): Promise<unknown> {
+    this.#wasUsed = true;
+    return this.commands.send("evalsha", [mainScript.sha, 1, key, ...args]).catch((error: Error) => {
       if (!error.message.startsWith("NOSCRIPT")) throw error;
-      return this.commands.send("eval", [script.source, keys.length, ...keys, ...args]);
-    }) as Promise<T>;
+      return this.commands.send("eval", [mainScript.source, 1, key, ...args]);
+    });
   }
 
   toldTime(now: number): void {
@@ -114,6 +104,7 @@ export class Server {
   }
 
   close(): void {
+    clearInterval(this.#heartbeat);
     this.commands.close();
     this.#subscriber?.close();
   }
@@ -121,7 +112,7 @@ export class Server {
   #connect(handlers: Pick<ConnectionOptions, "prepare" | "changed" | "message">): Connection {
     const { connectTimeoutMs, timeoutMs, gatewayId } = this.options;
     return new Connection({
-      redis: redisOptions(this.options, this.address),
+      redis: socketOptions(this.options, this.address),
       name: `jobgate-${gatewayId}`,
       connectTimeoutMs,
       timeoutMs,
@@ -129,17 +120,33 @@ export class Server {
     });
   }
 
+  #beat(): void {
+    // If this fails, the connection says so itself.
+    if (!this.#wasUsed && this.commands.up) this.commands.send("time").catch(() => {});
+    this.#wasUsed = false;
+  }
+
   async #prepare(send: Send): Promise<void> {
-    const { target, prefix } = this.options;
+    const { target } = this.options;
     const error = objection(await readInfo(send), target.mode);
     if (error) throw error;
     // Left to ioredis, a refused SELECT would go on with database 0.
     if (target.db > 0) await send("select", [target.db]);
-    const refused = (await send("eval", [scripts.check.source, 0, `${prefix}{0}queue`])) as Buffer[];
-    if (refused.length > 0) {
-      throw new ConfigError(`this Redis user may not run ${refused.join(", ")} on ${prefix}*: widen its ACL rule`);
-    }
+    await checkRights(send, this.options);
+    if (target.mode !== "cluster") this.spansSlots = await this.#runsAcrossSlots(send);
     const [seconds, microseconds] = (await send("time")) as Buffer[];
     this.toldTime(Number(seconds) * 1000 + Number(microseconds) / 1000);
+  }
+
+  /** Finds out by a call without operations, which also loads the script. */
+  #runsAcrossSlots(send: Send): Promise<boolean> {
+    const keys = this.options.keys.shards.map((shard) => shard.absentKey);
+    return send("eval", [mainScript.source, keys.length, ...keys, pack({ sections: [] })]).then(
+      () => true,
+      (error) => {
+        if (!(error instanceof ReplyError)) throw error;
+        return !error.message.includes("CROSSSLOT");
+      },
+    );
   }
 }

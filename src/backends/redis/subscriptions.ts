@@ -1,14 +1,18 @@
 import type { Stop } from "../backend.ts";
 import type { Connection } from "./connection.ts";
-import type { Server } from "./server.ts";
+import type { Topology } from "./topology.ts";
 
 /** A busy queue's waiters come and go all the time, so a subscription outlasts its last listener by this much. */
 const LINGER_MS = 1000;
 
+/** Gets the text of a message, or nothing if some may have been missed. */
+type Listener = (text?: string) => void;
+
 interface Channel {
   name: string;
-  slot: number;
-  listeners: Set<() => void>;
+  /** None for a channel that any node may publish on, since a Cluster passes each message to all. */
+  slot: number | undefined;
+  listeners: Set<Listener>;
   /** The socket that SUBSCRIBE went to, and whether it has been answered. */
   via?: { subscriber: Connection; epoch: number; confirmed: boolean };
   linger?: NodeJS.Timeout;
@@ -18,13 +22,13 @@ interface Channel {
 export class Subscriptions {
   readonly #channels = new Map<string, Channel>();
 
-  constructor(private readonly ownerOf: (slot: number) => Server | undefined) {}
+  constructor(private readonly topology: Topology) {}
 
   /** The first call comes once the channel is being listened to. */
-  listen(name: string, slot: number, callback: () => void): Stop {
+  listen(name: string, slot: number | undefined, callback: Listener): Stop {
     const channel = this.#channels.get(name) ?? { name, slot, listeners: new Set() };
     this.#channels.set(name, channel);
-    const listener = () => callback();
+    const listener: Listener = (text) => callback(text);
     channel.listeners.add(listener);
     clearTimeout(channel.linger);
     if (channel.via?.confirmed) queueMicrotask(() => channel.listeners.has(listener) && listener());
@@ -39,17 +43,27 @@ export class Subscriptions {
     };
   }
 
-  deliver(name: string): void {
-    for (const listener of [...(this.#channels.get(name)?.listeners ?? [])]) listener();
+  deliver(name: string, text?: string): void {
+    for (const listener of [...(this.#channels.get(name)?.listeners ?? [])]) listener(text);
   }
 
   /** A connection or a slot's owner has changed. */
   renew(): void {
-    for (const channel of this.#channels.values()) this.#subscribe(channel);
+    for (const channel of this.#channels.values()) {
+      const { via } = channel;
+      this.#subscribe(channel);
+      // What another node published while it was cut off has not come here.
+      const isStillHeard = via === channel.via && via?.confirmed && via.subscriber.up;
+      if (channel.slot === undefined && isStillHeard) this.deliver(channel.name);
+    }
   }
 
   #subscribe(channel: Channel): void {
-    const server = this.ownerOf(channel.slot);
+    const { topology } = this;
+    const server =
+      channel.slot === undefined
+        ? topology.primaries().find(({ commands }) => commands.up)
+        : topology.ownerOf(channel.slot);
     // Waiting for both connections means that a listener which is called can act on it.
     if (!server?.commands.up || !server.subscriber.up) return;
     const { subscriber } = server;

@@ -8,6 +8,8 @@ export interface Topology {
   /** The servers that take writes or, while those aren't known, the ones being asked. */
   primaries(): Server[];
   ownerOf(slot: number): Server | undefined;
+  /** Whether one script may use the keys of several slots. */
+  spansSlots(): boolean;
   /** This server said that a slot is elsewhere. */
   redirected(by: Server): void;
   close(): void;
@@ -19,6 +21,7 @@ export function onePrimary(options: ServerOptions): Topology {
     started: server.commands.started,
     primaries: () => [server],
     ownerOf: () => server,
+    spansSlots: () => server.spansSlots,
     redirected() {},
     close: () => server.close(),
   };
@@ -51,6 +54,10 @@ export class Cluster implements Topology {
 
   ownerOf(slot: number): Server | undefined {
     return this.#ranges.find(({ first, last }) => first <= slot && slot <= last)?.owner;
+  }
+
+  spansSlots(): boolean {
+    return false;
   }
 
   redirected(by: Server): void {

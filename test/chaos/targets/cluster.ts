@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { queuePlace } from "../../../src/backends/redis/keys.ts";
+import { Keys } from "../../../src/backends/redis/keys.ts";
 import { redisCall, startRedisCluster, until } from "../../support/servers.ts";
 import { gatewayFaults, serverFaults } from "../faults.ts";
 import { cutByRedis, fullRedis, syncing } from "./redis.ts";
@@ -11,7 +11,7 @@ export function queueOnEach(nodes, label) {
   const found = [];
   for (let suffix = 0; found.length < nodes; suffix++) {
     const name = `${label}-${suffix}`;
-    const { slot } = queuePlace("jobgate:", name);
+    const { slot } = new Keys().shardOf(name);
     if (Math.floor((slot * nodes) / SLOTS) === found.length) found.push({ name, slot });
   }
   return found;

@@ -1,168 +1,166 @@
--- A job is a head in the hash `heads` and a content in `contents`, both under its sequence number. record.ts reads and
--- writes the same layouts. Lua hashes every string that it makes, so all that no rule needs is in the content, which
--- scripts pass on whole and never change.
+-- A job is a head in the hash `heads` and a content in `contents`, both under its sequence number. record.ts reads both.
+-- Lua hashes every string that it makes, so all that no rule needs is in the content, which scripts pass on whole.
 --
--- A head starts with what never changes: FIXED, and OPTIONS if it has any. HISTORY and the reason follow once there is
--- more to say than "ready since its put".
+-- A head is FRESH while there is no more to say than "ready since its put", else FULL. Then come its `details`, a
+-- MessagePack map of whatever most jobs lack: options, reason, failures and so on. A new field goes there.
 --
--- A lot is `count` plain jobs whose numbers follow each other and whose heads are equal. One table stands for them
--- all, so the rules run once for a whole batch. Plain means without options and with a small body.
---#include queue
---#include writes
+-- A lot is `count` jobs without details whose numbers follow each other and whose heads are equal. One table stands
+-- for them all, so the rules run once for a whole batch.
+local writes = require("writes")
 
-local FIXED = ">I6I4I6BB"
-local OPTIONS = ">I4I6I6Bc0Bc0"
-local HISTORY = ">BBI4I4I4I6I6I6I6I7d"
+local FRESH, FRESH_MARK = ">BI6I4I6", 0xF0
+local FULL, FULL_MARK = ">BI6I4I6Bc0I4I4I6I6I6I6I6I7I2c0", 0xF1
+-- Shared by all jobs that have none, so only `note` may write details.
+local NO_DETAILS = {}
 
-local READY, DELAYED, RESERVED, BURIED, COMPLETED, CANCELLED, DROPPED = 0, 1, 2, 3, 4, 5, 6
-local NO_SLOT, SLOT, NEW_SLOT = 0, 1, 2
-local NO_OPTIONS = { maxAttempts = 0, ttlMs = 0, keepMs = 0, key = "", unique = "" }
-
-local headsKey, contentsKey = base .. "heads", base .. "contents"
--- What has been read, by sequence number. The head of a job that doesn't exist is `false`.
-local heads, contents = {}, {}
-
-local function decodeJob(sequence, head)
-  local createdAt, priority, ttrMs, isLarge, hasOptions, at = decode(FIXED, head)
-  local options, expiresAt = NO_OPTIONS, 0
-  if hasOptions == 1 then
-    local maxAttempts, ttlMs, keepMs, key, unique, after = decode(OPTIONS, head, at)
-    options = { maxAttempts = maxAttempts, ttlMs = ttlMs, keepMs = keepMs, key = key, unique = unique }
-    expiresAt, at = ttlMs > 0 and createdAt + ttlMs or 0, after
-  end
-  local fixedLength = at - 1
-  local state, slot, attempts, tries, readyAt, endsAt, leaseMs, receipt, progress, reason =
-    READY, NO_SLOT, 0, 0, createdAt, 0, 0, 0, -1, ""
-  if #head > fixedLength then
-    state, slot, priority, attempts, tries, readyAt, endsAt, leaseMs, expiresAt, receipt, progress, at =
-      decode(HISTORY, head, at)
-    if at <= #head then
-      reason = sub(head, at)
-    end
-  end
+local function create(sequence, putAt, priority, ttrMs, details)
   return {
     sequence = sequence,
     count = 1,
-    head = head,
-    fixedLength = fixedLength,
-    createdAt = createdAt,
-    ttrMs = ttrMs,
-    isLarge = isLarge == 1,
-    options = options,
-    state = state,
-    slot = slot,
+    -- With the sequence number it makes the id.
+    putAt = putAt,
     priority = priority,
-    attempts = attempts,
+    ttrMs = ttrMs,
+    details = details or NO_DETAILS,
+    state = "ready",
+    attempts = 0,
     -- Deliveries since the put or the last kick.
-    tries = tries,
-    readyAt = readyAt,
-    -- When its reservation runs out, or when it was buried.
-    endsAt = endsAt,
-    leaseMs = leaseMs,
-    expiresAt = expiresAt,
-    receipt = receipt,
-    progress = progress,
-    reason = reason,
+    tries = 0,
+    -- The queue's sequence number when the job entered its state, or 0 if it was put in that state.
+    since = 0,
+    readyAt = putAt,
+    -- When its reservation runs out, or when it was buried or ended.
+    endsAt = 0,
+    leaseMs = 0,
+    firstReservedAt = 0,
+    receipt = 0,
+    worker = "",
   }
 end
 
-local function encodeJob(job)
-  local fixed = #job.head == job.fixedLength and job.head or sub(job.head, 1, job.fixedLength)
-  job.head = fixed
-    .. encode(HISTORY, job.state, job.slot, job.priority, job.attempts, job.tries, job.readyAt, job.endsAt,
-      job.leaseMs, job.expiresAt, job.receipt, job.progress)
-    .. job.reason
-  if job.options.keepMs > 0 then
-    effects.changed[job.sequence] = true
+local function decode(sequence, head)
+  local mark, job, detailsAt = string.byte(head), create(sequence, 0, 0, 0), nil
+  if mark == FRESH_MARK then
+    mark, job.putAt, job.priority, job.ttrMs, detailsAt = struct.unpack(FRESH, head)
+    job.readyAt = job.putAt
+  elseif mark == FULL_MARK then
+    mark, job.putAt, job.priority, job.ttrMs, job.state, job.attempts, job.tries, job.since, job.readyAt, job.endsAt,
+      job.leaseMs, job.firstReservedAt, job.receipt, job.worker, detailsAt = struct.unpack(FULL, head)
+  else
+    return require("format1").readHead(head, job)
   end
-  return job.head
-end
-
-local function lastOf(job)
-  return job.sequence + job.count - 1
-end
-
-local function saveJob(job)
-  local head = encodeJob(job)
-  local command, at = gather("HSET", headsKey, 2 * job.count)
-  for sequence = job.sequence, lastOf(job) do
-    heads[sequence] = head
-    command[at], command[at + 1], at = encode(">I6", sequence), head, at + 2
+  if detailsAt <= #head then
+    job.details = cmsgpack.unpack(string.sub(head, detailsAt))
   end
+  return job
 end
 
-local function deleteJob(job)
-  local ofHeads, headsAt = gather("HDEL", headsKey, job.count)
-  local ofContents, contentsAt = gather("HDEL", contentsKey, job.count)
-  for i = 0, job.count - 1 do
-    local field = encode(">I6", job.sequence + i)
-    heads[job.sequence + i], ofHeads[headsAt + i], ofContents[contentsAt + i] = false, field, field
-  end
+local function encode(job, isFresh)
+  local state, worker = job.state, job.state == "reserved" and job.worker or ""
+  local head = isFresh and struct.pack(FRESH, FRESH_MARK, job.putAt, job.priority, job.ttrMs)
+    or struct.pack(FULL, FULL_MARK, job.putAt, job.priority, job.ttrMs, #state, state, job.attempts, job.tries,
+      job.since, job.readyAt, job.endsAt, job.leaseMs, job.firstReservedAt, job.receipt, #worker, worker)
+  return job.details ~= NO_DETAILS and next(job.details) and head .. cmsgpack.pack(job.details) or head
 end
 
--- Reads many jobs in one call, ahead of `loadJob` and `loadContent`.
-local function readJobs(sequences, withContents)
-  for before = 0, #sequences - 1, MAX_ARGUMENTS do
-    local fields = {}
-    for i = 1, min(#sequences - before, MAX_ARGUMENTS) do
-      fields[i] = encode(">I6", sequences[before + i])
+local function tellFollowers(queue, job)
+  queue.followed = queue.followed or {}
+  queue.followed[job.sequence] = true
+end
+
+-- Reads many jobs in one command, ahead of `load` and `contentOf`.
+local function read(queue, sequences, withContents)
+  local heads, contents, pack, at = queue.heads, queue.contents, struct.pack, 1
+  while sequences[at] do
+    local unread, fields, count = {}, {}, 0
+    while sequences[at] and count < 4000 do
+      local sequence = sequences[at]
+      if heads[sequence] == nil or (withContents and not contents[sequence]) then
+        count = count + 1
+        unread[count], fields[count] = sequence, pack(">I6", sequence)
+      end
+      at = at + 1
     end
-    local foundHeads = call("HMGET", headsKey, unpack(fields))
-    local foundContents = withContents and call("HMGET", contentsKey, unpack(fields))
-    for i = 1, #fields do
-      local sequence = sequences[before + i]
-      heads[sequence] = foundHeads[i]
+    local foundHeads = count > 0 and writes.after("HMGET", queue.base .. "heads", unpack(fields))
+    local foundContents = count > 0 and withContents and writes.after("HMGET", queue.base .. "contents", unpack(fields))
+    for i = 1, count do
+      heads[unread[i]] = foundHeads[i]
       if withContents then
-        contents[sequence] = foundContents[i]
+        contents[unread[i]] = foundContents[i]
       end
     end
   end
 end
 
-local function loadJob(sequence)
-  if heads[sequence] == nil then
-    readJobs({ sequence })
+local function contentOf(queue, sequence)
+  if not queue.contents[sequence] then
+    queue.contents[sequence] = writes.after("HGET", queue.base .. "contents", struct.pack(">I6", sequence))
   end
-  return heads[sequence] and decodeJob(sequence, heads[sequence])
+  return queue.contents[sequence]
 end
 
--- Loops over a lot look in `contents` first, which saves them a call for each job.
-local function loadContent(sequence)
-  if not contents[sequence] then
-    contents[sequence] = call("HGET", contentsKey, encode(">I6", sequence))
-  end
-  return contents[sequence]
-end
+return {
+  NO_DETAILS = NO_DETAILS,
+  create = create,
+  decode = decode,
+  encode = encode,
+  read = read,
+  contentOf = contentOf,
+  tellFollowers = tellFollowers,
 
-local function bodyBytes(sequence)
-  return (decode(">I4", contents[sequence] or loadContent(sequence)))
-end
-
--- Makes a lot of a job and those behind it that have been read, as far as `last`.
-local function widen(job, last)
-  if job.options == NO_OPTIONS and not job.isLarge then
-    local sequence, head = job.sequence, job.head
-    while sequence < last and heads[sequence + 1] == head do
-      sequence = sequence + 1
+  -- Sets a detail, or with nil clears it.
+  note = function(job, name, value)
+    if job.details ~= NO_DETAILS then
+      job.details[name] = value
+    elseif value then
+      job.details = { [name] = value }
     end
-    job.count = sequence - job.sequence + 1
-  end
-end
+  end,
 
--- A large body has a key of its own, named for the job's id, and never passes through a script.
-local function bodySuffix(job)
-  return string.format("body|%012x%012x", job.createdAt, job.sequence)
-end
-
--- Jobs as an answer carries them: for each lot its first sequence number and its head, then each job's content.
-local function showJobs(lots)
-  local shown, length = {}, 0
-  for _, job in ipairs(lots) do
-    shown[length + 1], shown[length + 2], length = job.sequence, job.head, length + 2
-    for sequence = job.sequence, lastOf(job) do
-      length = length + 1
-      shown[length] = contents[sequence] or loadContent(sequence)
+  -- Gives `false` if there is no such job.
+  load = function(queue, sequence)
+    if queue.heads[sequence] == nil then
+      read(queue, { sequence })
     end
-  end
-  return shown
-end
+    return queue.heads[sequence] and decode(sequence, queue.heads[sequence])
+  end,
+
+  save = function(queue, job, isFresh)
+    local heads, head, pack = queue.heads, encode(job, isFresh), struct.pack
+    local command, at = writes.gather("HSET", queue.base .. "heads", 2 * job.count)
+    for sequence = job.sequence, job.sequence + job.count - 1 do
+      heads[sequence] = head
+      command[at], command[at + 1], at = pack(">I6", sequence), head, at + 2
+    end
+    if job.details.keepMs and job.since > 0 then
+      tellFollowers(queue, job)
+    end
+  end,
+
+  -- Makes a lot of a job and those behind it that have been read, as far as `last`.
+  widen = function(queue, job, last)
+    if job.details == NO_DETAILS then
+      local heads, sequence = queue.heads, job.sequence
+      local head = heads[sequence]
+      while sequence < last and heads[sequence + 1] == head do
+        sequence = sequence + 1
+      end
+      job.count = sequence - job.sequence + 1
+    end
+  end,
+
+  -- Jobs as an answer carries them: for each lot its first sequence number and its head, then each job's content.
+  show = function(queue, lots)
+    local shown, length, contents = {}, 0, queue.contents
+    for _, job in ipairs(lots) do
+      local head = queue.heads[job.sequence]
+      local isCurrent = head and string.byte(head) >= FRESH_MARK
+      shown[length + 1], shown[length + 2], length = job.sequence, isCurrent and head or encode(job), length + 2
+      for sequence = job.sequence, job.sequence + job.count - 1 do
+        length = length + 1
+        shown[length] = contents[sequence] or contentOf(queue, sequence)
+      end
+    end
+    return shown
+  end,
+}

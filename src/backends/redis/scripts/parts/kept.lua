@@ -1,27 +1,43 @@
--- Outcomes and idempotency records are keys that expire by themselves. The sorted set `kept` lists them by
--- (expiry, suffix), so that deleting the queue can find them.
---#include queue
---#include writes
+-- Outcomes and idempotency records are keys that expire by themselves. The sorted set `kept` lists them by (expiry,
+-- suffix), so that deleting the queue can find them. An outcome is also listed in the sorted set of its state, and its
+-- entry here ends in that member and state, so that both go together.
+local writes = require("writes")
 
-local keptKey = base .. "kept"
-local newlyKept = 0
-
-local function keep(suffix, expiresAt, value)
+-- Without a `value`, the key is there already.
+local function keep(queue, suffix, expiresAt, value, listing)
+  local expiry = string.format("%d", expiresAt)
   if value then
-    redis.call("SET", base .. suffix, value, "PXAT", digits(expiresAt))
+    redis.call("SET", queue.base .. suffix, value, "PXAT", expiry)
   else
-    redis.call("PEXPIREAT", base .. suffix, digits(expiresAt))
+    redis.call("PEXPIREAT", queue.base .. suffix, expiry)
   end
-  write("ZADD", keptKey, "0", encode(">I6", expiresAt) .. suffix)
-  queue.keptUntil, newlyKept = max(queue.keptUntil, expiresAt), newlyKept + 1
+  writes.add("ZADD", queue.base .. "kept", "0", struct.pack(">I6", expiresAt) .. suffix .. (listing or ""))
+  queue.notes.keptUntil, queue.newlyKept = math.max(queue.notes.keptUntil or 0, expiresAt), (queue.newlyKept or 0) + 1
 end
 
-local function saveKept()
-  if newlyKept > 0 then
-    local expired = min(call("ZLEXCOUNT", keptKey, "-", "(" .. encode(">I6", now)), newlyKept + SLICE)
-    if expired > 0 then
-      redis.call("ZREMRANGEBYRANK", keptKey, "0", digits(expired - 1))
-    end
-    redis.call("PEXPIREAT", keptKey, digits(queue.keptUntil))
+-- Gives the expiry and suffix of an entry, and for an outcome its member and state.
+local function readEntry(entry)
+  local suffix, member, state = string.match(entry, "^(outcome|%d+)|(............)(%l+)$", 7)
+  return struct.unpack(">I6", entry), suffix or string.sub(entry, 7), member, state
+end
+
+local function unlist(queue, entry)
+  local _, _, member, state = readEntry(entry)
+  writes.add("ZREM", queue.base .. "kept", entry)
+  if member then
+    writes.add("ZREM", queue.base .. state, member)
   end
 end
+
+local function save(queue)
+  local key, now, expiry = queue.base .. "kept", struct.pack(">I6", queue.now), string.format("%d", queue.notes.keptUntil)
+  for _, entry in ipairs(writes.after("ZRANGEBYLEX", key, "-", "(" .. now, "LIMIT", "0", queue.newlyKept + 100)) do
+    unlist(queue, entry)
+  end
+  redis.call("PEXPIREAT", key, expiry)
+  for state in pairs(queue.newOutcomes or {}) do
+    writes.after("PEXPIREAT", queue.base .. state, expiry)
+  end
+end
+
+return { keep = keep, readEntry = readEntry, unlist = unlist, save = save }

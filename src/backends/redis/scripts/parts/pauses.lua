@@ -1,15 +1,15 @@
--- A paused queue is listed even when it is empty. Those entries stand apart from `queues` so that they can expire.
---#include queue
+-- Pauses a queue, or for 0 ms resumes it. A paused queue is listed even when it is empty; those entries stand apart
+-- from `queues` so that they can expire.
+local NEVER = require("queue").NEVER
 
-local function pause(forMs)
-  local shard, name = shardAndName()
-  local pausesKey = shard .. "|pauses"
-  queue.pausedUntil, effects.wake = forMs > 0 and min(now + forMs, NEVER) or 0, true
+return function(queue, forMs)
+  local key, pausedUntil = queue.shard .. "|pauses", forMs > 0 and math.min(queue.now + forMs, NEVER) or nil
+  queue.notes.pausedUntil, queue.wakesWaiters = pausedUntil, true
 
-  redis.call("ZADD", pausesKey, digits(queue.pausedUntil), name)
-  redis.call("ZREMRANGEBYSCORE", pausesKey, "-inf", digits(now))
-  local latest = redis.call("ZRANGE", pausesKey, "-1", "-1", "WITHSCORES")[2]
+  redis.call("ZADD", key, string.format("%d", pausedUntil or 0), queue.name)
+  redis.call("ZREMRANGEBYSCORE", key, "-inf", string.format("%d", queue.now))
+  local latest = redis.call("ZRANGE", key, "-1", "-1", "WITHSCORES")[2]
   if latest then
-    redis.call("PEXPIREAT", pausesKey, digits(latest))
+    redis.call("PEXPIREAT", key, string.format("%d", latest))
   end
 end

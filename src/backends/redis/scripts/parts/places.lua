@@ -1,91 +1,70 @@
 -- Where a job is filed in each state. `enter` and `leave` are the only ways in and out, so the counts stay true.
 --
--- `delayed`, `reserved`, `buried` and `expiring` are sorted sets of (time, sequence).
---#include lines
-
-local STATE_NAMES = { [READY] = "ready", [DELAYED] = "delayed", [RESERVED] = "reserved", [BURIED] = "buried" }
-local stateKeys = { [DELAYED] = base .. "delayed", [RESERVED] = base .. "reserved", [BURIED] = base .. "buried" }
-local expiringKey = base .. "expiring"
-
--- By how much this call changes the number of jobs that became ready in each tenth of a second.
-local ageChanges = {}
+-- `delayed`, `reserved`, `buried`, `pending` and `expiring` are sorted sets of (time, sequence).
+local writes = require("writes")
 
 local function timeOf(job)
-  return job.state == DELAYED and job.readyAt or job.endsAt
+  return job.state == "delayed" and job.readyAt or job.state == "pending" and 0 or job.endsAt
 end
 
-local function enter(job, state)
-  local name = STATE_NAMES[state]
-  job.state, queue[name] = state, queue[name] + job.count
-  if state == READY then
-    addToLine(job)
-    local tenth = job.readyAt - job.readyAt % 100
-    ageChanges[tenth] = (ageChanges[tenth] or 0) + job.count
+local function canExpire(job)
+  return job.details.expiresAt and (job.state == "ready" or job.state == "delayed")
+end
+
+local function countAge(queue, job, change)
+  local tenth = job.readyAt - job.readyAt % 100
+  if tenth == queue.ageTenth or queue.ageCount == 0 then
+    queue.ageTenth, queue.ageCount = tenth, queue.ageCount + change
   else
-    local time = timeOf(job)
-    local command, at = gather("ZADD", stateKeys[state], 2 * job.count)
+    queue.ageChanges = queue.ageChanges or {}
+    queue.ageChanges[tenth] = (queue.ageChanges[tenth] or 0) + change
+  end
+end
+
+-- `since` is given for a job that counts as having been in this state for longer.
+local function enter(queue, job, state, since)
+  job.state, job.since, queue[state] = state, since or queue.sequence, queue[state] + job.count
+  if state == "ready" then
+    require("lines").add(queue, job)
+    countAge(queue, job, job.count)
+  else
+    local time, pack = timeOf(job), struct.pack
+    local command, at = writes.gather("ZADD", queue.base .. state, 2 * job.count)
     -- A small sorted set is searched from its front, so the last goes in first.
-    for sequence = lastOf(job), job.sequence, -1 do
-      command[at], command[at + 1], at = "0", encode(">I6I6", time, sequence), at + 2
+    for sequence = job.sequence + job.count - 1, job.sequence, -1 do
+      command[at], command[at + 1], at = "0", pack(">I6I6", time, sequence), at + 2
     end
-    if state ~= BURIED and time < queue.dueAt then
-      queue.dueAt, effects.wake = time, true
+    if time < queue.dueAt and (state == "delayed" or state == "reserved") then
+      queue.dueAt, queue.wakesWaiters = time, true
     end
   end
-  if job.expiresAt > 0 and state <= DELAYED then
-    write("ZADD", expiringKey, "0", encode(">I6I6", job.expiresAt, job.sequence))
-    queue.expiryAt = min(queue.expiryAt, job.expiresAt)
+  if canExpire(job) then
+    writes.add("ZADD", queue.base .. "expiring", "0", struct.pack(">I6I6", job.details.expiresAt, job.sequence))
+    queue.expiryAt = math.min(queue.expiryAt, job.details.expiresAt)
     -- Its expiry would free a slot, so waiters must learn when that is.
-    effects.wake = effects.wake or job.slot ~= NO_SLOT
+    queue.wakesWaiters = queue.wakesWaiters or job.details.slot
   end
 end
 
-local function leave(job)
+local function leave(queue, job)
   local state = job.state
-  local name = STATE_NAMES[state]
-  queue[name] = queue[name] - job.count
-  if state == READY then
-    takeFromLine(job)
-    local tenth = job.readyAt - job.readyAt % 100
-    ageChanges[tenth] = (ageChanges[tenth] or 0) - job.count
+  if state == "ready" then
+    require("lines").take(queue, job)
+    countAge(queue, job, -job.count)
   else
-    local time = timeOf(job)
-    local command, at = gather("ZREM", stateKeys[state], job.count)
-    for sequence = job.sequence, lastOf(job) do
-      command[at], at = encode(">I6I6", time, sequence), at + 1
+    local time, pack = timeOf(job), struct.pack
+    local command, at = writes.gather("ZREM", queue.base .. state, job.count)
+    for sequence = job.sequence, job.sequence + job.count - 1 do
+      command[at], at = pack(">I6I6", time, sequence), at + 1
+    end
+    if state == "reserved" and queue.ready > 0 and queue.reserved >= (queue.rules.concurrency or math.huge) then
+      queue.wakesWaiters = true
     end
   end
-  if job.expiresAt > 0 and state <= DELAYED then
-    write("ZREM", expiringKey, encode(">I6I6", job.expiresAt, job.sequence))
+  queue[state] = queue[state] - job.count
+  if canExpire(job) then
+    writes.add("ZREM", queue.base .. "expiring", struct.pack(">I6I6", job.details.expiresAt, job.sequence))
   end
 end
 
-local function sequencesOf(members)
-  local sequences = {}
-  for i = 1, #members do
-    sequences[i] = decode(">I6", members[i], 7)
-  end
-  return sequences
-end
-
--- The earliest time in a sorted set whose members start with one.
-local function firstTime(key)
-  local member = call("ZRANGE", key, "0", "0")[1]
-  return member and decode(">I6", member) or NEVER
-end
-
-local function saveAges()
-  for tenth, change in pairs(ageChanges) do
-    if change ~= 0 then
-      local field = encode(">I6", tenth)
-      local count = redis.call("HINCRBY", base .. "ageCounts", field, digits(change))
-      if count == 0 then
-        redis.call("HDEL", base .. "ageCounts", field)
-        write("ZREM", base .. "ages", field)
-      elseif count == change then
-        write("ZADD", base .. "ages", "0", field)
-      end
-    end
-  end
-  ageChanges = {}
-end
+return { enter = enter, leave = leave }

@@ -1,75 +1,117 @@
--- Idempotency records. One holds all that was put under its key, lot by lot: the first position, the first job's id
--- and each job's digest.
---#include kept
+-- Finds the jobs of a put that repeat others, by idempotency key or `unique` value.
+--
+-- An idempotency record holds all that was put under its key, lot by lot: the first position, the first job's id and
+-- each job's digest. A lot of a put has its part of that as `once`: { key, position, windowMs, digestsAt }.
+local unique = require("unique")
 
-local LOT = ">I2I6I6I2c0"
+local ENTRY = ">I2I6I6I2c0"
 local DIGEST_BYTES = 6
 
-local keyRecords = {}
-
-local function jobsIn(lot)
-  return #lot.digests / DIGEST_BYTES
-end
-
 local function digestAt(digests, offset)
-  return sub(digests, offset * DIGEST_BYTES + 1, (offset + 1) * DIGEST_BYTES)
+  return string.sub(digests, offset * DIGEST_BYTES + 1, (offset + 1) * DIGEST_BYTES)
 end
 
--- Files a lot under each of its positions.
-local function cover(lots, lot)
-  for position = lot.position, lot.position + jobsIn(lot) - 1 do
-    lots[position] = lot
+-- Files an entry under each of its positions, and returns the position after it.
+local function cover(byPosition, entry)
+  local after = entry.position + #entry.digests / DIGEST_BYTES
+  for position = entry.position, after - 1 do
+    byPosition[position] = entry
   end
+  return after
 end
 
-local function loadRepeats(scopedKey)
-  local record = keyRecords[scopedKey]
-  if not record then
-    local stored, at = redis.call("GET", base .. "once|" .. scopedKey) or "", 1
-    record = { lots = {}, parts = { stored }, unusedFrom = 0 }
-    while at <= #stored do
-      local lot = {}
-      lot.position, lot.createdAt, lot.sequence, lot.digests, at = decode(LOT, stored, at)
-      cover(record.lots, lot)
-      record.unusedFrom = max(record.unusedFrom, lot.position + jobsIn(lot))
-    end
-    keyRecords[scopedKey] = record
+local function read(queue, suffix)
+  local stored, at = redis.call("GET", queue.base .. suffix) or "", 1
+  local record = { entries = {}, parts = { stored }, unusedFrom = 0, newestSequence = 0 }
+  while at <= #stored do
+    local entry = {}
+    entry.position, entry.putAt, entry.sequence, entry.digests, at = struct.unpack(ENTRY, stored, at)
+    local after = cover(record.entries, entry)
+    record.unusedFrom = math.max(record.unusedFrom, after)
+    record.newestSequence = math.max(record.newestSequence, entry.sequence + after - entry.position - 1)
   end
   return record
 end
 
--- Gives the lots in which these jobs are to be judged: one if none can be a repeat, else one for each.
-local function claim(record, position, digests, windowMs)
-  local whole = { record = record, position = position, digests = digests, windowMs = windowMs }
-  local lots = { whole }
-  if position < record.unusedFrom then
-    for i = 0, jobsIn(whole) - 1 do
-      lots[i + 1] = { record = record, position = position + i, digests = digestAt(digests, i), windowMs = windowMs }
+local function load(queue, suffix)
+  queue.repeats = queue.repeats or {}
+  queue.repeats[suffix] = queue.repeats[suffix] or read(queue, suffix)
+  return queue.repeats[suffix]
+end
+
+local function oneOf(lot, offset)
+  local once, single = lot.once, {}
+  for name, value in pairs(lot) do
+    single[name] = value
+  end
+  single.count, single.contentAt = 1, lot.contentAt + offset
+  single.once = { record = once.record, windowMs = once.windowMs, position = once.position + offset,
+    digests = digestAt(once.digests, offset) }
+  return single
+end
+
+-- Gives the group in the lots in which it is to be judged: one for each job where some of a lot may be repeats.
+local function split(queue, group, attachedAt)
+  local lots = {}
+  for _, lot in ipairs(group) do
+    local once, mayRepeat = lot.once, false
+    if once then
+      local record = load(queue, "once|" .. unique.scoped(lot.details and lot.details.key, once.key))
+      once.record, once.digests, mayRepeat = record, ARGV[attachedAt + once.digestsAt], once.position < record.unusedFrom
+      record.unusedFrom = math.max(record.unusedFrom, once.position + lot.count)
+    end
+    for offset = 0, mayRepeat and lot.count - 1 or 0 do
+      lots[#lots + 1] = mayRepeat and oneOf(lot, offset) or lot
     end
   end
-  record.unusedFrom = max(record.unusedFrom, position + jobsIn(whole))
   return lots
 end
 
--- The time of put and the sequence number of the job that a lot has at this position, if it has this digest.
-local function originalIn(lot, position, digest)
-  local offset = position - lot.position
-  if digestAt(lot.digests, offset) == digest then
-    return { createdAt = lot.createdAt, sequence = lot.sequence + offset }
-  end
-end
-
-local function addRepeats(lot)
-  local record = lot.record
-  cover(record.lots, lot)
-  record.windowMs = lot.windowMs
-  record.parts[#record.parts + 1] = encode(LOT, lot.position, lot.createdAt, lot.sequence, #lot.digests, lot.digests)
-end
-
-local function saveRepeats()
-  for scopedKey, record in pairs(keyRecords) do
-    if record.windowMs then
-      keep("once|" .. scopedKey, now + record.windowMs, table.concat(record.parts))
+-- Gives a numbered lot its `original` if it repeats a job, and returns true if it conflicts with one. `seen` has the
+-- idempotency entries and `unique` values of the group so far.
+local function judge(queue, lot, seen)
+  local once, field = lot.once, lot.details and unique.fieldOf(lot.details)
+  if once then
+    seen[once.record] = seen[once.record] or {}
+    local earlier = seen[once.record][once.position] or once.record.entries[once.position]
+    if earlier then
+      local offset = once.position - earlier.position
+      lot.original, lot.once = { putAt = earlier.putAt, sequence = earlier.sequence + offset }, nil
+      return digestAt(earlier.digests, offset) ~= once.digests
     end
   end
+  if field then
+    local holder = seen[field]
+    if holder == nil then
+      holder = require("holder")(queue, lot.details)
+    end
+    if not holder then
+      lot.takesUnique, seen[field] = true, not (lot.past and lot.past.attempts) and lot
+    elseif not lot.past then
+      lot.original = holder
+    end
+  end
+  if once then
+    once.putAt, once.sequence = (lot.original or lot).putAt, (lot.original or lot).sequence
+    cover(seen[once.record], once)
+  end
 end
+
+local function add(once)
+  local record = once.record
+  cover(record.entries, once)
+  record.windowMs = once.windowMs
+  record.parts[#record.parts + 1] =
+    struct.pack(ENTRY, once.position, once.putAt, once.sequence, #once.digests, once.digests)
+end
+
+local function save(queue)
+  for suffix, record in pairs(queue.repeats) do
+    if record.windowMs then
+      require("kept").keep(queue, suffix, queue.now + record.windowMs, table.concat(record.parts))
+    end
+  end
+  queue.repeats = nil
+end
+
+return { read = read, split = split, judge = judge, add = add, save = save }

@@ -1,55 +1,123 @@
--- Going through the jobs of one state, a slice at a time. Both walks return the sequence numbers that they found,
--- the position of each, and whether more may follow. A walk from a position goes on after it; "" is the start.
---#include places
+-- Goes through the jobs of a selection, a slice at a time.
+--
+-- A cursor is the position of the last job that was passed, and then where the walk ends, which is fixed at its start
+-- so that it doesn't chase new arrivals. Each kind of walk has `start`, which gives both, and `step`, which gives up to
+-- `count` sequence numbers after a position, and the position of each.
+local jobs, times, writes = require("jobs"), require("times"), require("writes")
 
--- A position is (time, sequence). `last`, if given, is where the walk ends.
-local function walkByTime(state, after, count, last)
-  local positions = call("ZRANGEBYLEX", stateKeys[state], "(" .. after, last and "[" .. last or "+",
-    "LIMIT", "0", digits(count + 1))
-  local more = table.remove(positions, count + 1) ~= nil
-  return sequencesOf(positions), positions, more
+local NEVER = require("queue").NEVER
+-- How many jobs one call may pass over. It gets past one that was put after the mark without reading it, and must
+-- do that faster than producers add them.
+local MOST_READ, MOST_SKIPPED = 2000, 20000
+local STEP = 500
+
+-- A position is (time, sequence).
+local byTime = { positionBytes = 12, cursorBytes = 24 }
+
+function byTime.start(queue, selection)
+  -- A touch moves a job further on, though it stays in its state.
+  local last = selection.state ~= "reserved" and writes.after("ZRANGE", queue.base .. selection.state, "-1", "-1")[1]
+  return string.rep("\0", 12), last or string.rep("\255", 12)
 end
 
--- Visits a line's jobs from a place on, until `visit` returns true or `count` runs have been read.
-local function walkLine(line, fromRank, fromSequence, count, visit)
-  local runs = { encode(RUN, line.rank, line.first, line.last) }
-  if line.ready > line.last - line.first + 1 then
-    local from = encode(RUN, fromRank, fromSequence, NEVER)
-    runs[2] = callRuns("ZREVRANGEBYLEX", line, "[" .. from, "-", "LIMIT", "0", "1")[1]
-    for _, run in ipairs(callRuns("ZRANGEBYLEX", line, "(" .. from, "+", "LIMIT", "0", digits(count))) do
-      runs[#runs + 1] = run
-    end
+function byTime.step(queue, selection, after, last, count)
+  return times.between(queue, selection.state, "(" .. after, "[" .. last, count)
+end
+
+local newestFirst = { positionBytes = 12, cursorBytes = 12, hasEnded = true }
+
+function newestFirst.start()
+  return string.rep("\255", 12), ""
+end
+
+function newestFirst.step(queue, selection, after, _, count)
+  return times.between(queue, selection.state, "(" .. after, "-", count, true)
+end
+
+-- A position is the line's place in the index, then the job's (rank, sequence).
+local byLine = { positionBytes = 25, cursorBytes = 39 }
+
+function byLine.start(queue, selection)
+  local index, firstJob = require("index"), string.rep("\0", 11)
+  if selection.inOrderOfServing then
+    return index.place(index.OPEN) .. firstJob, index.place(index.ARRIVED)
   end
-  for _, run in ipairs(runs) do
-    local rank, first, last = decode(RUN, run)
-    if rank >= fromRank then
-      for sequence = rank == fromRank and max(first, fromSequence) or first, last do
-        if visit(rank, sequence) then
-          return
+  index.save(queue)
+  return index.place(index.ARRIVED) .. firstJob, index.place(index.ARRIVED, 0, queue.backTurn + 1)
+end
+
+function byLine.step(queue, selection, after, last, count, limit)
+  local afterPlace, sequences, positions = string.sub(after, 1, 14), {}, {}
+  local walked, places
+  if selection.key then
+    walked, places = { require("lines").load(queue, selection.key) }, { afterPlace }
+  else
+    walked, places = require("index").between(queue, afterPlace, last, count + 1)
+  end
+  for i, line in ipairs(walked) do
+    local place, fromRank, passed = places[i], 0, 0
+    if place == afterPlace then
+      fromRank, passed = struct.unpack(">I5I6", after, 15)
+    end
+    local function addRun(rank, first, final)
+      for sequence = first, math.min(final, first + count - #sequences - 1) do
+        -- All that follow of this rank were put later still, so one entry stands for them.
+        local entry = sequence < limit and sequence or NEVER - 1
+        sequences[#sequences + 1], positions[#sequences + 1] = entry, place .. struct.pack(">I5I6", rank, entry)
+        if entry ~= sequence then
+          break
         end
       end
+      return #sequences == count
+    end
+    if line.ready > 0 and #sequences < count then
+      require("runs").visitFrom(queue, line, fromRank, passed + 1, count - #sequences, addRun)
     end
   end
+  return sequences, positions
 end
 
--- A position is the line's place in the index, then the job's (rank, sequence). An empty `key` means every line.
-local function walkReady(key, after, count)
-  local afterPlace = sub(after, 1, 12)
-  saveLines()
-  local walked = key ~= "" and { loadLine(key) } or linesBetween("[" .. afterPlace, "+", count + 2)
-  local found, positions = {}, {}
-  for _, line in ipairs(walked) do
-    if line.ready > 0 and #found <= count then
-      local place, rank, sequence = sub(line.entry, 1, 12), 0, -1
-      if after ~= "" and (key ~= "" or place == afterPlace) then
-        rank, sequence = decode(">I5I6", after, 13)
-      end
-      walkLine(line, rank, sequence + 1, count + 1 - #found, function(jobRank, jobSequence)
-        found[#found + 1], positions[#found + 1] = jobSequence, place .. encode(">I5I6", jobRank, jobSequence)
-        return #found > count
-      end)
-    end
+local function kindOf(queue, state)
+  return state == "ready" and byLine or queue[state] and byTime or newestFirst
+end
+
+local function readOlder(queue, sequences, limit, withContents)
+  local older = {}
+  for _, sequence in ipairs(sequences) do
+    older[#older + 1] = sequence < limit and sequence or nil
   end
-  local more = table.remove(found, count + 1) ~= nil
-  return found, positions, more
+  jobs.read(queue, older, withContents)
+end
+
+-- Calls `accept` for each job, expecting to be done after `wanted`. If it returns false, the walk stops before that
+-- job. Gives the next cursor, "" at the end, or nil if `cursor` is none of this walk's.
+return function(queue, selection, cursor, wanted, accept)
+  local kind, limit = kindOf(queue, selection.state), require("marks").limitOf(queue, selection.before)
+  local after, last = string.sub(cursor, 1, kind.positionBytes), string.sub(cursor, kind.positionBytes + 1)
+  if cursor == "" then
+    after, last = kind.start(queue, selection)
+  elseif #cursor ~= kind.cursorBytes then
+    return nil
+  end
+
+  local count, read, skipped = wanted + 1, 0, 0
+  while read < MOST_READ and skipped < MOST_SKIPPED and limit > 0 do
+    local sequences, positions = kind.step(queue, selection, after, last, count, limit)
+    if not kind.hasEnded then
+      readOlder(queue, sequences, limit, selection.showsContents and not selection.key)
+    end
+    for i, sequence in ipairs(sequences) do
+      local job = sequence < limit and (kind.hasEnded and require("outcomes") or jobs).load(queue, sequence)
+      local fits = job and (selection.wholeQueue or job.since < limit) and job.details.key == (selection.key or job.details.key)
+      if fits and not accept(job) then
+        return after .. last
+      end
+      after, read, skipped = positions[i], read + (sequence < limit and 1 or 0), skipped + 1
+    end
+    if #sequences < count then
+      return ""
+    end
+    count = STEP
+  end
+  return limit > 0 and after .. last or ""
 end

@@ -1,8 +1,6 @@
--- A call into Redis costs as much as several jobs do, so writes to one key are gathered into variadic commands.
+-- A command costs as much as several jobs do, so the writes to one key are gathered into variadic commands.
 
 local gathered = {}
--- `unpack` fails near 8,000 values, and a lot adds up to 2,000 at once.
-local MAX_ARGUMENTS = 4000
 
 local function flush(key)
   local command = gathered[key]
@@ -13,14 +11,14 @@ local function flush(key)
 end
 
 -- Makes room in an HSET, HDEL, ZADD or ZREM for `count` arguments, and returns the command and the first place to fill.
--- The caller fills them all before the key's next write or read, so one key's writes keep their order. For a lot that
--- is half the cost of a `write` for each job.
+-- The caller fills them all before the key's next write or read, so one key's writes keep their order.
 local function gather(name, key, count)
   local command = gathered[key]
-  if not command or command[1] ~= name or command.length > MAX_ARGUMENTS then
+  -- `unpack` fails near 8,000 values, and a caller adds up to 2,000 at once.
+  if not command or command[1] ~= name or command.length > 4000 then
     flush(key)
-    -- The `false` holds a place, so that a lone write needn't grow the table.
-    command = { name, key, false, length = 2 }
+    -- Each `false` holds a place, so that a lone write needn't grow the table.
+    command = count == 1 and { name, key, false, length = 2 } or { name, key, false, false, length = 2 }
     gathered[key] = command
   end
   local length = command.length
@@ -28,16 +26,35 @@ local function gather(name, key, count)
   return command, length + 1
 end
 
-local function write(name, key, first, second)
-  local command, at = gather(name, key, second and 2 or 1)
-  command[at] = first
-  if second then
-    command[at + 1] = second
-  end
-end
+return {
+  gather = gather,
 
--- For any command that must see the gathered writes of its key.
-local function call(name, key, ...)
-  flush(key)
-  return redis.call(name, key, ...)
-end
+  add = function(name, key, first, second)
+    local command, at = gather(name, key, second and 2 or 1)
+    command[at] = first
+    if second then
+      command[at + 1] = second
+    end
+  end,
+
+  -- For any command that must see the gathered writes of its key.
+  after = function(name, key, ...)
+    flush(key)
+    return redis.call(name, key, ...)
+  end,
+
+  -- Sends all that has gathered, but for the keys listed, which the caller is about to delete.
+  flushAll = function(doomed)
+    for i = 1, doomed and #doomed or 0 do
+      gathered[doomed[i]] = nil
+    end
+    for key, command in pairs(gathered) do
+      gathered[key] = nil
+      redis.call(unpack(command))
+    end
+  end,
+
+  discardAll = function()
+    gathered = {}
+  end,
+}

@@ -1,0 +1,63 @@
+-- Writes records, changes jobs and puts a group: all of it or nothing.
+--
+-- Takes    records, changes, a group with what put.lua takes beside it, and the channel for announcements
+-- Answers  what `groups.store` does
+local records = require("records")
+
+local function refusalOf(queue, operation)
+  for _, write in ipairs(operation.records) do
+    if write.expect and write.expect ~= records.versionOf(write.shard, write.address) then
+      return "record_changed"
+    end
+  end
+  if operation.changes[1] then
+    require("edits").readAhead(queue, operation.changes)
+  end
+  for i, change in ipairs(operation.changes) do
+    local refusal = require("edits").refusalOf(queue, change)
+    if refusal then
+      return refusal .. " " .. (i - 1)
+    end
+  end
+end
+
+local function idsOf(lots)
+  local ids = {}
+  for _, lot in ipairs(lots) do
+    local first = lot.original or lot
+    for sequence = first.sequence, first.sequence + lot.count - 1 do
+      ids[#ids + 1] = string.format("\n%012x%012x", first.putAt, sequence)
+    end
+  end
+  return table.concat(ids)
+end
+
+return function(queue, operation)
+  local attachedAt, group = operation.attachedAt, operation.group
+  local lots = refusalOf(queue, operation) or group[1] and require("groups").admit(queue, group, operation) or group
+  if type(lots) == "string" then
+    queue.repeats = nil
+    return lots
+  end
+
+  for _, write in ipairs(operation.records) do
+    local value = write.valueAt and ARGV[attachedAt + write.valueAt]
+    value = write.appendIds and value .. idsOf(lots) or value
+    records.write(queue, write.shard, write.address, write.version, write.dueAt, value)
+    if write.announce then
+      redis.call("PUBLISH", operation.channel, write.address)
+    end
+  end
+  for _, change in ipairs(operation.changes) do
+    -- While the checks caught up with time, a job that fell due may have pushed this one out.
+    local job = require("jobs").load(queue, change.sequence)
+    if job then
+      require("edits").make(queue, job, change, attachedAt)
+    end
+  end
+  local answer = lots[1] and require("groups").store(queue, lots, attachedAt) or {}
+  if queue.repeats then
+    require("repeats").save(queue)
+  end
+  return answer
+end

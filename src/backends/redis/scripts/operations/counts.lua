@@ -1,0 +1,34 @@
+-- Answers  { ready, delayed, reserved, buried, pending, outbox, keys, dropped, the end of its pause or 0, ms that the
+--            oldest job has been ready, the limit that holds jobs back or "" }
+
+local function limitReached(queue)
+  local rules = queue.rules
+  if queue.reserved >= (rules.concurrency or math.huge) then
+    return "concurrency"
+  elseif rules.rate and require("buckets").deliveriesLeft(queue.notes.fullAt or 0, rules.rate, queue.now) < 1 then
+    return "rate"
+  elseif queue.keys > 0 and rules.keyLimits then
+    local index = require("index")
+    return index.firstIn(queue, index.RESTING) and "keyRate" or index.firstIn(queue, index.BLOCKED) and "keyConcurrency"
+  end
+end
+
+return function(queue)
+  if queue.isBehind then
+    return "again"
+  end
+  local notes, now, outbox = queue.notes, queue.now, "outbox\0" .. queue.name
+  return {
+    queue.ready,
+    queue.delayed,
+    queue.reserved,
+    queue.buried,
+    queue.pending,
+    require("writes").after("ZLEXCOUNT", queue.shard .. "|addresses", "[" .. outbox .. "\0", "(" .. outbox .. "\1"),
+    queue.keys,
+    (notes.droppedUntil or 0) > now and notes.dropped or 0,
+    (notes.pausedUntil or 0) > now and notes.pausedUntil or 0,
+    queue.ready > 0 and require("ages").oldestMs(queue) or 0,
+    queue.ready > 0 and limitReached(queue) or "",
+  }
+end

@@ -1,0 +1,127 @@
+-- Serves asks for jobs, in order.
+--
+-- Takes    asks; a nonce for the receipts; how many jobs are `wanted` in all, and `wantedOfLine` from any one line
+-- Answers  { how many jobs each ask got, the jobs, and if the last ask is not full, ms until something is due or -1 }
+local call, jobs, lines = require("call"), require("jobs"), require("lines")
+
+local MAX_JOBS, MAX_BYTES = 1000, 16 * 2 ^ 20
+
+-- How many jobs the limits on the whole queue let out now.
+local function allowance(queue)
+  local rules, notes = queue.rules, queue.notes
+  if queue.isBehind or (notes.pausedUntil or 0) > queue.now then
+    return 0
+  end
+  local allowed = math.min(queue.ready, (rules.concurrency or math.huge) - queue.reserved)
+  if rules.rate and notes.fullAt then
+    -- Saved, so that a wait that the rate of the moment allows is not put off again at each ask.
+    notes.fullAt = math.min(notes.fullAt, require("buckets").current(notes.fullAt, rules.rate, queue.now))
+  end
+  return rules.rate and math.min(allowed, require("buckets").deliveriesLeft(notes.fullAt or 0, rules.rate, queue.now))
+    or allowed
+end
+
+-- Reads the jobs that this call is likely to take from these lines.
+local function readAhead(queue, serving, someLines)
+  local rules, sequences, count = queue.rules, {}, 0
+  local share = math.max(1, math.min(serving.wantedOfLine, serving.left / (#serving.front - serving.at + 1)))
+  local shareOfKey = math.min(share, rules.keyConcurrency or share, rules.keyRate and rules.keyRate.burst or share)
+  for _, line in ipairs(someLines) do
+    for sequence = line.first, math.min(line.last, line.first + (line.key == "" and share or shareOfKey) - 1) do
+      count = count + 1
+      sequences[count] = sequence
+    end
+  end
+  jobs.read(queue, sequences, true)
+end
+
+local function rejoin(queue, serving, line)
+  if line.ready == 0 or (line.key ~= "" and not require("turns").isOpen(queue, line)) then
+    return
+  elseif serving.front[serving.at] then
+    require("turns").rejoin(serving.front, serving.at, line)
+  else
+    serving.front[serving.at] = line
+  end
+end
+
+-- Serves one ask, and returns how many jobs it got.
+local function serve(queue, serving, ask)
+  local front, contents, claim, keyRate = serving.front, queue.contents, require("claim"), queue.rules.keyRate
+  local most, maxBytes = math.min(ask.max, serving.left), math.min(ask.maxBytes, MAX_BYTES)
+  local count, bytes, served = 0, 0, ask.round and {}
+  while count < most and front[serving.at] do
+    local line = front[serving.at]
+    -- A line is filed wrongly only while gateways disagree on the limits. Loading it has it filed again.
+    if line.key ~= "" and not require("turns").isOpen(queue, lines.load(queue, line.key)) then
+      serving.isCutShort = true
+      break
+    end
+    if not contents[line.first] then
+      readAhead(queue, serving, { line })
+    end
+    local job = jobs.load(queue, line.first)
+    -- With only one line to serve, its jobs can be taken in one step.
+    if not served and serving.at == #front then
+      jobs.widen(queue, job, math.min(line.last, line.first + most - count - 1))
+    end
+    for sequence = job.sequence, job.sequence + job.count - 1 do
+      local withIt = bytes + struct.unpack(">I4", contents[sequence] or jobs.contentOf(queue, sequence))
+      if count > 0 and withIt > maxBytes then
+        job.count = sequence - job.sequence
+        break
+      end
+      count, bytes = count + 1, withIt
+    end
+    if job.count == 0 then
+      break
+    end
+
+    claim(queue, job, ask, serving.nonce)
+    queue.backTurn = queue.backTurn + 1
+    line.turn, serving.at, serving.left = queue.backTurn, serving.at + 1, serving.left - job.count
+    serving.lots[#serving.lots + 1] = job
+    if keyRate and line.key ~= "" then
+      line.fullAt = require("buckets").spend(line.fullAt, keyRate, queue.now, 1)
+    end
+    if served then
+      served[count] = line
+    else
+      rejoin(queue, serving, line)
+    end
+  end
+  for i = 1, served and #served or 0 do
+    rejoin(queue, serving, served[i])
+  end
+  serving.bytes = serving.bytes + bytes
+  return count
+end
+
+return function(queue, operation)
+  -- After a stall the jobs would reach nobody. A gateway that is still waiting asks again.
+  if queue.now >= call.deadline then
+    return "again"
+  end
+  local wanted = math.max(0, math.min(operation.wanted, MAX_JOBS, allowance(queue)))
+  local front = wanted == 0 and {} or queue.keys > 0 and require("turns").front(queue, wanted) or { lines.load(queue) }
+  local serving = { front = front, at = 1, left = wanted, wantedOfLine = operation.wantedOfLine, bytes = 0, lots = {},
+    nonce = operation.nonce, isCutShort = false }
+  if front[1] then
+    readAhead(queue, serving, front)
+  end
+
+  -- Whoever waits was woken when these jobs became available, and will learn of their reservations by asking.
+  local wakesWaiters, counts, isFull = queue.wakesWaiters, {}, true
+  for i, ask in ipairs(operation.asks) do
+    serving.isCutShort = serving.isCutShort or serving.bytes >= MAX_BYTES
+    counts[i] = (serving.isCutShort or serving.left == 0) and 0 or serve(queue, serving, ask)
+    isFull = counts[i] == ask.max
+  end
+  queue.wakesWaiters = wakesWaiters
+  if queue.rules.rate and serving.left < wanted then
+    queue.notes.fullAt = require("buckets").spend(queue.notes.fullAt or 0, queue.rules.rate, queue.now, wanted - serving.left)
+  end
+
+  local isCutShort = serving.isCutShort or (front[serving.at] or serving.left == 0) and allowance(queue) > 0
+  return { counts, jobs.show(queue, serving.lots), isFull and -1 or isCutShort and 0 or require("next")(queue) }
+end

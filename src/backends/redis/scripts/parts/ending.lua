@@ -1,0 +1,34 @@
+-- What the end of a job with details brings about.
+local DAY_MS = 86400000
+
+local function countDrop(queue)
+  local notes = queue.notes
+  notes.dropped = (notes.droppedUntil or 0) > queue.now and notes.dropped + 1 or 1
+  notes.droppedUntil = queue.now + DAY_MS
+  require("effects")(queue, "dropped")
+end
+
+return function(queue, job, outcome, result)
+  local details = job.details
+  if details.slot then
+    require("slots").free(queue, job)
+  end
+  if details.unique then
+    require("unique").free(queue, job)
+  end
+  if outcome == "dropped" then
+    countDrop(queue)
+  end
+  if outcome and details.notify then
+    require("records").notice(queue, outcome, job, details.notify)
+  end
+  if details.keepMs then
+    require("jobs").tellFollowers(queue, job)
+  end
+  if outcome and details.keepMs then
+    job.state, job.endsAt, job.since = outcome, queue.now, queue.sequence
+    require("outcomes").keep(queue, job, result)
+  elseif details.isLarge then
+    require("bodies").delete(queue, job)
+  end
+end

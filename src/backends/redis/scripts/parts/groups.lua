@@ -1,0 +1,89 @@
+-- Putting one group, all or nothing. A group is a list of lots, as new-jobs.ts makes them.
+local jobs, places, writes = require("jobs"), require("places"), require("writes")
+
+-- Numbers the group's new jobs and finds the originals of the others. Gives its lots, or why it is refused.
+local function admit(queue, group, operation)
+  local repeats = operation.mayRepeat and require("repeats")
+  local lots, seen = repeats and repeats.split(queue, group, operation.attachedAt) or group, repeats and {}
+  local sequence, item, roomNeeded = queue.sequence, 0, 0
+  for _, lot in ipairs(lots) do
+    lot.putAt, lot.sequence = queue.now, sequence + 1
+    if repeats and repeats.judge(queue, lot, seen) then
+      return "idempotency_conflict " .. item
+    end
+    item = item + lot.count
+    if not lot.original then
+      sequence = sequence + lot.count
+      roomNeeded = roomNeeded + (lot.past and lot.past.buriedAt and 0 or lot.count)
+    end
+  end
+  local waiting = queue.ready + queue.delayed + queue.pending
+  if roomNeeded > 0 and waiting + roomNeeded > (queue.rules.maxLength or math.huge) then
+    return "queue_full"
+  end
+  queue.sequence = sequence
+  return lots
+end
+
+local function saveContents(queue, lot, attachedAt)
+  local contents, pack, from = queue.contents, struct.pack, attachedAt + lot.contentAt - lot.sequence
+  local command, at = writes.gather("HSET", queue.base .. "contents", 2 * lot.count)
+  for sequence = lot.sequence, lot.sequence + lot.count - 1 do
+    local content = ARGV[from + sequence]
+    contents[sequence] = content
+    command[at], command[at + 1], at = pack(">I6", sequence), content, at + 2
+  end
+end
+
+local function put(queue, lot)
+  local job, now, past = jobs.create(lot.sequence, queue.now, lot.priority, lot.ttrMs, lot.details), queue.now, lot.past
+  local details, readyAt = job.details, math.max(lot.at or now + (lot.delayMs or 0), now)
+  local state = details.lacks and "pending" or readyAt > now and "delayed" or "ready"
+  job.count, job.readyAt = lot.count, readyAt
+  if details.ttlMs and not details.lacks then
+    details.expiresAt = now + details.ttlMs
+  end
+  if past then
+    state = past.buriedAt and "buried" or state
+    job.attempts, job.tries, job.endsAt = past.attempts or 0, past.tries or 0, past.buriedAt or 0
+    job.readyAt = state == "ready" and past.readyAt or readyAt
+    if past.expiresAt then
+      jobs.note(job, "expiresAt", past.expiresAt > 0 and past.expiresAt or nil)
+    end
+  end
+  if lot.upload then
+    require("bodies").adopt(queue, job, lot.upload)
+  end
+  if lot.takesUnique then
+    require("unique").give(queue, job)
+  end
+  -- Only a job that is in the state in which it was first put trims its line.
+  places.enter(queue, job, state, past and job.sequence or 0)
+  jobs.save(queue, job, state == "ready" and not past)
+  if state == "ready" and not past and details.key and queue.rules.maxPerKey then
+    require("trim")(queue, details.key)
+  end
+end
+
+-- Stores lots that were admitted. Answers, for each: 1 if it is a duplicate, its count, and its first job's id.
+local function store(queue, lots, attachedAt)
+  local answer = {}
+  for i, lot in ipairs(lots) do
+    if lot.original then
+      -- WAIT covers only this connection's writes, and a duplicate must wait for the job that it repeats.
+      queue.mustWrite = true
+    else
+      saveContents(queue, lot, attachedAt)
+      put(queue, lot)
+    end
+    if lot.once then
+      require("repeats").add(lot.once)
+    end
+    local first, at = lot.original or lot, 4 * i - 3
+    answer[at], answer[at + 1], answer[at + 2], answer[at + 3] =
+      lot.original and 1 or 0, lot.count, first.putAt, first.sequence
+  end
+  return answer
+end
+
+return { admit = admit, store = store, saveContents = saveContents }

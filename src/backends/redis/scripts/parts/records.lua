@@ -1,0 +1,63 @@
+-- Named records. Each belongs to the shard of its queue, and its address is its kind, queue and name, joined by NUL.
+--
+-- records          a hash: "h" and the address for its due time and version, "v" and the address for its value
+-- addresses        a sorted set of them all
+-- dueRecords|KIND  a sorted set of those that have a due time, by that time
+-- dueKinds         a sorted set of the kinds, by the earliest such time
+local call, writes = require("call"), require("writes")
+
+local function versionOf(shard, address)
+  local head = writes.after("HGET", shard .. "|records", "h" .. address)
+  return head and string.sub(head, 7) or ""
+end
+
+-- Adds the record's address, due time, version and value to `found`, and returns the length of its value.
+local function show(shard, address, found)
+  local head, value = unpack(redis.call("HMGET", shard .. "|records", "h" .. address, "v" .. address))
+  found[#found + 1] = head and { address, struct.unpack(">I6", head), string.sub(head, 7), value or "" }
+  return value and #value or 0
+end
+
+-- Without a `version` the record is removed, and without a `value` it keeps the one it has.
+local function write(queue, shard, address, version, dueAt, value)
+  local kind = string.match(address, "^%Z*")
+  local dueKey = shard .. "|dueRecords|" .. kind
+  if version then
+    writes.add("HSET", shard .. "|records", "h" .. address, struct.pack(">I6", dueAt) .. version)
+    if value then
+      writes.add("HSET", shard .. "|records", "v" .. address, value)
+    end
+    writes.add("ZADD", shard .. "|addresses", "0", address)
+  else
+    writes.add("HDEL", shard .. "|records", "h" .. address, "v" .. address)
+    writes.add("ZREM", shard .. "|addresses", address)
+  end
+  if version and dueAt > 0 then
+    writes.add("ZADD", dueKey, string.format("%d", dueAt), address)
+  else
+    writes.add("ZREM", dueKey, address)
+  end
+  queue.writtenKinds = queue.writtenKinds or {}
+  queue.writtenKinds[dueKey] = queue.writtenKinds[dueKey] or { shard = shard, kind = kind }
+end
+
+local function notice(queue, event, job, value)
+  call.notices = (call.notices or 0) + 1
+  local address = string.format("%s.%012x%012x", event, job.putAt, job.sequence)
+  local version = string.format("%x.%x.%x", queue.now, call.microsecond, call.notices)
+  write(queue, queue.shard, "outbox\0" .. queue.name .. "\0" .. address, version, queue.now, value)
+  require("effects")(queue, "outbox")
+end
+
+local function save(queue)
+  for dueKey, written in pairs(queue.writtenKinds) do
+    local earliest = writes.after("ZRANGE", dueKey, "0", "0", "WITHSCORES")[2]
+    if earliest then
+      redis.call("ZADD", written.shard .. "|dueKinds", earliest, written.kind)
+    else
+      redis.call("ZREM", written.shard .. "|dueKinds", written.kind)
+    end
+  end
+end
+
+return { versionOf = versionOf, show = show, write = write, notice = notice, save = save }

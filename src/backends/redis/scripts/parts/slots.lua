@@ -1,0 +1,21 @@
+-- A keyed job takes a slot of its key when it is reserved. Its detail `slot` is "new" if its last reserve took it.
+local lines = require("lines")
+
+-- The job must be out of its line, where a slot is part of its rank.
+local function free(queue, job)
+  if job.details.slot then
+    local line = lines.load(queue, job.details.key)
+    job.details.slot, line.slots = nil, line.slots - 1
+  end
+end
+
+return {
+  free = free,
+
+  -- For a job that comes back from a worker.
+  keepIfLimited = function(queue, job)
+    if not queue.rules.keyConcurrency then
+      free(queue, job)
+    end
+  end,
+}
