@@ -26,7 +26,12 @@ export interface Backend {
    */
   queue(name: string, rules: Rules, report: Report): Queue;
   /** The names of queues that hold a job or an outbox entry or are paused, in code-unit order, after `page.cursor`, itself a name. */
-  list(page: Page): Promise<string[]>;
+  list(page: Page, wanted?: (name: string) => boolean): Promise<string[]>;
+  /**
+   * Where a look at one queue costs the server more the more queues it has: how many it has, and the jobs of all
+   * together. Such a driver also leaves the names that are not `wanted` out of a list.
+   */
+  totals?(): Promise<{ queues: number; counts: Counts }>;
   status(): Promise<Status>;
   /** Where reservations belong to a connection: how many connections are open, and how many may be. */
   pool?(): { open: number; max: number };

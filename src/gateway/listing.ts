@@ -23,12 +23,20 @@ export interface Listing {
   unavailable: string[];
 }
 
+interface ListOptions {
+  limit?: number;
+  cursor?: string;
+  only?: string;
+  /** The backends to ask for their names. Default: all. */
+  mounts?: Mount[];
+}
+
 const checkCursor = checker(QueueName, () => refusal("bad_cursor"));
 
 /** A page of the queues of all backends by name, or `only` one. The cursor is made from a name that is `visible`. */
 export async function listQueues(
   gateway: Gateway,
-  { limit = 1000, cursor, only }: { limit?: number; cursor?: string; only?: string },
+  { limit = 1000, cursor, only, mounts = gateway.mounts }: ListOptions,
   visible: (name: string) => boolean,
 ): Promise<Listing> {
   const after = cursor === undefined ? undefined : checkCursor(Buffer.from(cursor, "base64url").toString());
@@ -39,7 +47,7 @@ export async function listQueues(
     return [];
   };
 
-  const lists = gateway.mounts.map(async (mount) => {
+  const lists = mounts.map(async (mount) => {
     const listed = only === undefined ? namesOn(mount, after, limit + 1, visible) : nameOn(mount, only, visible);
     const inUse =
       only === undefined ? namesInUse(gateway, mount).filter((name) => name > (after ?? "") && visible(name)) : [];
@@ -115,7 +123,7 @@ export async function namesOn(
   const names: string[] = [];
   for (let cursor = after; names.length < atLeast; ) {
     const page = { limit: cursor === after ? atLeast : NAMES_PER_CALL, cursor };
-    const listed = await mount.read(() => mount.backend.list(page));
+    const listed = await mount.read(() => mount.backend.list(page, visible));
     names.push(...listed.filter(visible));
     if (listed.length < page.limit) break;
     cursor = listed.at(-1);

@@ -2,7 +2,9 @@ import type { Counts } from "../backends/backend.ts";
 import { states } from "../backends/job.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import { listQueues } from "../gateway/listing.ts";
-import type { Label, Labels } from "./labels.ts";
+import type { Mount } from "../gateway/mount.ts";
+import { crowdedDepths } from "./crowded.ts";
+import { type Label, type Labels, THE_REST } from "./labels.ts";
 import type { ScrapeRegistry } from "./scrape-registry.ts";
 
 type Depth = Counts & { stranded?: number };
@@ -19,15 +21,20 @@ const isEmpty = (depth: Depth): boolean =>
 
 export async function readDepths(
   gateway: Gateway,
+  labels: Labels,
   visible: (queue: string) => boolean,
   only: string | undefined,
 ): Promise<Depths> {
   const depths: Depths = { byQueue: new Map(), unavailable: new Set() };
+  const crowded = visible(THE_REST) ? await crowdedDepths(gateway, labels) : new Map<Mount, [string, Counts][]>();
+  for (const [name, counts] of [...crowded.values()].flat())
+    if (!isEmpty(counts)) append(depths.byQueue, name, [counts]);
+  const mounts = gateway.mounts.filter((mount) => !crowded.has(mount));
   let cursor: string | undefined;
   do {
-    const page = await listQueues(gateway, { cursor, only }, visible);
+    const page = await listQueues(gateway, { cursor, only, mounts }, visible);
     for (const { queue, counts } of page.queues) {
-      if (!isEmpty(counts)) append(depths.byQueue, queue.name, [counts]);
+      if (!isEmpty(counts) && !crowded.has(queue.mount)) append(depths.byQueue, queue.name, [counts]);
     }
     for (const name of page.unavailable) depths.unavailable.add(name);
     cursor = page.next;

@@ -1,6 +1,6 @@
 import type { JobEvent } from "../gateway/meter.ts";
 
-const MAX_LABELLED_QUEUES = 1000;
+export const MAX_LABELLED_QUEUES = 1000;
 /** The label of all further queues together. No queue has this name, and only a token for all queues reaches it. */
 export const THE_REST = "*";
 
@@ -38,7 +38,7 @@ export class Labels {
 
   /** Zeros for a queue that has had no job yet, and nothing if it can get no label. */
   peek(queue: string): Label | undefined {
-    return this.#labels.get(queue) ?? (this.#hasRoom() ? new Label(queue) : undefined);
+    return this.#labels.get(queue) ?? (this.room > 0 ? new Label(queue) : undefined);
   }
 
   /** A queue gets its label with its first job, so that looking at unused names uses none up. */
@@ -64,12 +64,13 @@ export class Labels {
     label.isUsed = false;
   }
 
-  #hasRoom(): boolean {
-    return this.#labels.size < MAX_LABELLED_QUEUES || this.#idle.size > 0;
+  /** How many more queues can get a label. */
+  get room(): number {
+    return MAX_LABELLED_QUEUES - this.#labels.size + this.#idle.size;
   }
 
   #add(queue: string): Label {
-    if (!this.#hasRoom()) {
+    if (this.room === 0 || queue === THE_REST) {
       this.#rest ??= new Label(THE_REST);
       return this.#rest;
     }

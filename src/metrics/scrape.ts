@@ -20,7 +20,7 @@ export async function scrape(gateway: Gateway, recorder: Recorder, view: View): 
   const { labels } = recorder;
   const shown = (): Label[] => labels.all().filter(({ name }) => visible(name));
   // First, because counting a queue moves what is due, and so adds to the counters.
-  const depths = depth ? await readDepths(gateway, visible, only) : undefined;
+  const depths = depth ? await readDepths(gateway, labels, visible, only) : undefined;
   for (const label of shown()) {
     labels.scraped(label, depths?.byQueue.has(label.name) || gateway.reservations.waiting(label.name) > 0);
   }

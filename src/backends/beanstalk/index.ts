@@ -3,7 +3,7 @@ import { WireError } from "../wire/connection.ts";
 import { holderOf } from "../wire/receipts.ts";
 import * as byId from "./by-id.ts";
 import type { Tube } from "./holds.ts";
-import { countsOf, list, peek } from "./look.ts";
+import { countsOf, list, peek, totals } from "./look.ts";
 import { mark } from "./mark.ts";
 import { tubeName } from "./protocol.ts";
 import { put } from "./put.ts";
@@ -59,7 +59,8 @@ export const open: OpenBackend = async (options) => {
       queueName: tubeName,
     },
     queue: (name, rules, report) => queueOf({ name, rules, report }),
-    list: (page) => call(() => list(server, page)),
+    list: (page, wanted) => call(() => list(server, page, wanted)),
+    totals: () => call(() => totals(server)),
     status: () =>
       call(async () => {
         const stats = await server.control.serverStats();

@@ -91,17 +91,27 @@ function pauseEndOf(stats: Stats | undefined): number | undefined {
   return seconds > 0 && seconds < maxUint32 ? Date.now() + Number(stats!["pause-time-left"]) * 1000 : undefined;
 }
 
-export async function list({ control }: Server, { limit, cursor = "" }: Page): Promise<string[]> {
+export async function list(
+  { control }: Server,
+  { limit, cursor = "" }: Page,
+  wanted = (_: string) => true,
+): Promise<string[]> {
   const tubes = parseList(expected(await control.ask("list-tubes"), "OK").body)
-    .filter((tube) => tube > cursor && tubeName.pattern.test(tube) && !isOwnTube(tube))
+    .filter((tube) => tube > cursor && tubeName.pattern.test(tube) && !isOwnTube(tube) && wanted(tube))
     .sort();
   const names: string[] = [];
-  for (let start = 0; start < tubes.length && names.length < limit; start += TUBES_PER_ROUND) {
-    const round = tubes.slice(start, start + TUBES_PER_ROUND);
+  while (tubes.length > 0 && names.length < limit) {
+    // The server walks through all its tubes for each command, so none is asked for in vain.
+    const round = tubes.splice(0, Math.min(TUBES_PER_ROUND, limit - names.length));
     const stats = await Promise.all(round.map((tube) => control.tubeStats(tube)));
     names.push(...round.filter((_, index) => isInUse(countsOf(stats[index]))));
   }
-  return names.slice(0, limit);
+  return names;
+}
+
+export async function totals({ control }: Server): Promise<{ queues: number; counts: Counts }> {
+  const stats = await control.serverStats();
+  return { queues: Number(stats["current-tubes"]), counts: { ...countsOf(undefined), ...jobCountsOf(stats) } };
 }
 
 /** The server also lists a tube that is merely used or watched. */
