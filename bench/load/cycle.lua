@@ -190,6 +190,45 @@ function batched.lmstfy()
   }
 end
 
+-- SQS's JSON protocol, with a signature that is only of the right form. Every answer is a 200.
+function single.sqs()
+  local queueUrl = '"QueueUrl":"http://' .. wrk.headers.Host .. "/000000000000/" .. queue .. '"'
+  local function request(action, members)
+    return wrk.format("POST", "/", {
+      Host = wrk.headers.Host,
+      Authorization = "AWS4-HMAC-SHA256 Credential=bench/20270101/us-east-1/sqs/aws4_request, SignedHeaders=host, "
+        .. "Signature=" .. string.rep("0", 64),
+      ["Content-Type"] = "application/x-amz-json-1.0",
+      ["X-Amz-Target"] = "AmazonSQS." .. action,
+    }, "{" .. queueUrl .. "," .. members .. "}")
+  end
+  local put = request("SendMessage", '"MessageBody":"' .. body .. '"')
+  local reserve = request("ReceiveMessage", '"WaitTimeSeconds":10,"VisibilityTimeout":60')
+  -- Handles differ in length, and so does the header that counts them.
+  local deletes, held = {}, 0
+  local function delete(handle)
+    if not deletes[#handle] then
+      local whole = request("DeleteMessage", '"ReceiptHandle":"' .. handle .. '"')
+      deletes[#handle] = whole:sub(1, #whole - #handle - 2)
+    end
+    return deletes[#handle] .. handle .. '"}'
+  end
+  return function() return put end, {
+    [200] = function(answer)
+      local handle = field(answer, "ReceiptHandle")
+      if handle then
+        held = held + 1
+        return field(answer, "Body") == body and send(delete(handle))
+      end
+      if field(answer, "MD5OfMessageBody") then return send(reserve) end
+      -- A receive that finds nothing looks like a delete, and must not count as a job.
+      if held == 0 or (answer ~= "{}" and answer ~= "") then return end
+      held = held - 1
+      return 1
+    end,
+  }
+end
+
 local threads, nextPut, readers = {}
 
 function setup(thread) threads[#threads + 1] = thread end

@@ -5,7 +5,7 @@ import { bodyBytes, freshName } from "./jobs.ts";
 
 export interface Cycles {
   url: string;
-  api?: "jobgate" | "lmstfy";
+  api?: "jobgate" | "lmstfy" | "sqs";
   token?: string;
   /** By default each run has a queue of its own, so that it meets nothing that an earlier run left. */
   queue?: string;

@@ -20,6 +20,7 @@ import { push } from "./push.ts";
 import { schedules } from "./schedules.ts";
 import { shapes } from "./shapes.ts";
 import { single } from "./single.ts";
+import { sqs } from "./sqs.ts";
 import { stalls } from "./stalls.ts";
 import { variety } from "./variety.ts";
 import { wake } from "./wake.ts";
@@ -45,6 +46,7 @@ export const scenarios: Record<string, Scenario> = {
   overheads,
   following,
   kestrel,
+  sqs,
   client,
   cli,
   dashboard,
