@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import fastifyStatic from "@fastify/static";
 import type { FastifyInstance } from "fastify";
+import { answerError } from "../problems.ts";
 import { openToAll } from "../route.ts";
 
 /** By way of the package's root, so that it is found from src/ as well as from dist/. */
@@ -27,6 +28,7 @@ const HEADERS = {
 export async function dashboardRoutes(app: FastifyInstance): Promise<void> {
   await app.register(async (dashboard) => {
     openToAll(dashboard);
+    dashboard.setErrorHandler(answerError);
     dashboard.addHook("onRequest", async (_, reply) => void reply.headers(HEADERS));
     // An asset's name holds a hash of its content.
     await dashboard.register(fastifyStatic, {
