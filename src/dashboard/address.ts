@@ -1,63 +1,68 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 // Every view, with its filters and page, has an address in the fragment.
 
-export const states = ["ready", "delayed", "reserved", "buried"] as const;
-export type State = (typeof states)[number];
+export type Query = Record<string, string | undefined>;
 
-export interface QueuesQuery {
-  filter?: string;
-  sort?: string;
-  page?: string;
-}
-
-export interface JobsQuery {
-  state?: string;
-  key?: string;
-  cursor?: string;
-}
-
-export type Address =
-  | { view: "queues"; query: QueuesQuery }
-  | { view: "queue"; queue: string; query: JobsQuery }
+export type Address = { query: Query } & (
+  | { view: "queues" | "schedules" | "backends" | "unknown" }
+  | { view: "queue"; queue: string; section: Section }
   | { view: "job"; queue: string; id: string }
-  | { view: "backends" | "nowhere" };
+);
 
-function href(parts: string[], query: object = {}): string {
-  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value)).toString();
+export type Section = "jobs" | "policy" | "schedules";
+
+/** An empty parameter says nothing, unless it asks for an empty value of meta. */
+const isSet = ([name, value]: [string, string | undefined]) => (name.startsWith("meta.") ? value !== undefined : value);
+
+function href(parts: string[], query: Query = {}): string {
+  const search = new URLSearchParams(Object.entries(query).filter(isSet) as [string, string][]).toString();
   return `#/${parts.map(encodeURIComponent).join("/")}${search && `?${search}`}`;
 }
 
 export const to = {
-  queues: (query?: QueuesQuery) => href([], query),
-  queue: (queue: string, query?: JobsQuery) => href(["queues", queue], query),
-  job: (queue: string, id: string) => href(["queues", queue, "jobs", id]),
+  queues: (query?: Query) => href([], query),
+  queue: (queue: string, query?: Query) => href(["queues", queue], query),
+  /** `list` is the query of the list that it is opened from, to which its page leads back. */
+  job: (queue: string, id: string, list?: Query) => href(["queues", queue, "jobs", id], list),
+  policy: (queue: string) => href(["queues", queue, "policy"]),
+  schedules: (queue?: string, query?: Query) => href(queue ? ["queues", queue, "schedules"] : ["schedules"], query),
   backends: () => href(["backends"]),
 };
 
 function parse(hash: string): Address {
   const [, path = "", search] = /^#?\/?([^?]*)\??(.*)$/s.exec(hash)!;
-  const query = Object.fromEntries([...new URLSearchParams(search)].filter(([, value]) => value));
+  const query = Object.fromEntries([...new URLSearchParams(search)].filter(isSet));
   if (path === "") return { view: "queues", query };
-  if (path === "backends") return { view: "backends" };
-  const [, queue, id] = /^queues\/([^/]+)(?:\/jobs\/([^/]+))?$/.exec(path) ?? [];
-  if (queue === undefined) return { view: "nowhere" };
+  if (path === "backends" || path === "schedules") return { view: path, query };
+  const [, queue, section = "jobs", id] = /^queues\/([^/]+)(?:\/(policy|schedules)|\/jobs\/([^/]+))?$/.exec(path) ?? [];
+  if (queue === undefined) return { view: "unknown", query };
   try {
     return id === undefined
-      ? { view: "queue", queue: decodeURIComponent(queue), query }
-      : { view: "job", queue: decodeURIComponent(queue), id: decodeURIComponent(id) };
+      ? { view: "queue", queue: decodeURIComponent(queue), section: section as Section, query }
+      : { view: "job", queue: decodeURIComponent(queue), id: decodeURIComponent(id), query };
   } catch {
-    return { view: "nowhere" };
+    return { view: "unknown", query };
   }
+}
+
+/**
+ * For a filter that is being typed. It takes effect within the keystroke, so that no action can go by an older filter
+ * than the one in sight, and it adds nothing to the browser's history.
+ */
+export function replaceAddress(address: string): void {
+  history.replaceState(history.state, "", address);
+  dispatchEvent(new Event("addressreplaced"));
 }
 
 export function useAddress(): Address {
   const [hash, setHash] = useState(location.hash);
-  useEffect(() => {
-    const follow = () => setHash(location.hash);
-    follow();
-    addEventListener("hashchange", follow);
-    return () => removeEventListener("hashchange", follow);
+  useLayoutEffect(() => {
+    const listening = new AbortController();
+    for (const event of ["hashchange", "addressreplaced"]) {
+      addEventListener(event, () => setHash(location.hash), { signal: listening.signal });
+    }
+    return () => listening.abort();
   }, []);
   return parse(hash);
 }

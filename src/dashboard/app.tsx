@@ -1,7 +1,9 @@
 import type { Access } from "../client/browser.ts";
+import { DialogHost } from "./actions/dialog.tsx";
 import { type Address, to, useAddress } from "./address.ts";
-import { codeOf, looking, token } from "./connection.ts";
-import { Masthead } from "./parts/masthead.tsx";
+import { syncClock } from "./clock.ts";
+import { codeOf, gatewayUrl, reader, token, withReadTimeout } from "./connection.ts";
+import { Header } from "./parts/header.tsx";
 import { Blank, Failure, Loading } from "./parts/notices.tsx";
 import { Page } from "./parts/page.tsx";
 import { Toast } from "./parts/toast.tsx";
@@ -12,29 +14,35 @@ import { JobView } from "./views/job.tsx";
 import { LimitedView } from "./views/limited.tsx";
 import { QueueView } from "./views/queue.tsx";
 import { QueuesView } from "./views/queues.tsx";
+import { SchedulesView } from "./views/schedules.tsx";
 import { SignInView } from "./views/sign-in.tsx";
 
-const SESSION_REST_MS = 5000;
+const timing = { restMs: 5000 };
+
+/** No view is shown before this answer, so none shows an age by the browser's clock. */
+async function readAccess(signal: AbortSignal): Promise<Access> {
+  const clockSynced = syncClock(`${gatewayUrl}healthz`, withReadTimeout(signal));
+  // If the gateway is down, the client's error says so better.
+  const [access] = await Promise.all([reader.access({ signal }), clockSynced.catch(() => {})]);
+  return access;
+}
 
 export function App() {
   const address = useAddress();
   // Polled, because a token can expire or be withdrawn while the page is open.
-  const { data: access, error } = usePoll((signal) => looking.access({ signal }), [], SESSION_REST_MS);
+  const { data: access, error } = usePoll(readAccess, [], timing);
   const browses = access !== undefined && mayBrowse(access);
-  const backends = usePoll(
-    async (signal) => (browses ? looking.backends({ signal }) : undefined),
-    [browses],
-    SESSION_REST_MS,
-  );
+  const backends = usePoll(async (signal) => (browses ? reader.backends({ signal }) : undefined), [browses], timing);
 
   if (codeOf(error) === "unauthorized") return <SignInView refusal={token === undefined ? undefined : error} />;
   return (
     <>
-      <Masthead view={address.view} backends={backends.data} browses={browses} stale={error !== undefined} />
+      <Header view={address.view} backends={backends.data} browses={browses} />
       <main>
         {access ? (
           <SessionContext.Provider value={{ access, backends: backends.data }}>
             {viewOf(address, access, backends.error)}
+            <DialogHost />
           </SessionContext.Provider>
         ) : error ? (
           <Failure error={error} />
@@ -54,6 +62,7 @@ function viewOf(address: Address, access: Access, backendsError: Error | undefin
   if (!mayBrowse(access)) return <LimitedView />;
   if (address.view === "queues") return <QueuesView query={address.query} />;
   if (address.view === "queue") return <QueueView key={address.queue} {...address} />;
+  if (address.view === "schedules") return <SchedulesView query={address.query} />;
   if (address.view === "backends") return <BackendsView error={backendsError} />;
   return (
     <Page title="Not found">

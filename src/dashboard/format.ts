@@ -1,3 +1,5 @@
+import { now } from "./clock.ts";
+
 export const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
 
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
@@ -23,10 +25,24 @@ export function duration(seconds: number): string {
   return `${whole(Math.floor(seconds / size))} ${unit}${rest > 0 ? ` ${rest} ${nextUnit}` : ""}`;
 }
 
+/** For a setting, which must not be rounded: "2 h", but "3,601 s". */
+export function exactDuration(seconds: number): string {
+  const [unit, size] = timeUnits.find(([, size]) => seconds >= size && seconds % size === 0) ?? ["s", 1];
+  return `${(seconds / size).toLocaleString("en")} ${unit}`;
+}
+
 export function fromNow(time: string): string {
-  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  const seconds = (Date.parse(time) - now()) / 1000;
   if (Math.abs(seconds) < 1) return "now";
   return seconds < 0 ? `${duration(-seconds)} ago` : `in ${duration(seconds)}`;
+}
+
+/** The day and the time on a 24-hour clock, in the browser's time zone unless another is named. */
+export function dateAndTime(time: string, timeZone?: string): string {
+  const thisYear = new Date(time).getFullYear() === new Date(now()).getFullYear();
+  const day = { weekday: "short", day: "numeric", month: "short", year: thisYear ? undefined : "numeric" } as const;
+  const clock = { hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short" } as const;
+  return new Date(time).toLocaleString("en-GB", { ...day, ...clock, timeZone });
 }
 
 export function size(bytes: number): string {

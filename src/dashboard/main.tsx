@@ -5,6 +5,16 @@ import "./styles/layout.css";
 import "./styles/controls.css";
 import "./styles/content.css";
 import "./styles/tables.css";
+import { ignoreRepeatedPresses } from "./actions/presses.ts";
 import { App } from "./app.tsx";
+import { keepScrollPositions } from "./scroll.ts";
 
-render(<App />, document.getElementById("app")!);
+const root = document.getElementById("app")!;
+
+keepScrollPositions();
+ignoreRepeatedPresses();
+render(<App />, root);
+
+// The back/forward cache keeps a page whole, its token included, and the user may sign out before it is shown again.
+addEventListener("pagehide", () => render(null, root));
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

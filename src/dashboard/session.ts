@@ -15,7 +15,11 @@ export const SessionContext = createContext<Session | undefined>(undefined);
 
 export const useSession = (): Session => useContext(SessionContext)!;
 
-export const useRight = (right: Right): boolean => useSession().access.allow.includes(right);
+/** Whether the token has all of these. */
+export function useRights(...rights: Right[]): boolean {
+  const { allow } = useSession().access;
+  return rights.every((right) => allow.includes(right));
+}
 
 /** A token pinned to a key reads single jobs, and no list or count. */
 export const mayBrowse = ({ allow, key }: Access): boolean => allow.includes("read") && key === undefined;

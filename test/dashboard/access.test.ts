@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { ADMIN, button, buttons, comeBack, confirm, putBuried, rows, test, texts } from "./setup.ts";
+import { ADMIN, button, buttons, comeBack, confirm, putBuried, rows, signIn, test, texts } from "./setup.ts";
 
 const READER = "reader-0123456789abcdefghijklm";
 const PRODUCER = "producer-0123456789abcdefghijklm";
@@ -8,11 +8,6 @@ const tokens = [
   { name: "reader", token: READER, allow: ["read"], queues: ["orders.*"] },
   { name: "producer", token: PRODUCER, allow: ["put"], queues: ["orders.*"] },
 ];
-
-async function signIn(page, token) {
-  await page.getByLabel("Token").fill(token);
-  await button(page, "Sign in").click();
-}
 
 const mint = async (api, json) => (await api.post("/v1/tokens", { json: { queues: ["*"], ...json } })).json.token;
 
@@ -47,11 +42,25 @@ test("a token that may only read sees its own queues and no action", async ({ pa
   await buttons(page).toEqual([]);
   await open("queues/orders.eu?state=buried");
   await rows(page).toEqual([id]);
+  await buttons(page).toEqual(["More filters"]);
+  expect(await page.getByRole("checkbox").count()).toBe(0);
+  await open("queues/orders.eu/policy");
+  await page.getByText("Time to run").waitFor();
+  await buttons(page).toEqual([]);
+  await open("schedules");
+  await page.getByText("No schedules yet").waitFor();
   await buttons(page).toEqual([]);
   await open(`queues/orders.eu/jobs/${id}`);
   await buttons(page).toEqual(["Text", "Hex", "Download"]);
   await open("queues/emails");
-  await texts(page.getByRole("alert")).toEqual([expect.stringContaining("doesn't reach")]);
+  await texts(page.getByRole("alert")).toEqual([expect.stringContaining("token doesn't allow")]);
+});
+
+test("a token that may edit is offered that and deleting, but no kick", async ({ page, serve }) => {
+  const { api, open } = await serve({ tokens });
+  await open(`queues/emails/jobs/${await putBuried(api.queue("emails"), "hello")}`);
+  await signIn(page, await mint(api, { allow: ["read", "edit"], allKeys: true }));
+  await buttons(page).toEqual(["Edit", "Delete", "Text", "Hex", "Download"]);
 });
 
 test("a token that may only put is offered that", async ({ page, serve }) => {
@@ -79,7 +88,8 @@ test("a token that stops working is asked for again", async ({ page, serve }) =>
   const first = await serve({ tokens });
   await first.open();
   await signIn(page, READER);
-  await page.getByText("No queues yet").waitFor();
+  await page.getByText("Your token sees only the queues orders.*").waitFor();
+  expect(await page.getByText("curl").count()).toBe(0);
   await first.close();
   await comeBack(page);
   await page.getByText("Not updating").waitFor();

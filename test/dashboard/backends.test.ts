@@ -1,13 +1,20 @@
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
 import { startKestrel } from "../support/kestrel.ts";
 import { startBeanstalkd, startRedis, until } from "../support/servers.ts";
-import { button, buttons, comeBack, confirm, putBuried, region, rows, test, texts, tiles } from "./setup.ts";
-
-async function started(starting) {
-  const server = await starting;
-  onTestFinished(() => server.close());
-  return server;
-}
+import {
+  button,
+  buttons,
+  comeBack,
+  confirm,
+  link,
+  putBuried,
+  region,
+  rows,
+  started,
+  test,
+  texts,
+  tiles,
+} from "./setup.ts";
 
 async function expectPutFields(page, fields) {
   await button(page, "Put a job").click();
@@ -33,7 +40,7 @@ test("Kestrel shows its next job, and is offered only what it can do", async ({ 
   await texts(region(page, "Body").locator("pre")).toEqual(["first"]);
   await buttons(page).toEqual(["Put a job", "Delete queue", "Purge", "Text", "Hex", "Download"]);
   await expectPutFields(page, ["Body"]);
-  await confirm(page, button(page, "Purge"), "Purge jobs");
+  await confirm(page, button(page, "Purge"), "Purge 2 jobs");
   await tiles(page).toEqual(["0", "0"]);
 });
 
@@ -59,10 +66,39 @@ test("a backend's outage and return are shown", async ({ page, serve }) => {
   await page.getByText("redis_version").waitFor();
 });
 
-test("a queue that is routed away from its jobs is marked, and leads nowhere", async ({ page, serve }) => {
+test("a backend that keeps jobs only in memory is called out wherever its queues are shown", async ({
+  page,
+  serve,
+}) => {
+  const [volatile, durable] = await Promise.all([
+    started(startBeanstalkd()),
+    started(startBeanstalkd({ binlog: true })),
+  ]);
+  const { open } = await serve({
+    backends: { safe: durable.url, risky: volatile.url },
+    queues: [{ match: "r", backend: "risky" }],
+  });
+  const warnings = page.getByRole("region", { name: "Warning about" });
+  for (const address of ["", "queues/r"]) {
+    await open(address);
+    await texts(warnings).toEqual([expect.stringMatching(/Jobs on risky are at risk.*memory/)]);
+  }
+  await open("queues/q");
+  await page.getByText("No ready jobs").waitFor();
+  await texts(warnings).toEqual([]);
+});
+
+test("jobs that the rules have left on another backend are pointed out", async ({ page, serve }) => {
   const [redis, beanstalkd] = await Promise.all([started(startRedis()), started(startBeanstalkd())]);
   await (await serve({ backends: { legacy: beanstalkd.url } })).api.queue("left").put("hello");
   await (await serve({ backends: { main: redis.url, legacy: beanstalkd.url } })).open();
-  await texts(page.getByRole("rowheader")).toEqual([expect.stringMatching(/^left +routed elsewhere$/)]);
-  await rows(page).toEqual([]);
+  await texts(page.getByRole("rowheader").locator(".badge")).toEqual(
+    expect.arrayContaining(["routed elsewhere", "stranded"]),
+  );
+  // The row of the jobs left behind leads nowhere, since the name now means the other backend.
+  await rows(page).toEqual(["left"]);
+  await link(page, "left").click();
+  await texts(region(page, "Stranded jobs")).toEqual([
+    expect.stringMatching(/^1 job stranded.*jobgate migrate 'left'/),
+  ]);
 });

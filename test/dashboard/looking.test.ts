@@ -79,6 +79,12 @@ test("queues are paged, sorted and filtered across all of the API's pages, by ad
     await Promise.all(names.slice(at, at + 60).map((name) => api.queue(name).put("x")));
   }
   await api.queue("q1015").putBatch(["y", "z"]);
+  // It came too late for counters of its own, and a flat line would be a lie.
+  const [scrape] = await Promise.all([page.waitForResponse(/metrics.*q1015/), open("queues/q1015")]);
+  await scrape.finished();
+  await rows(page).toHaveLength(3);
+  await texts(page.locator("figure h2")).toEqual(["Depth jobs"]);
+
   await open();
   await tiles(page).toEqual(["1,022", "0", "0", "0"]);
   await link(page, "Next").click();
@@ -89,26 +95,16 @@ test("queues are paged, sorted and filtered across all of the API's pages, by ad
   await link(page, "Ready").click();
   await page.reload();
   await rows(page).toEqual(["q1015", ...names.slice(1010).filter((name) => name !== "q1015")]);
-
-  // It came too late for counters of its own, and a flat line would be a lie.
-  const scraped = page.waitForResponse(/metrics.*q1015/);
-  await link(page, "q1015").click();
-  await (await scraped).finished();
-  await rows(page).toHaveLength(3);
-  await texts(page.locator("figure h2")).toEqual(["Depth jobs"]);
 });
 
-test("jobs are paged by address, and a wrong address says so", async ({ page, serve }) => {
-  const { api, open } = await serve();
-  const ids = await api.queue("q").putBatch(Array(30).fill("x"));
-  await open("queues/q");
-  await link(page, "Next").click();
-  await page.reload();
-  await rows(page).toEqual(ids.slice(20));
-  await page.goBack();
-  await rows(page).toEqual(ids.slice(0, 20));
+test("a wrong address says so", async ({ page, serve }) => {
+  const { open } = await serve();
   await open("queues/%E0%A4%A");
   await texts(page.locator("h1")).toEqual(["Not found"]);
+  await open("queues/q?cursors=nonsense");
+  await texts(page.getByRole("alert")).toEqual(["This page of the list doesn't exist. Go to the first one."]);
+  await link(page, "First").click();
+  await texts(page.getByRole("alert")).toEqual([]);
 });
 
 test("the charts follow depth and throughput", async ({ page, serve }) => {
@@ -136,14 +132,19 @@ test("no view is wider than its screen, however long its names", async ({ page, 
   const { api, open } = await serve();
   const name = "W".repeat(200);
   const id = await putBuried(api.queue(name), "W".repeat(5000), { key: name, reason: "W".repeat(4000) });
+  const schedule = { cron: "30 9 * * MON-FRI", timeZone: "America/Argentina/Buenos_Aires", job: { body: "x" } };
+  await api.request("PUT", `/v1/queues/${name}/schedules/${name}`, { json: schedule });
+  await api.request("PUT", `/v1/queues/${name}/policy`, { json: { deadLetter: name.toLowerCase() } });
   const views = {
     "": "tbody",
-    [`queues/${name}?state=buried`]: ".jobs",
+    [`queues/${name}?state=buried&since=2020-01-01T00:00:00Z`]: ".jobs",
+    [`queues/${name}/policy`]: ".settings",
+    schedules: ".schedules",
     [`queues/${name}/jobs/${id}`]: ".body",
     backends: ".facts",
   };
   const sticksOut = () =>
-    [...document.querySelectorAll("header, h1, table, td, .card, button, canvas")]
+    [...document.querySelectorAll("header, h1, table, td, .card, button, input, canvas")]
       .filter((element) => element.getBoundingClientRect().right > innerWidth)
       .map((element) => element.outerHTML.slice(0, 60));
   for (const [address, content] of Object.entries(views)) {

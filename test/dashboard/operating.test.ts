@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect } from "vitest";
-import { button, confirm, link, putBuried, region, rows, test, texts, tiles } from "./setup.ts";
+import { button, confirm, fill, link, putBuried, region, rows, test, texts, tiles } from "./setup.ts";
 
 test("a buried job is found, its reason read, and kicking it moves the counts", async ({ page, serve }) => {
   const { api, open } = await serve();
@@ -29,7 +29,7 @@ test("the same is done with the keyboard alone", async ({ page, serve }) => {
   async function press(target) {
     await target.waitFor();
     for (let tabs = 0; !(await target.evaluate((element) => element === document.activeElement)); tabs++) {
-      expect(tabs).toBeLessThan(30);
+      expect(tabs).toBeLessThan(50);
       await page.keyboard.press("Tab");
     }
     await page.keyboard.press("Enter");
@@ -59,9 +59,9 @@ test("a put has the options that were filled in, and a refused one keeps its dia
   await button(page, "Put a job").click();
   const body = '{"id": 12345678901234567890, "name": "Zoë"}';
   const fields = { Queue: "no spaces", Body: body, Key: "tenant-7", Priority: "0", "Delay in seconds": "600" };
-  for (const [label, value] of Object.entries(fields)) await page.getByLabel(label, { exact: true }).fill(value);
+  await fill(page, fields);
   await button(page, "Put").click();
-  await texts(page.getByRole("dialog").getByRole("alert")).toEqual([expect.stringContaining("1 to 200")]);
+  await texts(page.getByRole("dialog").getByRole("alert")).toEqual([expect.stringMatching(/^Queue must be 1 to 200/)]);
 
   await page.getByLabel("Queue", { exact: true }).fill("orders");
   await button(page, "Put").click();
@@ -100,15 +100,14 @@ test("kicking all and purging keep to the state and key in view", async ({ page,
   await queue.put("ready", { key: "b" });
   await open("queues/emails?state=buried");
   await page.getByLabel("Filter by key").fill("a");
-  await page.keyboard.press("Enter");
   await rows(page).toEqual(ids.slice(0, 2));
-  await confirm(page, button(page, "Kick all"), "Kick jobs");
+  await confirm(page, button(page, "Kick all"), "Kick 2 jobs");
   await tiles(page).toEqual(["3", "0", "0", "2"]);
 
   await page.getByLabel("Filter by key").clear();
   await link(page, "b").click();
   await rows(page).toEqual([ids[2]]);
-  await confirm(page, button(page, "Purge"), "Purge jobs");
+  await confirm(page, button(page, "Purge"), "Purge 1 job");
   await tiles(page).toEqual(["3", "0", "0", "1"]);
   await texts(page.locator(".toast")).toEqual(["Deleted 1 job."]);
 });

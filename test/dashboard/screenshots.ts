@@ -6,7 +6,7 @@ import { connectApi } from "../support/api.ts";
 import { launchChromium } from "../support/chromium.ts";
 import { startGateway } from "../support/gateway.ts";
 import { startKestrel } from "../support/kestrel.ts";
-import { freePort, startBeanstalkd, startRedis } from "../support/servers.ts";
+import { freePort, removeDir, scratchDir, startBeanstalkd, startRedis } from "../support/servers.ts";
 
 const [directory, seconds = 64] = process.argv.slice(2);
 if (!directory) throw new Error("Name a directory for the screenshots.");
@@ -14,16 +14,19 @@ if (!directory) throw new Error("Name a directory for the screenshots.");
 const token = "screenshots-0123456789abcdef";
 const [browser, redis, beanstalkd, kestrel] = await Promise.all([
   launchChromium(),
-  startRedis("--appendonly", "yes"),
-  startBeanstalkd(),
+  startRedis(),
+  startBeanstalkd({ binlog: true }),
   startKestrel(),
 ]);
+const data = await scratchDir();
 const busy = await startGateway({
-  backends: { main: redis.url, legacy: beanstalkd.url, birds: kestrel.url },
+  backends: { main: `embedded:${data}`, legacy: beanstalkd.url, birds: kestrel.url },
   queues: [
     { match: "php.*", backend: "legacy" },
     { match: "timeline", backend: "birds" },
+    { match: "webhooks", maxAttempts: 5, backoff: { initial: 5, max: 900 } },
   ],
+  schedules: [{ queue: "reports.nightly", name: "sales", cron: "0 2 * * *", job: { body: "sales" } }],
 });
 const empty = await startGateway();
 const guarded = await startGateway({ tokens: [{ name: "shop", token, allow: ["put"], queues: ["orders.*"] }] });
@@ -57,7 +60,7 @@ const reasons = [
 ];
 const buried = await webhooks.reserve({ max: 6 });
 for (const [n, job] of buried.entries()) await webhooks.bury(job, { reason: reasons[n % 3] });
-await webhooks.reserve({ max: 48 });
+await webhooks.reserve({ max: 48, worker: "hooks-2:4120" });
 await api.queue("emails").putBatch(orders(86));
 await api.queue("emails").reserve({ max: 12 });
 await api.queue("reports.nightly").putBatch(orders(24), { delay: 30_000 });
@@ -66,6 +69,30 @@ const bytes = Buffer.from(Array.from({ length: 200 }, (_, n) => (n * 37) % 256))
 const binary = await api.queue("thumbnails").put(bytes, {}, { "content-type": "application/octet-stream" });
 await api.queue("php.invoices").putBatch(["invoice 1041", "invoice 1042"]);
 await api.queue("timeline").putBatch(["fan out post 77", "fan out post 78"]);
+
+const emails = api.queue("emails");
+const save = (path, json) => api.request("PUT", path, { json });
+const secret = `whsec_${Buffer.alloc(24).toString("base64")}`;
+const push = {
+  url: `http://127.0.0.1:${await freePort()}/hook?shop=7`,
+  secret,
+  headers: { Authorization: "Bearer x" },
+};
+await save(`${emails.path}/policy`, { concurrency: 12, keyRate: { max: 100, per: 60 }, deadLetter: "emails.dead" });
+await save("/v1/queues/partner/policy", { push });
+await api.queue("partner").put("hello");
+const digest = { cron: "30 9 * * MON-FRI", timeZone: "Europe/Paris", job: { body: '{"kind":"digest"}' } };
+await save(`${emails.path}/schedules/digest`, digest);
+await save(`${emails.path}/schedules/win-back`, { ...digest, cron: "@weekly", paused: true });
+await save("/v1/queues/health/schedules/ping", { every: 2, overlap: "skip", job: { body: "ping" } });
+const parts = ["small", "medium", "large"].map((name) => ({ name, queue: "resize", body: name }));
+const publish = { queue: "publish", body: "photo 7", after: parts.map(({ name }) => name) };
+const flowIds = (await api.post("/v1/flows", { json: { jobs: [...parts, publish] } })).json.ids;
+await api.queue("resize").ackAll(await api.queue("resize").reserve());
+const exports = api.queue("exports");
+const finished = await exports.put('{"report":"sales"}', { keep: 3600 });
+for (const reason of reasons) await exports.release((await exports.reserve())[0], { reason, delay: 0 });
+await exports.complete((await exports.reserve())[0], '{"rows":1841,"url":"https://example.com/sales.csv"}');
 
 const sizes = { wide: { width: 1280, height: 900 }, narrow: { width: 390, height: 844 } };
 const page = await browser.newPage({ viewport: sizes.wide, deviceScaleFactor: 1.5 });
@@ -99,15 +126,31 @@ await photograph("queues");
 await photograph("queue", queuePage);
 flowing = false;
 await flow;
-for (const [name, button] of Object.entries({ put: "Put a job", purge: "Purge" })) {
-  await queuePage.getByRole("button", { name: button }).click();
-  await photograph(name, queuePage);
-  await queuePage.keyboard.press("Escape");
-}
 await queuePage.close();
+const button = (name, within = page) => within.getByRole("button", { name, exact: true }).first();
+for (const [name, [address, opener]] of Object.entries({
+  put: ["queues/webhooks", button("Put a job")],
+  "kick-all": ["queues/webhooks?state=buried&reason=502&key=tenant-0", button("Kick all")],
+  edit: [`queues/webhooks/jobs/${buried[0].id}`, button("Edit")],
+  "edit-push": ["queues/partner/policy", button("Edit", page.getByRole("row", { name: "Push endpoint" }))],
+  "edit-schedule": ["schedules", button("Edit")],
+  selection: ["queues/webhooks?state=buried", page.getByRole("checkbox").nth(2)],
+})) {
+  await page.goto(`${busy.url}/#/${address}`);
+  await opener.click();
+  await photograph(name);
+}
 for (const [name, url] of Object.entries({
   job: `${busy.url}/#/queues/webhooks/jobs/${buried[0].id}`,
   binary: `${busy.url}/#/queues/thumbnails/jobs/${binary}`,
+  search: `${busy.url}/#/queues/webhooks?state=buried&reason=502&meta.type=order.paid`,
+  reserved: `${busy.url}/#/queues/webhooks?state=reserved&key=tenant-1`,
+  history: `${busy.url}/#/queues/exports?state=completed`,
+  result: `${busy.url}/#/queues/exports/jobs/${finished}`,
+  pending: `${busy.url}/#/queues/publish/jobs/${flowIds[3]}`,
+  policy: `${busy.url}/#/queues/emails/policy`,
+  push: `${busy.url}/#/queues/partner/policy`,
+  schedules: `${busy.url}/#/schedules`,
   beanstalkd: `${busy.url}/#/queues/php.invoices`,
   kestrel: `${busy.url}/#/queues/timeline`,
   outage: broken.url,
@@ -128,3 +171,4 @@ await photograph("backends");
 await Promise.all([browser.close(), api.close()]);
 await Promise.all([busy, empty, guarded, broken].map((gateway) => gateway.close()));
 await Promise.all([redis, beanstalkd, kestrel].map((server) => server.close()));
+await removeDir(data);

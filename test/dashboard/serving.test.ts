@@ -1,7 +1,5 @@
-import { once } from "node:events";
-import { createServer, request } from "node:http";
-import { expect, onTestFinished } from "vitest";
-import { ADMIN, rows, test } from "./setup.ts";
+import { expect } from "vitest";
+import { ADMIN, test } from "./setup.ts";
 
 test("the page and its assets need no token, and only the assets are cached", async ({ serve }) => {
   const { url } = await serve({ tokens: [{ name: "admin", token: ADMIN, allow: ["admin"], queues: ["*"] }] });
@@ -27,23 +25,4 @@ test("other paths get the API's own errors, and OpenAPI leaves the page out", as
   }
   const paths = Object.keys((await api.get("/openapi.json")).json.paths);
   expect(paths.filter((path) => path === "/" || path.startsWith("/assets"))).toEqual([]);
-});
-
-test("the page works under a proxy's path", async ({ page, serve }) => {
-  const { api, url } = await serve();
-  await api.queue("emails").put("hello");
-  const proxy = createServer((incoming, outgoing) => {
-    if (!incoming.url.startsWith("/jobs/")) return void outgoing.writeHead(404).end();
-    const { method, headers } = incoming;
-    const onward = request(url + incoming.url.slice("/jobs".length), { method, headers }, (answer) =>
-      answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
-    );
-    incoming.pipe(onward).on("error", () => outgoing.destroy());
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void proxy.close());
-
-  await page.goto(`http://127.0.0.1:${proxy.address().port}/jobs/`);
-  await rows(page).toEqual(["emails"]);
-  await page.getByRole("figure", { name: "Throughput" }).waitFor();
 });

@@ -1,12 +1,18 @@
-import { test as base, expect } from "vitest";
+import { test as base, describe, expect, onTestFinished } from "vitest";
 import { connectApi } from "../support/api.ts";
 import { launchChromium } from "../support/chromium.ts";
 import { startGateway } from "../support/gateway.ts";
+import { startNginx } from "../support/nginx.ts";
 
 export const ADMIN = "admin-0123456789abcdefghijklm";
 
 /** The page comes from dist/dashboard, which `npm test` builds first. */
 export const test = base.extend({
+  viewport: { width: 1280, height: 900 },
+
+  /** Set, the page is opened through an nginx under this path. */
+  proxyPath: "",
+
   browser: [
     // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's needs from this pattern.
     async ({}, use) => {
@@ -18,8 +24,8 @@ export const test = base.extend({
   ],
 
   /** Fails its test on an uncaught error, a breach of the content security policy, or a request to another origin. */
-  async page({ browser }, use) {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
+  async page({ browser, viewport }, use) {
+    const page = await browser.newPage({ viewport });
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => {
@@ -36,18 +42,37 @@ export const test = base.extend({
   },
 
   /** Starts a gateway for this test, with an `api` that may do everything. */
-  async serve({ page }, use) {
+  async serve({ page, proxyPath }, use) {
     const stops = [];
     await use(async (settings = {}) => {
       const gateway = await startGateway({ logLevel: "silent", ...settings });
       const api = connectApi(gateway.url, { headers: { authorization: `Bearer ${ADMIN}` } });
       stops.push(api.close, gateway.close);
-      return { ...gateway, api, open: (address = "") => page.goto(`${gateway.url}/#/${address}`) };
+      const proxy = proxyPath && (await startNginx(gateway.port, proxyPath));
+      if (proxy) stops.push(proxy.close);
+      const pageUrl = `${(proxy || gateway).url}/`;
+      return { ...gateway, api, pageUrl, open: (address = "") => page.goto(`${pageUrl}#/${address}`) };
     });
     await page.context().close();
     for (const stop of stops) await stop();
   },
 });
+
+/** Defines its tests twice: on a wide screen, and on a phone's behind nginx with a path. */
+export function wideAndNarrow(defineTests) {
+  describe("wide", defineTests);
+  describe("narrow, behind nginx", () => {
+    test.override({ viewport: { width: 390, height: 700 }, proxyPath: "/jobs" });
+    defineTests();
+  });
+}
+
+/** A server that is closed when the test ends. */
+export async function started(starting) {
+  const server = await starting;
+  onTestFinished(() => server.close());
+  return server;
+}
 
 export const button = (within, name) => within.getByRole("button", { name, exact: true });
 export const link = (within, name) => within.getByRole("link", { name, exact: true });
@@ -56,7 +81,12 @@ export const region = (within, name) => within.getByRole("region", { name, exact
 /** The text of all that a locator finds, to be asserted on until it holds. */
 export const texts = (locator) => expect.poll(() => locator.allTextContents());
 
-/** Ready, delayed, reserved and buried, as the tiles show them. */
+/** The same for a single element, which must come to contain `text`. */
+export const shows = (locator, text) => texts(locator).toEqual([expect.stringContaining(text)]);
+
+export const status = (page) => texts(page.getByRole("banner").getByRole("status"));
+
+/** Ready, delayed, pending if any are, reserved and buried, as the tiles show them. */
 export const tiles = (page) => texts(page.locator(".tiles dd"));
 
 /** The queues' names or the jobs' ids. */
@@ -67,14 +97,30 @@ export const buttons = (page) => texts(page.getByRole("main").getByRole("button"
 /** As on coming back to the tab, the page asks again at once, which spares a test the wait for its next poll. */
 export const comeBack = (page) => page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
 
-export async function confirm(page, opener, confirmation) {
+export const confirm = (page, opener, confirmation) => submit(page, opener, {}, confirmation);
+
+/** Fills the open dialog's fields, by their labels. */
+export async function fill(page, fields) {
+  for (const [label, value] of Object.entries(fields)) {
+    await page.getByRole("dialog").getByLabel(label, { exact: true }).fill(value);
+  }
+}
+
+/** Opens a dialog, fills it and confirms it. */
+export async function submit(page, opener, fields, confirmation = "Save") {
   await opener.click();
+  await fill(page, fields);
   await button(page.getByRole("dialog"), confirmation).click();
   await page.getByRole("dialog").waitFor({ state: "detached" });
 }
 
-export async function putBuried(queue, body, { reason, ...query } = {}) {
-  const id = await queue.put(body, { ...query, priority: 0 });
+export async function signIn(page, token) {
+  await page.getByLabel("Token").fill(token);
+  await button(page, "Sign in").click();
+}
+
+export async function putBuried(queue, body, { reason, headers, ...query } = {}) {
+  const id = await queue.put(body, { ...query, priority: 0 }, headers);
   await queue.bury((await queue.reserve())[0], { reason });
   return id;
 }

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isJson, layOut } from "../../src/dashboard/bodies/json.ts";
-import { duration, size } from "../../src/dashboard/format.ts";
+import { duration, exactDuration, size } from "../../src/dashboard/format.ts";
 
 const laidOut = (json) => Array.from(layOut(json), ({ text }) => text).join("");
 
@@ -27,5 +27,6 @@ test("durations and sizes take the units that fit", () => {
     "1 h 2 min",
     "1,200 d",
   ]);
+  expect([0, 0.25, 90, 3601, 7200].map(exactDuration)).toEqual(["0 s", "0.25 s", "90 s", "3,601 s", "2 h"]);
   expect([0, 1, 1023, 1536, 2 ** 20].map(size)).toEqual(["0 bytes", "1 byte", "1,023 bytes", "1.5 KiB", "1 MiB"]);
 });

@@ -1,4 +1,4 @@
-// Times the page with 5,000 queues and a million jobs in one. It puts them first, unless they are there already.
+// Times the page with 5,000 queues, 5,000 schedules and a million jobs. It puts them first, unless they are there already.
 //   npx tsx test/dashboard/timing.ts URL_OF_A_SCRATCH_GATEWAY
 import { connectApi } from "../support/api.ts";
 import { launchChromium } from "../support/chromium.ts";
@@ -16,9 +16,16 @@ const api = connectApi(url);
 const deep = api.queue("deep");
 if ((await deep.counts()).ready === 0) {
   const names = Array.from({ length: QUEUES - 1 }, (_, n) => `tenant-${n}`);
-  while (names.length > 0) await Promise.all(names.splice(0, 50).map((name) => api.queue(name).put("hello")));
+  const yearly = { cron: "@yearly", job: { body: "hello" } };
+  const seed = (name) =>
+    Promise.all([
+      api.queue(name).put("hello"),
+      api.request("PUT", `/v1/queues/${name}/schedules/report`, { json: yearly }),
+    ]);
+  while (names.length > 0) await Promise.all(names.splice(0, 50).map(seed));
   const batch = Array.from({ length: 1000 }, (_, n) => ({ body: JSON.stringify({ n }), key: `key-${n % 100}` }));
   for (let put = 0; put < JOBS; put += batch.length) await deep.putBatch(batch);
+  await deep.put("needle");
 }
 await api.close();
 
@@ -43,10 +50,15 @@ for (let round = 0; round < ROUNDS; round++) {
   await time("next page of queues", () => follow("Next"), PAGER, /page 2/);
   await time("sort by ready", () => follow("Ready"), FIRST_ROW, /deep/);
   await time("filter", () => page.fill("input", "dee"), PAGER, /^1 queue/);
-  await time("open the deep queue", () => follow("deep"), PAGER, /^20 of 1,000,000 jobs/);
+  await time("open the deep queue", () => follow("deep"), PAGER, /^1–20 of 1,000,001 jobs/);
   const another = new RegExp(`^(?!${await page.locator(FIRST_ROW).first().textContent()}).`);
   await time("next page of jobs", () => follow("Next"), FIRST_ROW, another);
-  await time("jobs of one key", () => page.goto(`${url}/#/queues/deep?key=key-77`), PAGER, /^20 jobs/);
+  await time("jobs of one key", () => page.goto(`${url}/#/queues/deep?key=key-77`), PAGER, /^Jobs 1–20/);
+  await time("search all bodies for one", () => page.goto(`${url}/#/queues/deep?body=needle`), PAGER, /^1 job$/);
+  await page.goto(`${url}/#/queues/deep?key=key-77`);
+  await time("count a key's jobs to purge", () => page.click("text=Purge"), ".scope b", /^10,000 jobs/);
+  await time("open the schedules", () => page.goto(`${url}/#/schedules`), PAGER, /^Page 1/);
+  await time("next page of schedules", () => follow("Next"), PAGER, /^Page 2/);
   await page.close();
 }
 await browser.close();

@@ -1,34 +1,108 @@
 import type { Job } from "../../client/browser.ts";
-import { acting } from "../connection.ts";
-import { useSession } from "../session.ts";
-import { Action, DialogAction } from "./action.tsx";
+import { to } from "../address.ts";
+import { writer } from "../connection.ts";
+import { useFeatures, useRights, useSession } from "../session.ts";
+import { hasEnded, isKickable, isMovable } from "../states.ts";
+import { ActionButton } from "./button.tsx";
+import { Dialog, DialogButton, type Fields } from "./dialog.tsx";
+import { EditJob } from "./edit.tsx";
+import { TextField } from "./fields.tsx";
 
-export function JobActions({ job: { queue, id, state }, onDeleted }: { job: Job; onDeleted?(): void }) {
-  const { allow, key } = useSession().access;
-  const admin = allow.includes("admin");
-  const mayDelete = admin || (key !== undefined && allow.includes("put"));
-  const reserved = state === "reserved";
+interface Props {
+  job: Job;
+  backend?: string;
+  onRemoved?(): void;
+}
 
-  async function kick(): Promise<string> {
-    await acting.kickJob(queue, id);
-    return `Kicked job ${id}.`;
+export function JobActions(props: Props) {
+  return (
+    <>
+      <KickJob {...props} />
+      <EditJob {...props} />
+      <MoveJob {...props} />
+      <DeleteJob {...props} />
+    </>
+  );
+}
+
+/** What a kick does besides making a job ready, where that is reason to ask first. */
+export const kickWarnings: Partial<Record<Job["state"], string>> = {
+  reserved: "A worker that is still at it loses its hold, and the work may be done twice.",
+  pending: "The jobs that come before in the flow are no longer waited for.",
+};
+
+export function useMayKick(state: Job["state"], backend: string | undefined): boolean {
+  const features = useFeatures(backend);
+  return useRights("admin") && isKickable(state) && (state !== "reserved" || features.includes("filters"));
+}
+
+export function useMayMove(state: Job["state"], backend: string | undefined): boolean {
+  const features = useFeatures(backend);
+  return useRights("admin") && isMovable(state) && features.includes("move");
+}
+
+// Each is forced only for a job that the page showed as reserved, and so has asked about.
+const forceFor = ({ state }: Job) => ({ force: state === "reserved" || undefined });
+export const kickJob = (job: Job) => writer.kickJob(job.queue, job.id, forceFor(job));
+export const deleteJob = (job: Job) => writer.cancel(job.queue, job.id, forceFor(job));
+
+export function KickJob({ job, backend }: Props) {
+  if (!useMayKick(job.state, backend)) return null;
+  const warning = kickWarnings[job.state];
+  const kick = () => kickJob(job).then(() => `Kicked job ${job.id}.`);
+  return warning ? (
+    <DialogButton label="Kick">
+      <Dialog title={`Kick job ${job.id}?`} confirm="Kick job" work={kick}>
+        <p>This makes it ready now. {warning}</p>
+      </Dialog>
+    </DialogButton>
+  ) : (
+    <ActionButton label="Kick" work={kick} />
+  );
+}
+
+export const TargetField = () => <TextField name="to" label="To the queue" required />;
+
+function MoveJob({ job: { queue, id, state }, backend }: Props) {
+  if (!useMayMove(state, backend)) return null;
+  async function move(fields: Fields): Promise<string> {
+    const target = fields.to!.trim();
+    const moved = await writer.moveJob(queue, id, { to: target });
+    location.replace(moved.id ? to.job(target, moved.id) : to.queue(target));
+    return `Moved job ${id} to ${target}.`;
   }
+  return (
+    <DialogButton label="Move">
+      <Dialog title={`Move job ${id}`} confirm="Move job" work={move}>
+        <TargetField />
+        <p>It gets a new id{state === "buried" && ", and arrives ready"}.</p>
+      </Dialog>
+    </DialogButton>
+  );
+}
+
+export function DeleteJob({ job, onRemoved }: Props) {
+  const { allow, key } = useSession().access;
+  const pinnedToItsKey = key !== undefined && allow.includes("put");
+  const reserved = job.state === "reserved";
+  const allowed = reserved ? allow.includes("admin") : allow.includes("edit") || pinnedToItsKey;
+  if (!allowed || hasEnded(job.state)) return null;
 
   async function remove(): Promise<string> {
-    // Forced only where the dialog has said that a worker holds it.
-    await acting.cancel(queue, id, { force: reserved || undefined });
-    onDeleted?.();
-    return `Deleted job ${id}.`;
+    await deleteJob(job);
+    onRemoved?.();
+    return `Deleted job ${job.id}.`;
   }
 
   return (
-    <>
-      {admin && (state === "buried" || state === "delayed") && <Action label="Kick" run={kick} />}
-      {mayDelete && state !== "completed" && (
-        <DialogAction label="Delete" title={`Delete job ${id}?`} confirm="Delete job" tone="danger" run={remove}>
-          <p>{reserved && "A worker holds this job, and learns of it at its next touch. "}This can't be undone.</p>
-        </DialogAction>
-      )}
-    </>
+    <DialogButton label="Delete" tone="danger">
+      <Dialog title={`Delete job ${job.id}?`} confirm="Delete job" tone="danger" work={remove}>
+        <p>
+          {reserved && "A worker holds this job, and may go on with it for a while. "}
+          {job.before && "The jobs that wait for it are buried. "}
+          This can't be undone.
+        </p>
+      </Dialog>
+    </DialogButton>
   );
 }

@@ -1,62 +1,73 @@
-import { isJson } from "../bodies/json.ts";
-import { acting } from "../connection.ts";
-import { useFeatures, useRight } from "../session.ts";
-import { DialogAction } from "./action.tsx";
+import type { PutOptions, Stored } from "../../client/browser.ts";
+import { isInDoubt } from "../../client/error.ts";
+import { contentTypeOf } from "../bodies/json.ts";
+import { codeOf, writer } from "../connection.ts";
+import { useFeatures, useRights } from "../session.ts";
+import { Dialog, DialogButton, type Fields } from "./dialog.tsx";
+import { NumberField, numberIn, TextArea, TextField, textIn } from "./fields.tsx";
+import { Doubt } from "./perform.ts";
 
-/** With no queue given, it asks for one. */
-export function Put({ queue, backend }: { queue?: string; backend?: string }) {
+interface Props {
+  /** Left out, the dialog asks for one. */
+  queue?: string;
+  backend?: string;
+}
+
+export function Put(props: Props) {
+  if (!useRights("put")) return null;
+  return (
+    <DialogButton label="Put a job" tone="primary">
+      <PutDialog {...props} />
+    </DialogButton>
+  );
+}
+
+function PutDialog({ queue, backend }: Props) {
   const features = useFeatures(backend);
-  if (!useRight("put")) return null;
 
-  async function put({ name = "", body = "", key, priority, delay }: Record<string, string>): Promise<string> {
-    const target = queue ?? name.trim();
-    const { id } = await acting.put(target, body, {
-      contentType: isJson(body) ? "application/json" : "text/plain; charset=utf-8",
-      key: key || undefined,
-      priority: priority ? Number(priority) : undefined,
-      delay: delay ? Number(delay) : undefined,
+  async function put({ body = "", ...fields }: Fields): Promise<string> {
+    const target = queue ?? fields.queue!.trim();
+    const { id } = await putOnce(target, body, {
+      contentType: contentTypeOf(body),
+      key: textIn(fields.key),
+      priority: numberIn(fields.priority),
+      delay: numberIn(fields.delay),
     });
     return `Put job ${id} on ${target}.`;
   }
 
   return (
-    <DialogAction
-      label="Put a job"
-      title={queue ? `Put a job on ${queue}` : "Put a job"}
-      confirm="Put"
-      tone="primary"
-      run={put}
-    >
-      {queue === undefined && (
-        <label>
-          Queue
-          <input name="name" required autocapitalize="off" placeholder="emails" />
-        </label>
-      )}
-      <label>
-        Body
-        <textarea name="body" rows={7} spellcheck={false} autocapitalize="off" placeholder="Text or JSON" />
-      </label>
+    <Dialog title={queue ? `Put a job on ${queue}` : "Put a job"} confirm="Put" work={put}>
+      {queue === undefined && <TextField name="queue" label="Queue" required />}
+      <TextArea name="body" label="Body" rows={7} placeholder="Text or JSON" />
       <div class="fields">
-        {features.includes("key") && (
-          <label>
-            Key
-            <input name="key" autocapitalize="off" placeholder="none" />
-          </label>
-        )}
-        {features.includes("priority") && (
-          <label>
-            Priority
-            <input name="priority" type="number" min={0} placeholder="default" />
-          </label>
-        )}
-        {features.includes("delay") && (
-          <label>
-            Delay in seconds
-            <input name="delay" type="number" min={0} step="any" placeholder="default" />
-          </label>
-        )}
+        {features.includes("key") && <TextField name="key" label="Key" placeholder="none" />}
+        {features.includes("priority") && <NumberField name="priority" label="Priority" placeholder="default" />}
+        {features.includes("delay") && <NumberField name="delay" label="Delay in seconds" placeholder="default" />}
       </div>
-    </DialogAction>
+    </Dialog>
   );
+}
+
+/** The idempotency key of each put that has had no answer yet. It outlasts the dialog, which may be opened anew. */
+const unanswered = new Map<string, string>();
+
+/** The same put has the same idempotency key until it is known to be stored. */
+async function putOnce(queue: string, body: string, options: PutOptions): Promise<Stored> {
+  const put = JSON.stringify([queue, body, options]);
+  const idempotencyKey = unanswered.get(put) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.set(put, idempotencyKey);
+  let advice = "Press Put again to make sure: it won't be stored twice.";
+  try {
+    // A token that may only put can't ask beforehand whether the backend has such keys.
+    const stored = await writer.put(queue, body, { ...options, idempotencyKey }).catch((error) => {
+      if (codeOf(error) !== "unsupported") throw error;
+      advice = "Look at the queue before you press Put again, or it may be stored twice.";
+      return writer.put(queue, body, options);
+    });
+    unanswered.delete(put);
+    return stored;
+  } catch (error) {
+    throw isInDoubt(error) ? new Doubt(`No answer came, so the job may or may not be stored. ${advice}`) : error;
+  }
 }

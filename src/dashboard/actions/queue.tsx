@@ -1,25 +1,27 @@
 import type { Counts } from "../../client/browser.ts";
-import { states, to } from "../address.ts";
-import { acting } from "../connection.ts";
+import { to } from "../address.ts";
+import { writer } from "../connection.ts";
 import { whole } from "../format.ts";
-import { useFeatures, useRight } from "../session.ts";
-import { Action, DialogAction } from "./action.tsx";
+import { useFeatures, useRights } from "../session.ts";
+import { states } from "../states.ts";
+import { sayDeleted } from "./bulk.tsx";
+import { ActionButton } from "./button.tsx";
+import { Dialog, DialogButton } from "./dialog.tsx";
 import { Put } from "./put.tsx";
-import { sayDeleted } from "./sweeps.tsx";
 
 export function QueueActions({ counts }: { counts: Counts }) {
   const { name, backend, paused } = counts;
-  const admin = useRight("admin");
+  const admin = useRights("admin");
   const pausable = useFeatures(backend).includes("pause");
-  const jobs = states.reduce((sum, state) => sum + counts[state], 0);
+  const jobs = states.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
 
   async function pauseOrResume(): Promise<string> {
-    await (paused ? acting.resume(name) : acting.pause(name));
-    return paused ? `Resumed ${name}.` : `Paused ${name}. It takes puts and hands out nothing.`;
+    await (paused ? writer.resume(name) : writer.pause(name));
+    return `${paused ? "Resumed" : "Paused"} ${name}.`;
   }
 
   async function remove(): Promise<string> {
-    const deleted = await acting.deleteQueue(name);
+    const deleted = await writer.deleteQueue(name);
     location.assign(to.queues());
     return sayDeleted(deleted);
   }
@@ -27,17 +29,16 @@ export function QueueActions({ counts }: { counts: Counts }) {
   return (
     <>
       <Put queue={name} backend={backend} />
-      {admin && pausable && <Action label={paused ? "Resume" : "Pause"} run={pauseOrResume} />}
+      {admin && pausable && <ActionButton label={paused ? "Resume" : "Pause"} work={pauseOrResume} />}
       {admin && (
-        <DialogAction
-          label="Delete queue"
-          title={`Delete ${name}?`}
-          confirm="Delete everything"
-          tone="danger"
-          run={remove}
-        >
-          <p>This deletes all its jobs ({whole(jobs)} now), also those that workers hold. It can't be undone.</p>
-        </DialogAction>
+        <DialogButton label="Delete queue" tone="danger">
+          <Dialog title={`Delete ${name}?`} confirm="Delete everything" tone="danger" work={remove}>
+            <p>
+              This deletes all its jobs ({whole(jobs)} now), whatever the filters, and also those that workers hold. It
+              can't be undone. Its policy and schedules stay.
+            </p>
+          </Dialog>
+        </DialogButton>
       )}
     </>
   );

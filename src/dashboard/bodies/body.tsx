@@ -1,6 +1,5 @@
 import type { ComponentChild } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { bytesOf, type Job } from "../../client/browser.ts";
 import { size } from "../format.ts";
 import { hexLines } from "./hex.ts";
 import { isJson, layOut, type Piece } from "./json.ts";
@@ -10,17 +9,24 @@ const MAX_CHARACTERS = 40_000;
 
 type Form = "JSON" | "Text" | "Hex";
 
-export function Body({ job }: { job: Job }) {
-  const { bytes, forms } = useMemo(() => ({ bytes: bytesOf(job), forms: formsOf(job) }), [job.body, job.encoding]);
+interface Props {
+  title: string;
+  bytes: Uint8Array;
+  fileName: string;
+}
+
+/** A job's body or its result. */
+export function Body({ title, bytes, fileName }: Props) {
+  const { text, forms } = useMemo(() => decode(bytes), [bytes]);
   const [chosen, choose] = useState<Form>();
   const form = forms.find((name) => name === chosen) ?? forms[0]!;
-  const { nodes, cut } = useMemo(() => paint(piecesOf(form, job.body, bytes)), [form, bytes]);
+  const { nodes, cut } = useMemo(() => highlight(piecesOf(form, text, bytes)), [form, bytes]);
 
   return (
-    <section class="card body" aria-label="Body">
+    <section class="card body" aria-label={title}>
       <div class="toolbar">
         <h2>
-          Body <small>{size(bytes.length)}</small>
+          {title} <small>{size(bytes.length)}</small>
         </h2>
         <div class="row">
           <div class="segments">
@@ -30,22 +36,28 @@ export function Body({ job }: { job: Job }) {
               </button>
             ))}
           </div>
-          <button type="button" class="small" onClick={() => download(bytes, `${job.queue}-${job.id}.bin`)}>
+          <button type="button" class="small" onClick={() => download(bytes, fileName)}>
             Download
           </button>
         </div>
       </div>
       <pre class={form.toLowerCase()}>{nodes}</pre>
-      {cut && <p class="pager">Only the start is shown. Download the body to see all of it.</p>}
+      {cut && <p class="pager">Only the start is shown. Download it to see all of it.</p>}
     </section>
   );
 }
 
-/** The best one first. */
-function formsOf({ body, encoding }: Job): Form[] {
-  if (encoding === "base64") return ["Hex"];
-  if (isJson(body)) return ["JSON", "Text", "Hex"];
-  return /[^\P{Cc}\t\n\r]/u.test(body) ? ["Hex", "Text"] : ["Text", "Hex"];
+/** The best form comes first. */
+function decode(bytes: Uint8Array): { text: string; forms: Form[] } {
+  let text: string;
+  try {
+    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    return { text: "", forms: ["Hex"] };
+  }
+  if (isJson(text)) return { text, forms: ["JSON", "Text", "Hex"] };
+  const hasControlCharacters = /[^\P{Cc}\t\n\r]/u.test(text);
+  return { text, forms: hasControlCharacters ? ["Hex", "Text"] : ["Text", "Hex"] };
 }
 
 function* piecesOf(form: Form, text: string, bytes: Uint8Array): Generator<Piece> {
@@ -54,7 +66,7 @@ function* piecesOf(form: Form, text: string, bytes: Uint8Array): Generator<Piece
   else for (const line of hexLines(bytes, innerWidth < 720 ? 8 : 16)) yield { text: line };
 }
 
-function paint(pieces: Iterable<Piece>): { nodes: ComponentChild[]; cut: boolean } {
+function highlight(pieces: Iterable<Piece>): { nodes: ComponentChild[]; cut: boolean } {
   const nodes: ComponentChild[] = [];
   let room = MAX_CHARACTERS;
   for (const { text, kind } of pieces) {

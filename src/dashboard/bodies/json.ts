@@ -36,3 +36,6 @@ export function* layOut(json: string): Generator<Piece> {
 }
 
 const withoutBom = (text: string) => text.replace(/^\uFEFF/, "");
+
+/** For a body that was typed. */
+export const contentTypeOf = (text: string) => (isJson(text) ? "application/json" : "text/plain; charset=utf-8");

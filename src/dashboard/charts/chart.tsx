@@ -1,10 +1,10 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import Plot from "uplot";
+import { now } from "../clock.ts";
 import { capitalised, compact } from "../format.ts";
 import type { Tone } from "../parts/badge.tsx";
 import type { Sample } from "./history.ts";
 
-const HEIGHT = 170;
 const MIN_SPAN_SECONDS = 60;
 /** A line is not drawn across a longer time in which the page saw nothing. */
 const GAP_SECONDS = 60;
@@ -34,7 +34,9 @@ export function Chart({
     const element = frame.current!;
     const made = new Plot(optionsFor(element, lines, point), dataOf([], lines), element);
     plot.current = made;
-    const resizes = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
+    const resizes = new ResizeObserver(() =>
+      made.setSize({ width: element.clientWidth, height: element.clientHeight }),
+    );
     resizes.observe(element);
     const scheme = matchMedia("(prefers-color-scheme: dark)");
     scheme.onchange = () => made.redraw();
@@ -57,12 +59,12 @@ export function Chart({
         <ul>
           {lines.map(({ name, tone }, index) => (
             <li key={name} class={`dotted ${tone}`}>
-              {capitalised(name)} <b>{shown ? compact(shown.values[index]!) : "–"}</b>
+              {capitalised(name)} <b>{shown?.values[index] === undefined ? "–" : compact(shown.values[index])}</b>
             </li>
           ))}
         </ul>
       </figcaption>
-      <div ref={frame} aria-hidden="true" />
+      <div ref={frame} class="plot" aria-hidden="true" />
     </figure>
   );
 }
@@ -86,7 +88,7 @@ function optionsFor(element: HTMLElement, lines: Line[], point: (at: number | un
   const axis = { stroke: colour("muted"), font: `11px ${style.fontFamily}`, ticks: { show: false } };
   return {
     width: element.clientWidth,
-    height: HEIGHT,
+    height: element.clientHeight,
     padding: [8, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
@@ -94,7 +96,7 @@ function optionsFor(element: HTMLElement, lines: Line[], point: (at: number | un
     scales: {
       x: {
         range({ data: [times] }) {
-          const end = times[times.length - 1] ?? Date.now() / 1000;
+          const end = times[times.length - 1] ?? now() / 1000;
           return [Math.min(times[0] ?? end, end - MIN_SPAN_SECONDS), end];
         },
       },
@@ -102,7 +104,13 @@ function optionsFor(element: HTMLElement, lines: Line[], point: (at: number | un
     },
     axes: [
       { ...axis, size: 26, space: 90, grid: { show: false }, values: (_, times) => times.map(clock) },
-      { ...axis, size: 44, grid: { stroke: colour("line"), width: 1 }, values: (_, ticks) => ticks.map(compact) },
+      {
+        ...axis,
+        size: 44,
+        space: 22,
+        grid: { stroke: colour("line"), width: 1 },
+        values: (_, ticks) => ticks.map(compact),
+      },
     ],
     series: [
       {},

@@ -1,4 +1,4 @@
-import { gatewayUrl, token } from "../connection.ts";
+import { gatewayUrl, token, withReadTimeout } from "../connection.ts";
 import type { Line } from "./chart.tsx";
 import { record, type Sample } from "./history.ts";
 
@@ -13,7 +13,7 @@ export const events: Line[] = [
 export async function readThroughput(queue: string | undefined, signal: AbortSignal): Promise<Sample[] | undefined> {
   const query = new URLSearchParams({ depth: "false", ...(queue && { queue }) });
   const headers = token === undefined ? undefined : { authorization: `Bearer ${token}` };
-  const response = await fetch(`${gatewayUrl}metrics?${query}`, { headers, signal });
+  const response = await fetch(`${gatewayUrl}metrics?${query}`, { headers, signal: withReadTimeout(signal) });
   const text = await response.text();
   if (response.status === 404) return undefined;
   if (!response.ok) throw new Error(`/metrics answered ${response.status}.`);

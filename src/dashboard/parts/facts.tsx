@@ -1,8 +1,10 @@
 import type { ComponentChildren } from "preact";
-import { fromNow } from "../format.ts";
+import { dateAndTime, fromNow } from "../format.ts";
+
+export type Fact = [name: string, value: ComponentChildren];
 
 /** Names and values. One without a value is left out. */
-export function Facts({ facts }: { facts: [string, ComponentChildren][] }) {
+export function Facts({ facts }: { facts: Fact[] }) {
   return (
     <dl class="facts">
       {facts
@@ -19,8 +21,17 @@ export function Facts({ facts }: { facts: [string, ComponentChildren][] }) {
 
 export function Time({ at }: { at: string }) {
   return (
-    <time dateTime={at} title={new Date(at).toLocaleString()}>
+    <time dateTime={at} title={dateAndTime(at)}>
       {fromNow(at)}
     </time>
+  );
+}
+
+/** For where there is room, since a phone shows no tooltip. */
+export function ExactTime({ at, timeZone }: { at: string; timeZone?: string }) {
+  return (
+    <>
+      <Time at={at} /> <small class="exact">{dateAndTime(at, timeZone)}</small>
+    </>
   );
 }

@@ -1,11 +1,17 @@
 import type { ComponentChildren } from "preact";
+import { explain } from "../messages.ts";
+
+/** Something that is wrong, or may be, and that an operator should see first. */
+export function Alert({ tone, children }: { tone: "warning" | "bad"; children: ComponentChildren }) {
+  return (
+    <p role="alert" class={`notice ${tone}`}>
+      {children}
+    </p>
+  );
+}
 
 export function Failure({ error }: { error: Error | undefined }) {
-  return error ? (
-    <p role="alert" class="notice bad">
-      {error.message}
-    </p>
-  ) : null;
+  return error ? <Alert tone="bad">{explain(error)}</Alert> : null;
 }
 
 export function Loading() {

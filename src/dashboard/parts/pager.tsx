@@ -1,18 +1,20 @@
 import type { TargetedMouseEvent } from "preact";
+import type { Query } from "../address.ts";
 
-interface Props {
-  summary?: string;
-  /** Name and address. One without an address leads nowhere from here. */
-  steps: [string, string | false | undefined][];
+/** The addresses of other pages, where there are such. */
+interface Links {
+  first: string | undefined;
+  previous: string | undefined;
+  next: string | undefined;
 }
 
-export function Pager({ summary, steps }: Props) {
+export function Pager({ summary, first, previous, next }: Links & { summary: string }) {
   return (
     <nav aria-label="Pages" class="pager">
       <span>{summary}</span>
-      {steps.some(([, href]) => href) &&
-        steps.map(([name, href]) => (
-          <a key={name} class="button small" href={href || undefined} onClick={href ? returnToTop : undefined}>
+      {(previous || next) &&
+        Object.entries({ First: first, Previous: previous, Next: next }).map(([name, href]) => (
+          <a key={name} class="button small" href={href} onClick={href ? returnToTop : undefined}>
             {name}
           </a>
         ))}
@@ -25,5 +27,21 @@ function returnToTop({ currentTarget }: TargetedMouseEvent<HTMLElement>): void {
   const list = currentTarget.closest("section")!;
   list.tabIndex = -1;
   list.focus({ preventScroll: true });
-  list.scrollIntoView();
+  // Only once the address has changed, so that Back returns to the links.
+  addEventListener("hashchange", () => list.scrollIntoView(), { once: true });
+}
+
+/** A cursor leads only forwards, so the address keeps those of all the pages up to this one. */
+export function cursorPages(query: Query, addressOf: (query: Query) => string) {
+  const cursors = query.cursors?.split(",") ?? [];
+  const toPage = (trail: string[]) => addressOf({ ...query, cursors: trail.join(",") });
+  return {
+    cursor: cursors.at(-1),
+    number: cursors.length + 1,
+    links: (next: string | undefined): Links => ({
+      first: cursors.length > 0 ? toPage([]) : undefined,
+      previous: cursors.length > 0 ? toPage(cursors.slice(0, -1)) : undefined,
+      next: next && toPage([...cursors, next]),
+    }),
+  };
 }

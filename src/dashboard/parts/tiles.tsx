@@ -1,7 +1,5 @@
-import type { State } from "../address.ts";
 import { capitalised, whole } from "../format.ts";
-
-export type Depth = Record<State, number>;
+import type { Depth, State } from "../states.ts";
 
 export function Tiles({ depth, states }: { depth: Depth; states: readonly State[] }) {
   return (
@@ -9,7 +7,7 @@ export function Tiles({ depth, states }: { depth: Depth; states: readonly State[
       {states.map((state) => (
         <div key={state} class="card">
           <dt class={`dotted ${state}`}>{capitalised(state)}</dt>
-          <dd>{whole(depth[state])}</dd>
+          <dd>{whole(depth[state] ?? 0)}</dd>
         </div>
       ))}
     </dl>

@@ -4,9 +4,29 @@ import { Facts } from "../parts/facts.tsx";
 import { Failure, Loading } from "../parts/notices.tsx";
 import { Page } from "../parts/page.tsx";
 import { Statistics } from "../parts/statistics.tsx";
-import { useSession } from "../session.ts";
+import { type Feature, useSession } from "../session.ts";
 
 const kinds = { embedded: "Embedded store", redis: "Redis", beanstalk: "beanstalkd", kestrel: "Kestrel" };
+
+/** For those whose names in the API don't speak for themselves. */
+const featureNames: Partial<Record<Feature, string>> = {
+  ttr: "time to run",
+  ttl: "time to live",
+  byId: "jobs by id",
+  states: "lists by state",
+  pages: "whole lists",
+  key: "keys",
+  round: "one job of each key",
+  unique: "unique jobs",
+  keep: "history and results",
+  maxAttempts: "attempt limit for each job",
+  idempotency: "safely repeated puts",
+  maxLength: "length limit",
+  maxPerKey: "length for each key",
+  keyConcurrency: "concurrency for each key",
+  keyRate: "rate for each key",
+  filters: "search",
+};
 
 export function BackendsView({ error }: { error: Error | undefined }) {
   const { backends } = useSession();
@@ -18,7 +38,7 @@ export function BackendsView({ error }: { error: Error | undefined }) {
   );
 }
 
-function BackendCard({ backend: { name, kind, up, durable, features, stats } }: { backend: Backend }) {
+function BackendCard({ backend: { name, kind, up, durable, warning, features, stats } }: { backend: Backend }) {
   const durability = durable ? "Jobs outlive a restart of the server" : "A restart of the server may lose jobs";
   return (
     <section class="card padded" aria-label={name}>
@@ -27,7 +47,12 @@ function BackendCard({ backend: { name, kind, up, durable, features, stats } }: 
         <Badge tone={up ? "good" : "bad"}>{up ? "up" : "down"}</Badge>
         {up && !durable && <Badge tone="warning">not durable</Badge>}
       </div>
-      {!up && <p class="notice bad">Its queues answer 503 until it is back. The gateway's log says why it is down.</p>}
+      {!up && (
+        <p class="notice bad">
+          Its queues take and hand out no jobs until it is back. The gateway's log says why it is down.
+        </p>
+      )}
+      {warning && <p class="notice warning">{warning}</p>}
       <Facts
         facts={[
           ["Kind", kinds[kind]],
@@ -38,7 +63,7 @@ function BackendCard({ backend: { name, kind, up, durable, features, stats } }: 
         <ul class="row" aria-label="Features">
           {features.map((feature) => (
             <li key={feature} class="badge plain">
-              {feature}
+              {featureNames[feature] ?? feature}
             </li>
           ))}
         </ul>

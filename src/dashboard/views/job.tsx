@@ -1,38 +1,69 @@
+import { useRef } from "preact/hooks";
+import type { Job } from "../../client/browser.ts";
 import { JobActions } from "../actions/job.tsx";
-import { to } from "../address.ts";
-import { codeOf, looking } from "../connection.ts";
+import { type Query, to } from "../address.ts";
+import { reader, unlessMissing } from "../connection.ts";
+import { JobDetails } from "../jobs/details.tsx";
 import { Badge } from "../parts/badge.tsx";
-import { JobDetails } from "../parts/job-details.tsx";
 import { Blank, Failure, Loading } from "../parts/notices.tsx";
 import { Page } from "../parts/page.tsx";
 import { usePoll } from "../poll.ts";
+import { mayBrowse, useSession } from "../session.ts";
 
-export function JobView({ queue, id }: { queue: string; id: string }) {
-  const { data: job, error } = usePoll((signal) => looking.job(queue, id, { signal }), [queue, id]);
-  const gone = codeOf(error) === "job_not_found";
-  const list = to.queue(queue, { state: gone ? undefined : job?.state });
+/** `query` is that of the list that the job was opened from. */
+export function JobView({ queue, id, query }: { queue: string; id: string; query: Query }) {
+  const browses = mayBrowse(useSession().access);
+  const { job, gone, error } = useJob(queue, id);
+  // Only the counts say which backend a queue is on.
+  const { data: counts } = usePoll(
+    async (signal) => (browses ? reader.counts(queue, { signal }) : undefined),
+    [queue, browses],
+    { restMs: 5000 },
+  );
+  const list = to.queue(queue, { state: job?.state, ...query });
   return (
     <Page
       title={`Job ${id}`}
-      trail={[
-        ["Queues", to.queues()],
-        [queue, list],
-      ]}
+      trail={
+        browses
+          ? [
+              ["Queues", to.queues()],
+              [queue, list],
+            ]
+          : undefined
+      }
       badges={job && <Badge tone={gone ? "plain" : job.state}>{gone ? "gone" : job.state}</Badge>}
-      actions={job && !gone && <JobActions job={job} onDeleted={() => location.replace(list)} />}
+      actions={
+        job &&
+        !gone && <JobActions job={job} backend={counts?.backend} onRemoved={() => browses && location.replace(list)} />
+      }
     >
-      {!gone && <Failure error={error} />}
+      <Failure error={error} />
       {gone && job && (
-        <p class="notice plain">This job has been acknowledged, deleted or dropped. This is how it was last seen.</p>
+        <p class="notice plain">This job has been completed, deleted or moved. This is how it was last seen.</p>
       )}
       {gone && !job && (
         <section class="card">
           <Blank title="No such job">
-            <p>It has been acknowledged, deleted or dropped, or the id is wrong.</p>
+            <p>It has been completed, deleted or moved, or the id is wrong.</p>
           </Blank>
         </section>
       )}
-      {job ? <JobDetails job={job} /> : !error && <Loading />}
+      {job ? <JobDetails job={job} /> : !error && !gone && <Loading />}
     </Page>
   );
+}
+
+/** A job that is gone stays as it was last seen. */
+function useJob(queue: string, id: string): { job?: Job; gone: boolean; error?: Error } {
+  const lastSeen = useRef<Job>(undefined);
+  const { data, error } = usePoll(
+    async (signal) => {
+      const job = await reader.job(queue, id, { signal }).catch(unlessMissing);
+      lastSeen.current = job ?? lastSeen.current;
+      return { job: lastSeen.current, gone: job === undefined };
+    },
+    [queue, id],
+  );
+  return { gone: false, ...data, error };
 }

@@ -1,14 +1,16 @@
 import type { Counts } from "../../client/browser.ts";
 import { Put } from "../actions/put.tsx";
-import { type QueuesQuery, states, to } from "../address.ts";
+import type { Query } from "../address.ts";
 import { Activity } from "../charts/activity.tsx";
-import { looking } from "../connection.ts";
-import { FirstJob } from "../parts/first-job.tsx";
+import { reader } from "../connection.ts";
+import { BackendsDown, BackendWarnings } from "../parts/backend-notices.tsx";
 import { Failure, Loading } from "../parts/notices.tsx";
 import { Page } from "../parts/page.tsx";
-import { QueueTable } from "../parts/queue-table.tsx";
-import type { Depth } from "../parts/tiles.tsx";
 import { type Load, usePoll } from "../poll.ts";
+import { FirstJob } from "../queues/first-job.tsx";
+import { watchOutbox } from "../queues/outbox.ts";
+import { QueueTable } from "../queues/table.tsx";
+import { type Depth, states } from "../states.ts";
 
 interface Listing {
   queues: Counts[];
@@ -22,13 +24,16 @@ interface Listing {
 const listAll: Load<Listing> = async (signal, showEarly) => {
   let listing: Listing = {
     queues: [],
-    depth: { ready: 0, delayed: 0, reserved: 0, buried: 0 },
+    depth: {},
     unavailable: [],
     partial: true,
   };
-  for await (const { queues, unavailable = [], next } of looking.queuePages({ signal })) {
+  for await (const { queues, unavailable = [], next } of reader.queuePages({ signal })) {
     const depth = { ...listing.depth };
-    for (const queue of queues) for (const state of states) depth[state] += queue[state];
+    for (const queue of queues) {
+      watchOutbox(queue);
+      for (const state of states) depth[state] = (depth[state] ?? 0) + (queue[state] ?? 0);
+    }
     listing = {
       queues: listing.queues.concat(queues),
       depth,
@@ -40,24 +45,21 @@ const listAll: Load<Listing> = async (signal, showEarly) => {
   return listing;
 };
 
-export function QueuesView({ query }: { query: QueuesQuery }) {
+export function QueuesView({ query }: { query: Query }) {
   const { data: listing, error } = usePoll(listAll);
   return (
     <Page title="Queues" actions={<Put />}>
       <Failure error={error} />
-      {listing?.unavailable.map((backend) => (
-        <p key={backend} role="alert" class="notice warning">
-          The backend <a href={to.backends()}>{backend}</a> is down, so its queues are not listed or counted.
-        </p>
-      ))}
+      <BackendsDown names={listing?.unavailable} missing="queues are not listed or counted" />
+      <BackendWarnings />
       {!listing ? (
         !error && <Loading />
-      ) : listing.queues.length === 0 ? (
-        listing.unavailable.length === 0 && <FirstJob />
+      ) : listing.queues.length === 0 && listing.unavailable.length === 0 ? (
+        <FirstJob />
       ) : (
         <>
-          <Activity depth={listing.depth} partial={listing.partial} />
-          <QueueTable queues={listing.queues} partial={listing.partial} query={query} />
+          <Activity depth={listing.depth} complete={!error && !listing.partial && listing.unavailable.length === 0} />
+          {listing.queues.length > 0 && <QueueTable queues={listing.queues} partial={listing.partial} query={query} />}
         </>
       )}
     </Page>

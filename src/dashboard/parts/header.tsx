@@ -3,18 +3,18 @@ import { type Address, to } from "../address.ts";
 import { gatewayUrl, signOut, token } from "../connection.ts";
 import icon from "../icon.svg";
 import { Badge } from "./badge.tsx";
+import { Status } from "./status.tsx";
 
 interface Props {
   view: Address["view"];
   backends: Backend[] | undefined;
   browses: boolean;
-  stale: boolean;
 }
 
-export function Masthead({ view, backends = [], browses, stale }: Props) {
+export function Header({ view, backends = [], browses }: Props) {
   const down = backends.filter(({ up }) => !up).length;
   return (
-    <header class="masthead">
+    <header class="header">
       <a class="brand" href={to.queues()}>
         <img src={icon} alt="" width={24} height={24} />
         jobgate
@@ -22,8 +22,11 @@ export function Masthead({ view, backends = [], browses, stale }: Props) {
       <nav aria-label="Main">
         {browses && (
           <>
-            <a href={to.queues()} aria-current={view.startsWith("queue") || view === "job" ? "page" : undefined}>
+            <a href={to.queues()} aria-current={["queues", "queue", "job"].includes(view) ? "page" : undefined}>
               Queues
+            </a>
+            <a href={to.schedules()} aria-current={view === "schedules" ? "page" : undefined}>
+              Schedules
             </a>
             <a href={to.backends()} aria-current={view === "backends" ? "page" : undefined}>
               Backends {down > 0 && <Badge tone="bad">{down} down</Badge>}
@@ -32,9 +35,7 @@ export function Masthead({ view, backends = [], browses, stale }: Props) {
         )}
         <a href={`${gatewayUrl}docs`}>API</a>
       </nav>
-      <span role="status" class={`dotted ${stale ? "bad" : "good"}`}>
-        {stale ? "Not updating" : "Live"}
-      </span>
+      <Status backendDown={down > 0} />
       {token !== undefined && (
         <button type="button" class="small" onClick={signOut}>
           Sign out

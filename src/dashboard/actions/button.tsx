@@ -1,0 +1,24 @@
+import { useState } from "preact/hooks";
+import { announce } from "../parts/toast.tsx";
+import { perform, type Work } from "./perform.ts";
+import { useButtonsLocked } from "./presses.ts";
+
+/** A button for what does no harm, and so asks nothing. */
+export function ActionButton({ label, work }: { label: string; work: Work }) {
+  const [busy, setBusy] = useState(false);
+  const disabled = useButtonsLocked() || busy;
+
+  async function press(): Promise<void> {
+    if (disabled) return;
+    setBusy(true);
+    const setback = await perform(work);
+    if (setback) announce(setback.text);
+    setBusy(false);
+  }
+
+  return (
+    <button type="button" aria-disabled={disabled} onClick={press}>
+      {label}
+    </button>
+  );
+}

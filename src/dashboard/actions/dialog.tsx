@@ -1,0 +1,102 @@
+import type { ComponentChildren, TargetedSubmitEvent, VNode } from "preact";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Alert } from "../parts/notices.tsx";
+import { announce } from "../parts/toast.tsx";
+import { perform, type Setback } from "./perform.ts";
+
+/** What a form holds, by the names of its fields. */
+export type Fields = Record<string, string | undefined>;
+
+type Tone = "primary" | "danger";
+
+let showDialog: (dialog: VNode | undefined) => void;
+
+/**
+ * Holds the open dialog as it was when its button was pressed, so that no poll changes what it says or does, or takes
+ * it away. Leaving the view closes it.
+ */
+export function DialogHost() {
+  const [dialog, setDialog] = useState<VNode>();
+  showDialog = setDialog;
+  useLayoutEffect(() => {
+    const close = () => setDialog(undefined);
+    addEventListener("hashchange", close);
+    return () => removeEventListener("hashchange", close);
+  }, []);
+  return dialog ?? null;
+}
+
+/** A button that asks first. Its child is the dialog. */
+export function DialogButton({ label, tone, children }: { label: string; tone?: Tone; children: VNode }) {
+  return (
+    <button type="button" class={tone} aria-haspopup="dialog" onClick={() => showDialog(children)}>
+      {label}
+    </button>
+  );
+}
+
+interface Props {
+  title: string;
+  confirm: string;
+  tone?: Tone;
+  /** False while there is nothing to confirm. */
+  ready?: boolean;
+  /** `changed` has the fields that differ from what the dialog opened with. Resolves with what was done, in a sentence. */
+  work(fields: Fields, changed: Fields): Promise<string>;
+  onInput?(fields: Fields): void;
+  children: ComponentChildren;
+}
+
+export function Dialog({ title, confirm, tone, ready = true, work, onInput, children }: Props) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  const [busy, setBusy] = useState(false);
+  const [setback, setSetback] = useState<Setback>();
+  const opening = useRef<Fields>({});
+  useLayoutEffect(() => {
+    opening.current = fieldsOf(dialog.current!.querySelector("form")!);
+    dialog.current!.showModal();
+  }, []);
+
+  async function submit(event: TargetedSubmitEvent<HTMLFormElement>): Promise<void> {
+    event.preventDefault();
+    if (busy || !ready) return;
+    const form = event.currentTarget;
+    const fields = fieldsOf(form);
+    const changed = Object.entries(fields).filter(([name, value]) => value !== opening.current[name]);
+    setBusy(true);
+    setSetback(undefined);
+    const failed = await perform(() => work(fields, Object.fromEntries(changed)), labelsOf(form));
+    setBusy(false);
+    if (!failed) dialog.current?.close();
+    // The dialog may have been closed while the work went on.
+    else if (dialog.current?.open) setSetback(failed);
+    else announce(failed.text);
+  }
+
+  return (
+    <dialog ref={dialog} aria-labelledby={titleId} onClose={() => showDialog(undefined)}>
+      <form onSubmit={submit} onInput={({ currentTarget }) => onInput?.(fieldsOf(currentTarget))}>
+        <h2 id={titleId}>{title}</h2>
+        {children}
+        {setback && <Alert tone={setback.tone}>{setback.text}</Alert>}
+        <div class="row">
+          {/* First, so that it has the focus where there is no field, and a stray Enter destroys nothing. */}
+          <button type="button" onClick={() => dialog.current!.close()}>
+            {busy ? "Hide" : "Cancel"}
+          </button>
+          <button type="submit" class={tone === "danger" ? "primary danger" : "primary"} aria-disabled={busy || !ready}>
+            {busy ? "Working…" : confirm}
+          </button>
+        </div>
+      </form>
+    </dialog>
+  );
+}
+
+const fieldsOf = (form: HTMLFormElement) => Object.fromEntries(new FormData(form)) as Fields;
+
+function labelsOf(form: HTMLFormElement): Map<string, string> {
+  const labels = [...form.querySelectorAll("label")];
+  return new Map(labels.map((label) => [(label.control as HTMLInputElement).name, label.textContent]));
+}

@@ -1,0 +1,75 @@
+import type { Job } from "../../client/browser.ts";
+import { codeOf, writer } from "../connection.ts";
+import { counted, whole } from "../format.ts";
+import { explain } from "../messages.ts";
+import { useRights } from "../session.ts";
+import { ActionButton } from "./button.tsx";
+import { Dialog, DialogButton, type Fields } from "./dialog.tsx";
+import { deleteJob, kickJob, kickWarnings, TargetField, useMayKick, useMayMove } from "./job.tsx";
+
+/** For the rows that are ticked, which are all in one state. */
+export function SelectionActions({ jobs, backend }: { jobs: Job[]; backend: string }) {
+  const { state } = jobs[0]!;
+  const [mayKick, mayMove] = [useMayKick(state, backend), useMayMove(state, backend)];
+  const mayDelete = useRights(state === "reserved" ? "admin" : "edit");
+  const these = counted(jobs.length, "job");
+  const kick = () => applyToEach(jobs, "Kicked", kickJob);
+  const move = ({ to = "" }: Fields) =>
+    applyToEach(jobs, "Moved", ({ queue, id }) => writer.moveJob(queue, id, { to: to.trim() }));
+
+  return (
+    <section class="selection" aria-label="Selected jobs">
+      <b>{whole(jobs.length)} selected</b>
+      {mayKick &&
+        (kickWarnings[state] ? (
+          <DialogButton label="Kick">
+            <Dialog title={`Kick ${these}?`} confirm={`Kick ${these}`} work={kick}>
+              <p>{kickWarnings[state]}</p>
+            </Dialog>
+          </DialogButton>
+        ) : (
+          <ActionButton label="Kick" work={kick} />
+        ))}
+      {mayMove && (
+        <DialogButton label="Move">
+          <Dialog title={`Move ${these}`} confirm={`Move ${these}`} work={move}>
+            <TargetField />
+          </Dialog>
+        </DialogButton>
+      )}
+      {mayDelete && (
+        <DialogButton label="Delete" tone="danger">
+          <Dialog
+            title={`Delete ${these}?`}
+            confirm={`Delete ${these}`}
+            tone="danger"
+            work={() => applyToEach(jobs, "Deleted", deleteJob)}
+          >
+            <p>This deletes the {state} jobs that you have selected. It can't be undone.</p>
+          </Dialog>
+        </DialogButton>
+      )}
+    </section>
+  );
+}
+
+/** Refusals that concern one job, and say nothing of the next. */
+const changedMeanwhile = ["job_not_found", "job_reserved", "wrong_state"];
+
+/** One after another, so that the jobs keep their order. `done` is the verb of the report. */
+async function applyToEach(jobs: Job[], done: string, action: (job: Job) => Promise<unknown>): Promise<string> {
+  let count = 0;
+  let failure: Error | undefined;
+  for (const job of jobs) {
+    try {
+      await action(job);
+      count++;
+    } catch (error) {
+      failure = error as Error;
+      if (!changedMeanwhile.includes(codeOf(error) ?? "")) break;
+    }
+  }
+  if (!failure) return `${done} ${counted(count, "job")}.`;
+  if (count === 0) throw failure;
+  return `${done} only ${whole(count)} of ${counted(jobs.length, "job")}. ${explain(failure)}`;
+}

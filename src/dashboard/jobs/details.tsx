@@ -1,0 +1,103 @@
+import { useMemo } from "preact/hooks";
+import { bytesOf, type Job } from "../../client/browser.ts";
+import { to } from "../address.ts";
+import { Body } from "../bodies/body.tsx";
+import { reader, unlessMissing } from "../connection.ts";
+import { duration } from "../format.ts";
+import { ExactTime, type Fact, Facts } from "../parts/facts.tsx";
+import { Failure } from "../parts/notices.tsx";
+import { Statistics } from "../parts/statistics.tsx";
+import { useAnswer } from "../poll.ts";
+import { Flow } from "./flow.tsx";
+
+export function JobDetails({ job }: { job: Job }) {
+  const facts = factsOf(job);
+  const buried = job.state === "buried";
+  const bytes = useMemo(() => bytesOf(job), [job.body, job.encoding]);
+  return (
+    <div class="job">
+      {job.reason && job.state !== "completed" && (
+        <section class={`notice ${buried ? "bad" : "warning"}`} aria-label="Reason">
+          <h2>{buried ? "Why it was buried" : "Why it last failed"}</h2>
+          <pre>{job.reason}</pre>
+        </section>
+      )}
+      <div class="stack">
+        {job.state === "completed" && <Result queue={job.queue} id={job.id} />}
+        <Flow job={job} />
+        <Body title="Body" bytes={bytes} fileName={`${job.queue}-${job.id}.bin`} />
+        <Failures failures={job.failures} />
+      </div>
+      {facts.some(([, value]) => value !== undefined) && (
+        <section class="card padded" aria-label="Details">
+          <h2>Details</h2>
+          <Facts facts={facts} />
+          {job.meta && (
+            <>
+              <h2>Meta</h2>
+              <Facts facts={Object.entries(job.meta)} />
+            </>
+          )}
+          <Statistics stats={job.stats} />
+        </section>
+      )}
+    </div>
+  );
+}
+
+function Result({ queue, id }: { queue: string; id: string }) {
+  const read = (signal: AbortSignal) => reader.result(queue, id, { wait: 0, signal }).catch(unlessMissing);
+  const { data: result, error } = useAnswer(read, [queue, id]);
+  if (!result) return <Failure error={error} />;
+  if (result.bytes.length === 0) return <p class="notice good">It was completed without a result.</p>;
+  return <Body title="Result" bytes={result.bytes} fileName={`${queue}-${id}-result.bin`} />;
+}
+
+function Failures({ failures = [] }: { failures: Job["failures"] }) {
+  return failures.length === 0 ? null : (
+    <section class="card padded" aria-label="Failures">
+      <h2>
+        Latest failures <small>newest first</small>
+      </h2>
+      <ol class="failures">
+        {failures.toReversed().map(({ at, reason }, index) => (
+          <li key={index}>
+            <ExactTime at={at} />
+            <pre>{reason || "No reason was given."}</pre>
+          </li>
+        ))}
+      </ol>
+    </section>
+  );
+}
+
+function factsOf(job: Job): Fact[] {
+  const time = (at?: string) => at && <ExactTime at={at} />;
+  const { from } = job;
+  return [
+    ["Key", job.key],
+    ["Unique value", job.unique],
+    ["Priority", job.priority],
+    ["Attempts", job.attempts],
+    ["Attempt limit", job.maxAttempts],
+    ["Worker", job.worker],
+    ["Progress", job.progress === undefined ? undefined : `${Math.round(job.progress * 100)}%`],
+    [
+      "Came from",
+      from && (
+        <>
+          <a href={to.queue(from.queue)}>{from.queue}</a> <small class="exact">as job {from.id}</small>
+        </>
+      ),
+    ],
+    ["Content type", job.contentType],
+    ["Time to run", job.ttr && duration(job.ttr)],
+    ["Kept for", job.keep && duration(job.keep)],
+    ["Put", time(job.createdAt)],
+    [job.state === "delayed" ? "Due" : "Ready", time(job.readyAt)],
+    ["Times out", time(job.reservedUntil)],
+    ["Expires", time(job.expiresAt)],
+    ["Buried", time(job.buriedAt)],
+    ["Ended", time(job.finishedAt)],
+  ];
+}

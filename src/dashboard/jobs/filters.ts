@@ -1,0 +1,30 @@
+import type { Query } from "../address.ts";
+import { dateAndTime } from "../format.ts";
+
+/** Named as in the address and in the API. Each of meta is `meta.NAME`. */
+export type Filters = Record<string, string>;
+
+export const META = "meta.";
+
+const conditions = new Map<string, (value: string) => string>([
+  ["key", (value) => `its key is “${value}”`],
+  ["reason", (value) => `its reason contains “${value}”`],
+  ["body", (value) => `its body contains “${value}”`],
+  ["worker", (value) => `its worker is “${value}”`],
+  ["since", (value) => `it was put since ${dateAndTime(value)}`],
+  ["until", (value) => `it was put until ${dateAndTime(value)}`],
+]);
+
+export function filtersIn(query: Query): Filters {
+  const filters = Object.entries(query).filter(([name]) => conditions.has(name) || name.startsWith(META));
+  return Object.fromEntries(filters) as Filters;
+}
+
+export const isFiltered = (filters: Filters): boolean => Object.keys(filters).length > 0;
+
+/** What each filter asks of a job, in words. */
+export function describeFilters(filters: Filters): string[] {
+  return Object.entries(filters).map(
+    ([name, value]) => conditions.get(name)?.(value) ?? `its meta “${name.slice(META.length)}” is “${value}”`,
+  );
+}

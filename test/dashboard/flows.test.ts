@@ -1,0 +1,60 @@
+import { expect } from "vitest";
+import { button, confirm, link, putBuried, region, rows, shows, submit, test, texts, tiles } from "./setup.ts";
+
+test("a pending job links to what it waits for, and those link back", async ({ page, serve }) => {
+  const { api, open } = await serve();
+  const parts = ["small", "large"].map((name) => ({ name, queue: "thumbs", body: name }));
+  const jobs = [...parts, { queue: "publish", body: "photo", after: ["small", "large"] }];
+  const [, large, last] = (await api.post("/v1/flows", { json: { jobs } })).json.ids;
+  await api.queue("thumbs").ackAll(await api.queue("thumbs").reserve());
+  await open("queues/publish");
+  await tiles(page).toEqual(["0", "0", "1", "0", "0"]);
+  await link(page, "Pending 1").click();
+  await link(page, last).click();
+  await texts(region(page, "Waits for").getByRole("listitem")).toEqual([
+    "large on thumbs ",
+    "small on thumbs completed",
+  ]);
+  await link(page, "large").click();
+  await texts(page.locator("h1")).toEqual([`Job ${large}`]);
+  await link(region(page, "Waited for by"), last).click();
+  await confirm(page, button(page, "Kick"), "Kick job");
+  await texts(page.locator(".page-head .badge")).toEqual(["ready"]);
+});
+
+test("a dead letter says where it came from, and jobs are moved singly or by a filter", async ({ page, serve }) => {
+  const { api, open } = await serve({ queues: [{ match: "emails", maxAttempts: 1, deadLetter: "dead" }] });
+  const [emails, dead] = [api.queue("emails"), api.queue("dead")];
+  await emails.put("hello");
+  await emails.release((await emails.reserve())[0]);
+  await open("queues/dead");
+  await page.getByRole("rowheader").getByRole("link").click();
+  await link(region(page, "Details"), "emails").waitFor();
+  await submit(page, button(page, "Move"), { "To the queue": "emails" }, "Move job");
+  const [moved] = (await emails.peek()).jobs;
+  await texts(page.locator("h1")).toEqual([`Job ${moved.id}`]);
+
+  const [, stays] = [await putBuried(dead, "a", { key: "a" }), await putBuried(dead, "b", { key: "b" })];
+  await open("queues/dead?state=buried&key=a");
+  await submit(page, button(page, "Move all"), { "To the queue": "emails" }, "Move 1 job");
+  await button(page, "Clear filters").click();
+  await rows(page).toEqual([stays]);
+  await expect.poll(emails.counts).toMatchObject({ ready: 2 });
+});
+
+test("an outbox that doesn't drain is pointed out, until it does", async ({ page, serve }) => {
+  const { api, open } = await serve({ queues: [{ match: "full", maxLength: 1 }] });
+  await api.queue("full").put("in the way");
+  await api.queue("first").put("hello");
+  const [{ id, receipt }] = await api.queue("first").reserve();
+  await api.post("/v1/acks", {
+    json: { jobs: [{ queue: "first", id, receipt, put: [{ queue: "full", body: "next" }] }] },
+  });
+  await open();
+  await link(page, "1 to look into").click();
+  await texts(page.getByRole("rowheader")).toEqual(["first outbox stuck"]);
+  await link(page, "first").click();
+  await shows(region(page, "Outbox"), "not draining");
+  await api.queue("full").purge({ state: "ready" });
+  await texts(region(page, "Outbox")).toEqual([]);
+});

@@ -1,0 +1,156 @@
+import { expect } from "vitest";
+import {
+  button,
+  confirm,
+  fill,
+  link,
+  putBuried,
+  region,
+  rows,
+  shows,
+  submit,
+  test,
+  texts,
+  tiles,
+  wideAndNarrow,
+} from "./setup.ts";
+
+wideAndNarrow(() => {
+  test("a search is kept in the address, and a bulk action counts what fits before it acts", async ({
+    page,
+    serve,
+  }) => {
+    const { api, open } = await serve();
+    const queue = api.queue("q");
+    const bury = (body, reason, shop) => putBuried(queue, body, { reason, headers: { "job-meta-shop": shop } });
+    const wanted = [await bury("a&b=1", "timed out (502)", "a=1"), await bury("a&b=2", "timed out (502)", "a=1")];
+    await bury("other", "timed out (502)", "a=1");
+    await bury("a&b=3", "refused", "a=1");
+    await bury("a&b=4", "timed out (502)", "b");
+    await open("queues/q?state=buried");
+    await page.getByLabel("Reason contains").pressSequentially("out (502");
+    await page.getByLabel("Body contains").fill("a&b");
+    await button(page, "More filters").click();
+    await page.getByLabel("Meta", { exact: true }).pressSequentially("shop=a=1");
+    await page.getByLabel("Put since").fill("2020-02-03T04:05");
+    await page.reload();
+    await rows(page).toEqual(wanted);
+    expect(await page.getByLabel("Put since").inputValue()).toBe("2020-02-03T04:05");
+
+    await button(page, "Kick all").click();
+    await texts(page.locator(".scope b")).toEqual(["2 jobs"]);
+    await texts(page.locator(".scope li")).toHaveLength(4);
+    await fill(page, { "Spread over seconds": "3600" });
+    await button(page, "Kick 2 jobs").click();
+    await tiles(page).toEqual(["1", "1", "0", "3"]);
+    await button(page, "Purge").click();
+    await texts(page.locator(".scope b")).toEqual(["0 jobs"]);
+    expect(await button(page.getByRole("dialog"), "Purge").isDisabled()).toBe(true);
+    await page.keyboard.press("Escape");
+    await button(page, "Clear filters").click();
+    await rows(page).toHaveLength(3);
+  });
+
+  test("selected rows are kicked, moved and deleted, and no others", async ({ page, serve }) => {
+    const { api, open } = await serve();
+    const queue = api.queue("q");
+    const ids = [];
+    for (const body of "abcde") ids.push(await putBuried(queue, body));
+    await open("queues/q?state=buried");
+    const bar = region(page, "Selected jobs");
+    for (const id of [ids[0], ids[2]]) await page.getByLabel(`Select ${id}`).check();
+    await button(bar, "Kick").click();
+    await rows(page).toEqual([ids[1], ids[3], ids[4]]);
+    await page.getByLabel(`Select ${ids[3]}`).check();
+    await submit(page, button(bar, "Move"), { "To the queue": "other" }, "Move 1 job");
+    expect((await api.queue("other").peek()).jobs).toMatchObject([{ body: "d" }]);
+
+    await rows(page).toEqual([ids[1], ids[4]]);
+    await page.getByLabel("Select all on this page").check();
+    await button(bar, "Delete").click();
+    await queue.cancel(ids[1]);
+    await button(page, "Delete 2 jobs").click();
+    await shows(page.locator(".toast"), "Deleted only 1 of 2 jobs. The job is gone");
+    expect(await queue.counts()).toMatchObject({ ready: 2, buried: 0 });
+  });
+});
+
+test("a search goes on through the API's empty pages", async ({ page, serve }) => {
+  const { api, open } = await serve();
+  const queue = api.queue("q");
+  const [, id] = await queue.putBatch(["hay", "needle"]);
+  // What the gateway answers when a second's search has found nothing, without the million jobs that this takes.
+  const empty = { jobs: [], next: (await queue.peek({ limit: 1 })).next };
+  await page.route(/body=needle(?!.*cursor)/, (route) => route.fulfill({ json: empty }));
+  await open("queues/q?body=needle");
+  await rows(page).toEqual([id]);
+});
+
+test("an edit changes only what was changed, and a bad one nothing", async ({ page, serve }) => {
+  const { api, open } = await serve();
+  const queue = api.queue("q");
+  const headers = { "job-meta-type": "csv", "content-type": "text/csv" };
+  const id = await putBuried(queue, "a,b\r\n1,2\r\n", { key: "tenant", maxAttempts: 3, reason: "bad row", headers });
+  await open(`queues/q/jobs/${id}`);
+  await button(page, "Edit").click();
+  await fill(page, { Body: "a,b\n1,3\n", Key: "", Priority: "1.5" });
+  await button(page, "Save").click();
+  await shows(page.getByRole("alert"), "Priority must be a whole number");
+  expect(await queue.job(id)).toMatchObject({ key: "tenant" });
+
+  await fill(page, { Priority: "7" });
+  await button(page, "Save").click();
+  await texts(region(page, "Body").locator("pre")).toEqual(["a,b\r\n1,3\r\n"]);
+  const job = await queue.job(id);
+  expect(job).toMatchObject({
+    state: "buried",
+    priority: 7,
+    maxAttempts: 3,
+    meta: { type: "csv" },
+    contentType: "text/csv",
+  });
+  expect(job.key).toBeUndefined();
+});
+
+test("a job shows its failures and worker, and is taken from that worker only after a question", async ({
+  page,
+  serve,
+}) => {
+  const { api, open } = await serve();
+  const queue = api.queue("q");
+  const [id] = await queue.putBatch(["a", "b"]);
+  await queue.reserve({ worker: "dead:1" }).then(([job]) => queue.release(job, { reason: "first", delay: 0 }));
+  await queue.reserve({ worker: "alive:2", max: 2 }).then((jobs) =>
+    queue.release(
+      jobs.find((job) => job.id === id),
+      { reason: "second", delay: 0 },
+    ),
+  );
+  await queue.reserve({ worker: "dead:1" });
+  await open(`queues/q/jobs/${id}`);
+  await texts(region(page, "Failures").locator("pre")).toEqual(["second", "first"]);
+  await shows(region(page, "Details"), "Workerdead:1");
+
+  await link(page, "q").click();
+  await link(page, "dead:1").click();
+  await rows(page).toEqual([id]);
+  await confirm(page, button(page, "Kick all"), "Kick 1 job");
+  await tiles(page).toEqual(["1", "0", "1", "0"]);
+  await button(page, "Clear filters").click();
+  await confirm(page, button(page, "Kick"), "Kick job");
+  await tiles(page).toEqual(["2", "0", "0", "0"]);
+});
+
+test("jobs that have ended are listed while they are kept, newest first", async ({ page, serve }) => {
+  const { api, open } = await serve();
+  const queue = api.queue("q");
+  const ids = await queue.putBatch(["a", "b", "c"], { keep: 600 });
+  for (const job of await queue.reserve({ max: 2 })) await queue.ack(job);
+  await queue.cancel(ids[2]);
+  await open("queues/q");
+  await link(page, "Completed").click();
+  await rows(page).toEqual([ids[1], ids[0]]);
+  await link(page, "Cancelled").click();
+  await texts(page.getByRole("rowheader")).toEqual([ids[2]]);
+  expect(await button(page, "Purge").count()).toBe(0);
+});

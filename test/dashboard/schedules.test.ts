@@ -1,0 +1,69 @@
+import { expect } from "vitest";
+import { button, confirm, fill, link, region, shows, submit, test, texts, wideAndNarrow } from "./setup.ts";
+
+const save = (api, queue, name, json) => api.request("PUT", `/v1/queues/${queue}/schedules/${name}`, { json });
+const read = async (api, queue, name) => (await api.get(`/v1/queues/${queue}/schedules/${name}`)).json;
+
+wideAndNarrow(() => {
+  test("a schedule shows its next five ticks as it is typed, and is then run and deleted", async ({ page, serve }) => {
+    const { api, open } = await serve();
+    await open("schedules");
+    await button(page, "New schedule").click();
+    const preview = region(page, "Next ticks");
+    await fill(page, {
+      Name: "digest",
+      Queue: "emails",
+      Body: '{"a":1}',
+      When: "30 25 * * *",
+      "Time zone": "Asia/Tokyo",
+    });
+    await shows(preview, "hour");
+    await fill(page, { When: "30 9 * * MON" });
+    await texts(preview.getByRole("listitem")).toEqual(Array(5).fill(expect.stringMatching(/^Mon.* 09:30:00 GMT\+9/)));
+    await button(page, "Save").click();
+    await shows(page.getByRole("cell", { name: "GMT" }), "09:30:00");
+
+    await confirm(page, button(page, "Run"), "Put its job");
+    expect((await api.queue("emails").peek()).jobs).toMatchObject([
+      { body: '{"a":1}', contentType: "application/json" },
+    ]);
+    await confirm(page, button(page, "Delete"), "Delete schedule");
+    await page.getByText("No schedules yet").waitFor();
+  });
+});
+
+test("pausing or editing a schedule keeps what the page doesn't show, and a new one replaces none", async ({
+  page,
+  serve,
+}) => {
+  const { api, open } = await serve();
+  const job = { body: "/wA=", encoding: "base64", meta: { type: "ping" }, ttr: 5 };
+  await save(api, "q", "ping", { every: 3600, job, catchUp: "none", overlap: "skip" });
+  await open("queues/q/schedules");
+  await button(page.getByRole("row"), "Pause").click();
+  await button(page, "Resume").waitFor();
+  await submit(page, button(page, "Edit"), { When: "@daily", Key: "ops" });
+  const edited = await read(api, "q", "ping");
+  expect(edited).toMatchObject({ cron: "@daily", paused: true, catchUp: "none", overlap: "skip" });
+  expect(edited.job).toEqual({ ...job, key: "ops" });
+
+  await button(page, "New schedule").click();
+  await fill(page, { Name: "ping", When: "60" });
+  await button(page, "Save").click();
+  await shows(page.getByRole("alert"), "already has a schedule named ping");
+  expect(await read(api, "q", "ping")).toEqual(edited);
+});
+
+test("schedules are paged and found by queue, and the file's can only be run", async ({ page, serve }) => {
+  const { api, open } = await serve({ schedules: [{ queue: "z", name: "beat", every: 1, job: { body: "beat" } }] });
+  const names = Array.from({ length: 60 }, (_, n) => `s${n + 10}`);
+  await Promise.all(names.map((name) => save(api, "q", name, { cron: "@yearly", job: { body: "x" } })));
+  await open("schedules");
+  await link(page, "Next").click();
+  await texts(page.getByRole("rowheader")).toHaveLength(11);
+  await page.getByLabel("Filter by queue").fill("z ");
+  await shows(page.getByRole("rowheader"), "from the file");
+  await texts(page.getByRole("row").getByRole("button")).toEqual(["Run"]);
+  await page.locator("[data-label='Last tick'] a").click();
+  await texts(region(page, "Body").locator("pre")).toEqual(["beat"]);
+});
