@@ -3,8 +3,9 @@ import type { Ask, Queue as Driver, Report, Settle } from "../backends/backend.t
 import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
 import { isRefusal } from "../backends/refusals.ts";
-import type { Commit } from "../backends/store.ts";
+import type { Change, Commit } from "../backends/store.ts";
 import { Problem, type Result } from "../errors/problem.ts";
+import { sendCommits, sizeOf } from "./commits.ts";
 import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
 import type { Policies } from "./policies/policies.ts";
@@ -38,6 +39,8 @@ export class Queue {
   readonly #addPuts: Gather<NewJob[][], Result<Stored[]>[]>;
   readonly #addAsk: Gather<Ask, Take>;
   readonly #addSettles: Gather<Settle[], Result<undefined>[]>;
+  readonly #addCommit: Gather<Commit, Stored[]>;
+  readonly #addChanges: Gather<Change[], Result<undefined>[]>;
   #current: { revision: number; policy: Policy; driver: Driver } | undefined;
   #relaying: Promise<void> | undefined;
   /** A reserve's size is known only afterwards, so the last job's body stands for the next. */
@@ -52,6 +55,10 @@ export class Queue {
   ) {
     this.#addSettles = mount.turn.gatherLists("settle", (items) => this.#sendSettles(items));
     this.#addPuts = mount.turn.gatherLists("put", (groups) => this.#sendPuts(groups));
+    this.#addCommit = mount.turn.gather("put", (commits) =>
+      sendCommits(commits, (commit) => this.#sendCommit(commit, this.driver)),
+    );
+    this.#addChanges = mount.turn.gatherLists("put", (changes) => this.driver.store!.change(changes));
     this.#addAsk = mount.turn.gather("reserve", (asks) => this.#sendAsks(asks));
   }
 
@@ -130,13 +137,29 @@ export class Queue {
   }
 
   /** On a store: writes records, changes jobs and puts jobs, all or nothing. */
-  async commit(commit: Commit, { pastMaxLength }: CommitOptions = {}): Promise<Stored[]> {
-    const stored = await this.mount.write(() => {
-      const driver = pastMaxLength ? this.#driverFor({ ...this.policy, maxLength: 0 }) : this.driver;
-      const sent = driver.store!.commit(commit);
-      if (commit.put) this.listener.putSent(this);
-      return sent;
+  commit(commit: Commit, { pastMaxLength }: CommitOptions = {}): Promise<Stored[]> {
+    return this.mount.write(() => {
+      if (pastMaxLength) return this.#sendCommit(commit, this.#driverFor({ ...this.policy, maxLength: 0 }));
+      const valueBytes = commit.records.reduce((sum, { next }) => sum + (next?.value?.length ?? 0), 0);
+      return this.#addCommit(commit, sizeOf(commit), valueBytes + bytesIn(commit.put ?? []));
     });
+  }
+
+  /** Whether a commit on one of the two may also write records of the other. */
+  isTogetherWith({ mount, name }: Queue): boolean {
+    return mount === this.mount && mount.backend.store?.areTogether(name, this.name) === true;
+  }
+
+  /** On a store: each change is made or refused by itself. At most 500. */
+  change(changes: Change[]): Promise<Result<undefined>[]> {
+    // A call has room for half as many changes as jobs.
+    return this.mount.write(() => this.#addChanges(changes, 2 * changes.length, 0));
+  }
+
+  async #sendCommit(commit: Commit, driver: Driver): Promise<Stored[]> {
+    const sent = driver.store!.commit(commit);
+    if (commit.put) this.listener.putSent(this);
+    const stored = await sent;
     this.meter.count("put", stored.filter(({ duplicate }) => !duplicate).length);
     return stored;
   }

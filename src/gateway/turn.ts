@@ -15,7 +15,7 @@ export class Turn {
   #isOpen = false;
 
   /** Gives a function that adds a call, and resolves with its answer. The calls of a turn reach `send` as one list. */
-  gather<Call, Answer>(stage: Stage, send: (calls: Call[]) => Promise<Answer[]>): Gather<Call, Answer> {
+  gather<Call, Answer>(stage: Stage, send: (calls: Call[]) => Promise<(Answer | Error)[]>): Gather<Call, Answer> {
     const coalescer = new Coalescer<Call, Answer>(send, (flush) => this.#hold(stage, flush));
     return (call, jobs, bytes) => {
       // With enough to do, the backend starts on it while more gathers.
@@ -42,9 +42,9 @@ export class Turn {
 
   /** A call may add one of a later stage, as a put does for a waiter, and that one still goes with this turn. */
   readonly #end = (): void => {
+    this.#isOpen = false;
     for (const stage of stages) for (const flush of this.#flushes[stage].splice(0)) flush();
     this.#jobs = 0;
-    this.#isOpen = false;
   };
 }
 

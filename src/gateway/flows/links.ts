@@ -100,7 +100,7 @@ async function sendSignals(queue: Queue, signals: Change[]): Promise<Change[]> {
   const unheard: Change[] = [];
   for (let first = 0; first < signals.length; first += SLICE_JOBS) {
     const slice = signals.slice(first, first + SLICE_JOBS);
-    const refusals = await queue.mount.write(() => queue.driver.store!.change(slice));
+    const refusals = await queue.change(slice);
     const failure = refusals.find((refusal) => refusal && !isRefusal(refusal, "job_not_found"));
     if (failure) throw failure;
     unheard.push(...slice.filter((_, index) => refusals[index]));

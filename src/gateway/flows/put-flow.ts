@@ -1,9 +1,10 @@
 import { hash } from "node:crypto";
 import { isRefusal, queueFull, refusal } from "../../backends/refusals.ts";
-import { type NamedRecord, OUTBOX, type RecordAddress } from "../../backends/store.ts";
+import { type NamedRecord, OUTBOX, type RecordAddress, type RecordWrite } from "../../backends/store.ts";
 import { ignoreProblem } from "../../errors/problem.ts";
 import type { Mount } from "../mount.ts";
 import { roomIn } from "../operations/counts.ts";
+import { Marker } from "../outbox/marker.ts";
 import { type Outgoing, positionsByQueue, serializeMessage } from "../outbox/message.ts";
 import { entryFor, relay } from "../outbox/outbox.ts";
 import type { Queue } from "../queue.ts";
@@ -12,6 +13,8 @@ import type { Router } from "../router.ts";
 
 /** The kind of record that remembers a flow's idempotency key. */
 export const FLOW = "flow";
+/** A commit has room for 1,000 records. */
+const MAX_OWN_MARKERS = 900;
 const CHECK_AGAIN_MS = 60_000;
 
 /** What a repeat of a flow is known by. */
@@ -39,7 +42,8 @@ export async function putFlow(router: Router, jobs: Outgoing[], flowKey?: FlowKe
 
   await checkRoom(router, jobs);
   const entry = entryFor(home, { jobs });
-  const records = [entry];
+  const markers = markersFor(home, queues, entry);
+  const records = [entry, ...(markers ?? [])];
   if (address) {
     const remembered: Remembered = { digest: flowKey.digest, entry: entry.name };
     const memory = create(address, JSON.stringify(remembered), home.mount.now() + home.policy.idempotencyWindowMs);
@@ -53,7 +57,13 @@ export async function putFlow(router: Router, jobs: Outgoing[], flowKey?: FlowKe
     if (isRefusal(error, "record_changed")) return putFlow(router, jobs, flowKey);
     throw error;
   }
-  return finish(router, home, written(entry), address);
+  return finish(
+    router,
+    home,
+    written(entry),
+    address,
+    markers?.map((marker) => written(marker)),
+  );
 }
 
 /** What an acknowledgement stores for the jobs that are to follow it. */
@@ -71,6 +81,12 @@ export async function forgetFlow(router: Router, record: NamedRecord, mount: Mou
   const isOnItsWay = await mount.getRecord(entryAddress(record));
   const write = isOnItsWay ? update(record, { dueAt: mount.now() + CHECK_AGAIN_MS }) : remove(record);
   await router.queueOn(mount, record.queue).commit({ records: [write] });
+}
+
+/** Writing the markers with the entry saves three of a flow's seven steps. */
+function markersFor(home: Queue, queues: Queue[], entry: RecordAddress): RecordWrite[] | undefined {
+  if (queues.length > MAX_OWN_MARKERS || !queues.every((queue) => home.isTogetherWith(queue))) return undefined;
+  return queues.map((queue) => Marker.creation(queue, entry, queue.name));
 }
 
 async function checkRoom(router: Router, jobs: Outgoing[]): Promise<void> {
@@ -99,8 +115,9 @@ async function finish(
   { mount }: Queue,
   entry: NamedRecord | undefined,
   memory: RecordAddress | undefined,
+  markers?: NamedRecord[],
 ): Promise<string[] | undefined> {
-  const ids = entry && (await relay(router, entry, mount).catch(ignoreProblem));
+  const ids = entry && (await relay(router, entry, mount, markers).catch(ignoreProblem));
   if (ids || !memory) return ids;
   // Another gateway may have finished it.
   const record = await mount.getRecord(memory).catch(ignoreProblem);

@@ -10,6 +10,6 @@ export function asRead({ id, state, attempts = 0, edits = 0 }: Job): Pick<Change
 }
 
 export async function changeJob(queue: Queue, change: Change): Promise<void> {
-  const [refusal] = await queue.mount.write(() => queue.driver.store!.change([change]));
+  const [refusal] = await queue.change([change]);
   if (refusal) throw refusal;
 }

@@ -1,6 +1,6 @@
 import type { NewJob } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
-import type { Change, NamedRecord, RecordAddress } from "../../backends/store.ts";
+import type { Change, NamedRecord, RecordAddress, RecordWrite } from "../../backends/store.ts";
 import type { Mount } from "../mount.ts";
 import type { CommitOptions, Queue } from "../queue.ts";
 import { create, remove, update, written } from "../records.ts";
@@ -28,24 +28,28 @@ const headingOf = ({ value }: NamedRecord): Heading => JSON.parse(value.split("\
  * gone or has its commit refused. No clock is involved.
  */
 export class Marker {
-  private constructor(
+  constructor(
     private readonly keeper: Queue,
     private record: NamedRecord,
   ) {}
 
   /** `keeper` is the target queue or, where that is on no store, the entry's own. */
-  static async open(keeper: Queue, { queue, kind, name }: RecordAddress, target: string): Promise<Marker> {
+  static creation(keeper: Queue, { queue, kind, name }: RecordAddress, target: string): RecordWrite {
     const address = { queue: keeper.name, kind: MARKER, name: `${queue} ${name} ${target}` };
-    const value = JSON.stringify({ entry: { queue, kind, name } } satisfies Heading);
+    const heading: Heading = { entry: { queue, kind, name } };
+    return create(address, JSON.stringify(heading), keeper.mount.now() + CHECK_AFTER_MS);
+  }
+
+  static async open(keeper: Queue, entry: RecordAddress, target: string): Promise<Marker> {
     for (;;) {
-      const write = create(address, value, keeper.mount.now() + CHECK_AFTER_MS);
+      const write = Marker.creation(keeper, entry, target);
       try {
         await keeper.commit({ records: [write] });
         return new Marker(keeper, written(write));
       } catch (error) {
         if (!isRefusal(error, "record_changed")) throw error;
       }
-      const record = await keeper.mount.getRecord(address);
+      const record = await keeper.mount.getRecord(write);
       if (record) return new Marker(keeper, record);
     }
   }
@@ -77,9 +81,12 @@ export class Marker {
     return this.#write({ ...headingOf(this.record), isLinked: true }, this.ids!, changes);
   }
 
+  get removal(): RecordWrite {
+    return remove({ ...this.record, version: undefined });
+  }
+
   async remove(): Promise<void> {
-    const { queue, kind, name } = this.record;
-    await this.keeper.commit({ records: [remove({ queue, kind, name })] });
+    await this.keeper.commit({ records: [this.removal] });
   }
 
   async #write(heading: Heading, ids: string[], changes: Change[]): Promise<void> {

@@ -24,20 +24,23 @@ export interface Message {
   answer?: NamedRecord;
 }
 
-export function serializeMessage(message: Omit<Message, "createdAt">): string {
-  const jobs = message.jobs.map((outgoing) => ({
-    ...outgoing,
-    job: { ...outgoing.job, body: outgoing.job.body.toString("base64") },
-  }));
-  const text = JSON.stringify({ ...message, createdAt: Date.now(), jobs });
+/** A line of JSON, then each body on a line of its own, in base64. Writing long texts as JSON takes far longer. */
+export function serializeMessage({ jobs, pastMaxLength, answer }: Omit<Message, "createdAt">): string {
+  const heading = { createdAt: Date.now(), pastMaxLength, answer, jobs: jobs.map(withoutBody) };
+  const text = [JSON.stringify(heading), ...jobs.map(({ job }) => job.body.toString("base64"))].join("\n");
   if (text.length <= MAX_MESSAGE_BYTES) return text;
   throw new Problem("too_large", "Jobs of over 24 MiB in all can't be passed on in one step. Make them smaller.");
 }
 
 export function parseMessage(text: string): Message {
-  const message = JSON.parse(text);
-  for (const { job } of message.jobs) job.body = Buffer.from(job.body, "base64");
+  const [heading, ...bodies] = text.split("\n");
+  const message: Message = JSON.parse(heading!);
+  for (const [index, { job }] of message.jobs.entries()) job.body = Buffer.from(bodies[index]!, "base64");
   return message;
+}
+
+function withoutBody({ queue, name, after, job }: Outgoing): object {
+  return { queue, name, after, job: { ...job, body: undefined } };
 }
 
 /** The positions of each queue's items, in order. */

@@ -31,13 +31,18 @@ export function entryFor(source: Queue, message: Omit<Message, "createdAt">, pur
 
 /**
  * Puts the jobs of an entry and removes it. Gives their ids, or nothing if another gateway did it. If it rejects, the
- * entry stays, and is tried again when it is due.
+ * entry stays, and is tried again when it is due. `ownMarkers` are those that were written with it, one for each queue.
  */
-export async function relay(router: Router, first: NamedRecord, mount: Mount): Promise<string[] | undefined> {
+export async function relay(
+  router: Router,
+  first: NamedRecord,
+  mount: Mount,
+  ownMarkers?: NamedRecord[],
+): Promise<string[] | undefined> {
   let entry: NamedRecord | undefined = first;
   for (let meetings = 1; entry; meetings++) {
     try {
-      return await new Relay(router, entry, mount).run();
+      return await new Relay(router, entry, mount).run(meetings === 1 ? ownMarkers : undefined);
     } catch (error) {
       if (meetings === MAX_MEETINGS || !isRefusal(error, "record_changed")) throw error;
       const current: NamedRecord | undefined = await mount.getRecord(entry);

@@ -38,9 +38,10 @@ export class Relay {
   }
 
   /** Gives the jobs' ids, or nothing if the entry has gone. Is refused with `record_changed` if it meets another. */
-  async run(): Promise<string[] | undefined> {
+  async run(ownMarkers?: NamedRecord[]): Promise<string[] | undefined> {
     try {
       const parts = this.#parts();
+      if (ownMarkers) return await this.#putWithOwnMarkers(parts, ownMarkers);
       return await (this.#fitsOneCommit(parts) ? this.#putInOneCommit(parts[0]!) : this.#putWithMarkers(parts));
     } catch (error) {
       if (!isRefusal(error, "record_changed")) await this.#postpone(this.#retryMs()).catch(ignoreProblem);
@@ -57,9 +58,8 @@ export class Relay {
   }
 
   #fitsOneCommit([part, other]: Part[]): boolean {
-    const { mount, name } = this.#source;
     if (!part || other || this.#message.answer || part.jobs.some(({ signals }) => signals)) return false;
-    return part.target.mount === mount && mount.backend.store!.areTogether(part.target.name, name);
+    return this.#source.isTogetherWith(part.target);
   }
 
   async #putInOneCommit({ target, jobs }: Part): Promise<string[]> {
@@ -68,15 +68,21 @@ export class Relay {
     return stored.map(({ id }) => id);
   }
 
+  /** Markers that were written in one commit with their entry need no opening, and go with it too. */
+  async #putWithOwnMarkers(parts: Part[], records: NamedRecord[]): Promise<string[]> {
+    const markers = parts.map(({ target }, at) => new Marker(target, records[at]!));
+    const ids = await this.#putAndLink(parts, markers);
+    await this.#source.commit({ records: [...this.#ending(ids), ...markers.map(({ removal }) => removal)] });
+    return ids;
+  }
+
   async #putWithMarkers(parts: Part[]): Promise<string[] | undefined> {
     const keeperOf = (target: Queue): Queue => (target.mount.backend.store ? target : this.#source);
     // A queue that is down doesn't keep the jobs of the others back.
     const markers = parts.map(({ target }) => Marker.open(keeperOf(target), this.entry, target.name));
     await Promise.allSettled(markers);
-    const exists = await this.#stillExists(parts);
-    const ids = exists ? await this.#putAndLink(parts, markers) : undefined;
-    if (ids)
-      await this.#source.commit({ records: [remove({ ...this.entry, version: undefined }), ...this.#answer(ids)] });
+    const ids = (await this.#stillExists(parts)) ? await this.#putAndLink(parts, markers) : undefined;
+    if (ids) await this.#source.commit({ records: this.#ending(ids) });
     // Those that can't be removed now are found when they fall due.
     await Promise.allSettled(markers.map(async (marker) => (await marker).remove()));
     return ids;
@@ -91,7 +97,7 @@ export class Relay {
     return true;
   }
 
-  async #putAndLink(parts: Part[], opened: Promise<Marker>[]): Promise<string[]> {
+  async #putAndLink(parts: Part[], opened: (Marker | Promise<Marker>)[]): Promise<string[]> {
     const ids: string[] = [];
     await allEnded(
       parts.map(async (part, at) => {
@@ -115,11 +121,12 @@ export class Relay {
     return ids;
   }
 
-  #answer(ids: string[]): RecordWrite[] {
+  #ending(ids: string[]): RecordWrite[] {
     const { answer } = this.#message;
-    if (!answer) return [];
-    const record = { ...answer, value: JSON.stringify({ ...JSON.parse(answer.value), ids }) };
-    return [{ ...update(record, record), expect: undefined }];
+    const removal = remove({ ...this.entry, version: undefined });
+    if (!answer) return [removal];
+    const value = JSON.stringify({ ...JSON.parse(answer.value), ids });
+    return [removal, { ...update(answer, { value }), expect: undefined }];
   }
 
   /** An entry that has waited long is tried less often. */

@@ -1,0 +1,66 @@
+import type { Stored } from "../backends/job.ts";
+import type { Commit } from "../backends/store.ts";
+import { shareOut } from "../batching/share-out.ts";
+import { Problem } from "../errors/problem.ts";
+
+type Send = (commit: Commit) => Promise<Stored[]>;
+type Outcome = Stored[] | Error;
+
+/** How much of a call's room a commit takes. */
+export function sizeOf({ records, changes = [], put = [] }: Commit): number {
+  return Math.max(records.length, changes.length, put.length);
+}
+
+/** Makes the commits of one turn on one queue as one, where that is the same, since each costs a store as much as a put. */
+export async function sendCommits(commits: Commit[], send: Send): Promise<Outcome[]> {
+  const sendAlone = (commit: Commit): Promise<Outcome> => send(commit).catch((error) => error);
+  const joinable = new Set(commits.length > 1 ? independent(commits) : []);
+  const joined = joinable.size > 1 ? sendJoined([...joinable], send, sendAlone) : undefined;
+  let next = 0;
+  return Promise.all(
+    commits.map((commit) => {
+      if (!joined || !joinable.has(commit)) return sendAlone(commit);
+      const position = next++;
+      return joined.then((outcomes) => outcomes[position]!);
+    }),
+  );
+}
+
+/** A store checks all parts of a commit before it does any, so no two may be about the same record or job. */
+function independent(commits: Commit[]): Commit[] {
+  const touched = new Set<string>();
+  return commits.filter(({ records, changes = [] }) => {
+    if (records.some(({ appendIds }) => appendIds)) return false;
+    const subjects = [
+      ...records.map(({ queue, kind, name }) => `${queue} ${kind} ${name}`),
+      ...changes.map(({ id }) => id),
+    ];
+    if (subjects.some((subject) => touched.has(subject))) return false;
+    for (const subject of subjects) touched.add(subject);
+    return true;
+  });
+}
+
+async function sendJoined(
+  commits: Commit[],
+  send: Send,
+  sendAlone: (commit: Commit) => Promise<Outcome>,
+): Promise<Outcome[]> {
+  const joined: Required<Commit> = { records: [], changes: [], put: [] };
+  for (const { records, changes = [], put = [] } of commits) {
+    joined.records.push(...records);
+    joined.changes.push(...changes);
+    joined.put.push(...put);
+  }
+  try {
+    const stored = await send(joined.put.length > 0 ? joined : { ...joined, put: undefined });
+    return shareOut(
+      stored,
+      commits.map(({ put }) => put?.length ?? 0),
+    );
+  } catch (error) {
+    // Nothing was done, and only each commit by itself can tell which of them is refused.
+    const isRefused = error instanceof Problem && (error.status < 500 || error.code === "backend_full");
+    return isRefused ? Promise.all(commits.map(sendAlone)) : commits.map(() => error as Error);
+  }
+}
