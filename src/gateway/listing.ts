@@ -122,7 +122,7 @@ export async function namesOn(
   if (!mount.health.up) throw mount.health.unavailable();
   const names: string[] = [];
   for (let cursor = after; names.length < atLeast; ) {
-    const page = { limit: cursor === after ? atLeast : NAMES_PER_CALL, cursor };
+    const page = { limit: cursor === after ? Math.min(atLeast, NAMES_PER_CALL) : NAMES_PER_CALL, cursor };
     const listed = await mount.read(() => mount.backend.list(page, visible));
     names.push(...listed.filter(visible));
     if (listed.length < page.limit) break;

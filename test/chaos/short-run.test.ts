@@ -13,7 +13,7 @@ function expectSound({ violations, evidence, failures, requests }) {
 
 test.concurrent.for([
   { target: "embedded", faults: 2, load: ["jobs", "bulk"] },
-  { target: "redis", faults: 2 },
+  { target: "redis", faults: 2, load: ["jobs", "answers", "sqs"] },
   { target: "redis", faults: 1, only: "answers lost" },
   { target: "beanstalkd", faults: 3 },
   { target: "kestrel", faults: 2, only: "server" },

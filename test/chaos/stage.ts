@@ -18,12 +18,17 @@ export async function staged(play) {
 
 /** One gateway process for each of the settings, each the others' peer. */
 export async function startGateways(own, settings, env = {}) {
-  const members = await Promise.all(settings.map(async (_, index) => ({ id: `g${index}`, port: await freePort() })));
+  const members = await Promise.all(
+    settings.map(async (_, index) => ({ id: `g${index}`, port: await freePort(), sqs: { port: await freePort() } })),
+  );
   const peers = Object.fromEntries(members.map(({ id, port }) => [id, `http://127.0.0.1:${port}`]));
   const processes = await Promise.all(
-    members.map(({ id, port }, index) => own(spawnGateway({ ...settings[index], port, gateway: { id, peers } }, env))),
+    members.map(({ id, ...ports }, index) =>
+      own(spawnGateway({ ...settings[index], ...ports, gateway: { id, peers } }, env)),
+    ),
   );
   const { gateways } = await own(connectApi(processes.map(({ url }) => url)));
+  const sqsPorts = (await own(connectApi(members.map(({ sqs }) => `http://127.0.0.1:${sqs.port}`)))).gateways;
   const [{ features }] = (await gateways[0].get("/v1/backends")).json.backends;
-  return { processes, gateways, features };
+  return { processes, gateways, sqsPorts, features };
 }

@@ -41,7 +41,7 @@ export const runFaults = ({ target, seed, faults: count, rate, only, load: names
     const other = { backends: { other: { url: (await own(startRedis())).url } }, queues: [bystanderRule] };
     const parts = [setup.settings ?? {}, other, ...chosen.map(({ settings }) => settings?.(queues) ?? {})];
     const settings = backends.map((main) => settingsOf([{ backends: { main } }, ...parts]));
-    const { processes, gateways, features } = await startGateways(own, settings);
+    const { processes, gateways, sqsPorts, features } = await startGateways(own, settings);
     const canaries = await Promise.all(
       gateways.flatMap((gateway, index) =>
         queues(`canary${index}`).map((name) =>
@@ -53,7 +53,7 @@ export const runFaults = ({ target, seed, faults: count, rate, only, load: names
     await served();
 
     const shared = { gateways, chance, ttr: TTR };
-    const scene = { ...shared, queues, rate, features, lasting, settings: settings[0], processes };
+    const scene = { ...shared, queues, rate, features, lasting, settings: settings[0], processes, sqsPorts };
     const running = await Promise.all(chosen.map(({ start }) => own(start(scene))));
     const bystander = await own(new Load({ ...shared, queues: ["bystander"], rate: 10, features: [] }));
     const struck = [];

@@ -3,6 +3,7 @@ import { bulk } from "./bulk.ts";
 import { flows } from "./flows.ts";
 import { jobs } from "./jobs.ts";
 import { schedules } from "./schedules.ts";
+import { sqs } from "./sqs.ts";
 
 /**
  * What is done to the gateways while the faults strike. Several run at once, each on queues of its own. A workload has:
@@ -12,4 +13,4 @@ import { schedules } from "./schedules.ts";
  * That gives `close()`, perhaps `afterFault(fault)`, and `finish()`. The last drains the queues, and resolves with
  * `{ history, figures, violations }`, where each violation has a `kind` and whatever shows it.
  */
-export const workloads = { jobs, answers, bulk, flows, schedules };
+export const workloads = { jobs, answers, bulk, flows, schedules, sqs };
