@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, vi } from "vitest";
 import { SLICE } from "../../src/backends/embedded/disk/layout.ts";
-import { ask, newJob } from "../support/driver.ts";
+import { ask, newJob, rules } from "../support/driver.ts";
 import { openStore, reserveAll, settleAs, test } from "./fixtures.ts";
 
 const BACKLOG = 5 * SLICE;
@@ -73,4 +73,40 @@ test("a delayed job whose ttl ran out first displaces nothing, however late that
   await queue.put([[newJob("live", { key: "k" }), newJob("late", { key: "k", delayMs: 2000, ttlMs: 1000 })]]);
   pass(3000);
   expect((await reserveAll(queue)).map(({ body }) => String(body))).toEqual(["live"]);
+});
+
+test.for([
+  ["one key", () => ""],
+  ["ever new keys", (batch, index) => `${batch} ${index}`.padStart(9, "0")],
+])("a purge ends, and spares newer jobs, although producers of %s outrun it", async ([, keyOf], { dir }) => {
+  const { queue } = await openStore(dir);
+  let batches = 0;
+  const put = () => {
+    batches++;
+    return queue.put([Array.from({ length: 2 * SLICE }, (_, index) => newJob("", { key: keyOf(batches, index) }))]);
+  };
+  await Promise.all([put(), put()]);
+  const purge = { action: "purge", state: "ready", before: await queue.mark() };
+
+  let swept = { count: 0, next: undefined };
+  do {
+    await put();
+    swept = await queue.sweep({ ...purge, cursor: swept.next });
+  } while (swept.next && batches < 20);
+  expect(swept.next).toBeUndefined();
+  expect(await queue.counts()).toMatchObject({ ready: (batches - 2) * 2 * SLICE });
+});
+
+test("after a restart, the queues in which something is due are known without a call to them", async ({ dir }) => {
+  const before = await openStore(dir);
+  const names = Array.from({ length: SLICE + 10 }, (_, index) => `q${index}`);
+  const ttlOf = (index) => (index % 2 ? 1000 : 60_000);
+  const queueOf = (name) => before.backend.queue(name, rules(), () => {});
+  await Promise.all(names.map((name, index) => queueOf(name).put([[newJob("", { ttlMs: ttlOf(index) })]])));
+  await before.close();
+
+  const { store } = (await openStore(dir)).backend;
+  expect((await store.due()).queues).toEqual([]);
+  pass(1000);
+  expect((await store.due()).queues.toSorted()).toEqual(names.filter((_, index) => index % 2).toSorted());
 });

@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import { expect, onTestFinished, vi } from "vitest";
 import { table } from "../../src/backends/embedded/disk/layout.ts";
 import { formatId } from "../../src/backends/embedded/state/ids.ts";
@@ -53,30 +52,6 @@ test("SIGKILL under load loses no answered put, and undoes no answered acknowled
   const acknowledged = printed.flatMap((line) => line.acknowledged ?? []);
   const codes = await Promise.all(acknowledged.map((id) => done.byId.get(id).catch(({ code }) => code)));
   expect(new Set(codes)).toEqual(new Set(["job_not_found"]));
-});
-
-test("a commit that finds no room refuses its puts whole, and lets its acknowledgements through", async ({ dir }) => {
-  const overflow = runProgram("overflow", dir, { setUp: "ulimit -f 8192" });
-  await overflow.ended;
-  expect(overflow.printed, overflow.errors).toMatchObject([
-    { refused: "backend_full", settled: [null], duplicate: false, counts: { ready: 2, reserved: 0 } },
-  ]);
-  const { queue } = await openStore(dir);
-  expect((await reserveAll(queue)).map(({ body }) => String(body))).toEqual(["before", "after"]);
-});
-
-test("workers drain a disk that puts have filled, and then puts are taken again", async ({ dir, skip }) => {
-  const wrapper = ["unshare", "--map-root-user", "--mount"];
-  const mounts = spawnSync(wrapper[0], [...wrapper.slice(1), "mount", "-t", "tmpfs", "none", dir]).status === 0;
-  skip(!mounts, "a small disk of the test's own takes Linux with unprivileged user namespaces");
-
-  const fill = runProgram("fill", dir, { wrapper, setUp: 'mount -t tmpfs -o size=16m none "$DIR"' });
-  await fill.ended;
-  expect(fill.printed, fill.errors).toHaveLength(3);
-  for (const { put, refused, drained } of fill.printed) {
-    expect(put).toBeGreaterThan(1000);
-    expect({ refused, drained }).toEqual({ refused: "backend_full", drained: put });
-  }
 });
 
 test("a call that throws changes nothing, and spares the others of its commit", async ({ dir }) => {
@@ -138,6 +113,26 @@ test("a reserve that is committed past its deadline gives its jobs back", async 
   expect((await reserveAll(queue)).map(({ key, attempts }) => key + attempts)).toEqual(["a1", "b1", "c1"]);
 });
 
+test("a reserve by id that is committed past its deadline leaves a buried job buried", async ({ dir }) => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const { backend, queue } = await openStore(dir);
+  const [[{ id }]] = await queue.put([[newJob("a", { ttrMs: 0 })]]);
+  await queue.settle(settleAs("bury", await reserveAll(queue)));
+  const slow = {
+    ...rules(),
+    // The deadline passes in the middle of the transaction.
+    get ttrMs() {
+      vi.runOnlyPendingTimers();
+      return 60_000;
+    },
+  };
+
+  const reserving = backend.queue("q", slow, () => {}).byId.reserve(id, undefined);
+  await expect(reserving).rejects.toMatchObject({ code: "outcome_unknown" });
+  await expect.poll(() => queue.byId.get(id)).toMatchObject({ state: "buried", attempts: 1 });
+});
+
 test("an emptied store repeats no id after a restart, even with the clock set back", async ({ dir }) => {
   const ids = new Set();
   for (const setBackMs of [0, 3_600_000, 3_600_000]) {
@@ -157,9 +152,9 @@ test.for([300_000_000, 2 ** 32, 2 ** 52])("ids and order hold as the sequence pa
   // The sequence starts from the clock, if that is ahead of it.
   const clock = vi.spyOn(Date, "now").mockReturnValue(1);
   const { queue } = await openStore(dir);
+  const [stored] = await queue.put([Array.from({ length: 100 }, () => newJob("a"))]);
   clock.mockRestore();
 
-  const [stored] = await queue.put([Array.from({ length: 100 }, () => newJob("a"))]);
   const ids = Array.from({ length: 100 }, (_, index) => formatId(mark - 49 + index));
   expect(stored.map(({ id }) => id)).toEqual(ids);
   expect((await reserveAll(queue)).map(({ id }) => id)).toEqual(ids);

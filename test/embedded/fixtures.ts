@@ -1,9 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { copyFileSync, mkdtempSync } from "node:fs";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { test as base, onTestFinished } from "vitest";
-import { dataFile, openDb } from "../../src/backends/embedded/disk/layout.ts";
+import { Journal, journalFile, readJournal } from "../../src/backends/embedded/disk/journal.ts";
+import { dataFile, openLmdb, table } from "../../src/backends/embedded/disk/layout.ts";
 import { ask, openDriver, rules } from "../support/driver.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
 
@@ -23,9 +26,25 @@ export async function openStore(dir, policy = {}) {
   return { backend, queue: backend.queue("q", rules(policy), () => {}), close: () => backend.close() };
 }
 
-/** Works on the stored keys themselves. */
+/** The files as a crash would leave them just now, in a directory of their own. No commit may be under way. */
+export function crashedCopy(dir) {
+  const copy = mkdtempSync(join(dir, "copy-"));
+  for (const file of [journalFile, dataFile]) copyFileSync(file(dir), file(copy));
+  return copy;
+}
+
+/** The keys of all queues and records. It looks without going through a queue, which would be touching it. */
+export function storedKeys(dir) {
+  const copy = crashedCopy(dir);
+  return withDb(copy, (db) => {
+    new Journal(db, readJournal(copy)).redo();
+    return [...db.getKeys({ start: [table.queues], end: [table.journal] })];
+  });
+}
+
+/** Works on the stored keys of a store that isn't open. */
 export async function withDb(dir, work) {
-  const db = openDb(dataFile(dir));
+  const db = openLmdb(dataFile(dir));
   try {
     return await db.transaction(() => work(db));
   } finally {

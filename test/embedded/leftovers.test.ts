@@ -1,20 +1,11 @@
 import { afterEach, expect, vi } from "vitest";
-import { dataFile, openDb, SLICE, table } from "../../src/backends/embedded/disk/layout.ts";
+import { SLICE } from "../../src/backends/embedded/disk/layout.ts";
 import { newJob } from "../support/driver.ts";
-import { openStore, reserveAll, settleAs, test } from "./fixtures.ts";
+import { openStore, reserveAll, settleAs, storedKeys, test } from "./fixtures.ts";
 
 const DAY_MS = 86_400_000;
-const bareStore = [[table.format], [table.sequence]];
 const many = (make) => Array.from({ length: 2 * SLICE + 10 }, (_, index) => make(index));
 const body = (index) => "x".repeat(index % 3 === 0 ? 3000 : 10);
-
-/** Looks without going through a queue, which would be touching it. */
-async function storedKeys(dir) {
-  const db = openDb(dataFile(dir));
-  const keys = [...db.getKeys({ start: undefined })];
-  await db.close();
-  return keys;
-}
 
 async function sweepAll(queue, what) {
   let total = 0;
@@ -57,25 +48,41 @@ test("keys and a queue whose jobs are gone leave nothing behind", async ({ dir }
     ...settleAs("unreserve", held.slice(300, 400)),
   ]);
   for (const state of ["buried", "delayed", "reserved", "ready"]) await sweepAll(queue, { action: "purge", state });
-  expect(await storedKeys(dir)).toEqual(bareStore);
+  expect(await storedKeys(dir)).toEqual([]);
 });
 
 test.for(["while it runs", "after a restart"])("an untouched queue's records expire %s", async (when, { dir }) => {
   vi.useFakeTimers({ toFake: ["Date", "setTimeout", "clearTimeout"] });
-  const { queue, close } = await openStore(dir, { maxPerKey: 1 });
+  const { backend, queue, close } = await openStore(dir, { maxPerKey: 1 });
   await leaveOutcomes(queue);
   expect((await storedKeys(dir)).length).toBeGreaterThan(4 * SLICE);
 
   if (when === "after a restart") await close();
   vi.setSystemTime(Date.now() + 2 * DAY_MS);
-  if (when === "after a restart") await openStore(dir);
-  else vi.runOnlyPendingTimers();
-  await expect.poll(() => storedKeys(dir)).toEqual(bareStore);
+  vi.runOnlyPendingTimers();
+  const { store } = when === "after a restart" ? (await openStore(dir)).backend : backend;
+  // Each of these waits for a transaction, and each transaction removes a slice.
+  for (let slices = 0; slices < 20; slices++) await store.due();
+  expect(await storedKeys(dir)).toEqual([]);
 });
 
 test("deleting a queue removes its records at once", async ({ dir }) => {
   const { queue } = await openStore(dir, { maxPerKey: 1 });
   await leaveOutcomes(queue);
   await sweepAll(queue, { action: "forget" });
-  expect(await storedKeys(dir)).toEqual(bareStore);
+  expect(await storedKeys(dir)).toEqual([]);
+});
+
+test("keys that have used their rate leave nothing behind once they are at rest", async ({ dir }) => {
+  vi.useFakeTimers({ toFake: ["Date"] });
+  const { backend, queue } = await openStore(dir, { keyRate: { intervalMs: 60_000, burst: 1 } });
+  await queue.put([many((index) => newJob("", { key: `k${index}` }))]);
+  await queue.settle(settleAs("delete", await reserveAll(queue)));
+  expect((await backend.store.due()).queues).toEqual([]);
+
+  vi.setSystemTime(Date.now() + 61_000);
+  expect((await backend.store.due()).queues).toEqual(["q"]);
+  while (await queue.store.advance());
+  expect((await backend.store.due()).queues).toEqual([]);
+  expect(await storedKeys(dir)).toEqual([]);
 });

@@ -1,11 +1,12 @@
 // format-1/jobs.mdb.gz was written by jobgate 0.1.0, and format-1/answers.json is what that version said of it at `now`.
 import { existsSync, readdirSync, readFileSync, statSync, watch, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { open } from "lmdb";
 import { afterEach, beforeEach, expect, vi } from "vitest";
 import { dataFile, table } from "../../src/backends/embedded/disk/layout.ts";
 import { ask, newJob, rules } from "../support/driver.ts";
-import { openStore, reserveAll, runProgram, test, withDb } from "./fixtures.ts";
+import { openStore, reserveAll, runProgram, storedKeys, test } from "./fixtures.ts";
 
 const HOUR_MS = 3_600_000;
 const oldFile = gunzipSync(readFileSync(new URL("format-1/jobs.mdb.gz", import.meta.url)));
@@ -81,7 +82,7 @@ test("its times run on, and its outcomes are listed until they end", async ({ di
   await backend.close();
 
   await (await openStore(dir)).close();
-  const tables = await withDb(dir, (db) => Array.from(db.getKeys({ start: [0] }), ([first]) => first));
+  const tables = (await storedKeys(dir)).map(([first]) => first);
   for (const ended of [table.outcomes, table.results, table.history, table.idempotency]) {
     expect(tables).not.toContain(ended);
   }
@@ -89,12 +90,12 @@ test("its times run on, and its outcomes are listed until they end", async ({ di
 
 test("a migration that is killed leaves the old file as it was, and the next start does it whole", async ({ dir }) => {
   writeFileSync(dataFile(dir), oldFile);
-  const unfinished = `${dataFile(dir)}.unfinished`;
+  const unfinished = join(dir, "jobs.unfinished");
   // A kill comes too late now and then, since the fixture is small.
   for (let tries = 0; tries < 10 && !existsSync(unfinished); tries++) {
     writeFileSync(dataFile(dir), oldFile);
     const program = runProgram("busy", dir);
-    const watcher = watch(dir, (_event, name) => name === "jobs.mdb.unfinished" && program.kill());
+    const watcher = watch(dir, (_event, name) => name === "jobs.unfinished" && program.kill());
     await program.ended;
     watcher.close();
   }

@@ -1,7 +1,8 @@
 import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ConfigError } from "../../errors/problem.ts";
-import { dataFile, FILE_MODE, openDb } from "./disk/layout.ts";
+import { Journal, readJournal } from "./disk/journal.ts";
+import { dataFile, FILE_MODE, openLmdb } from "./disk/layout.ts";
 import { syncToDisk } from "./disk/sync.ts";
 import { isTruncated } from "./disk/truncation.ts";
 
@@ -17,9 +18,12 @@ export async function backUp(dir: string, target: string): Promise<void> {
   }
   // Only a whole copy gets the name that a gateway opens. Until then, its folder keeps others from reading it.
   const unfinished = dataFile(mkdtempSync(join(target, "unfinished-")));
-  const db = openDb(dataFile(dir), { readOnly: true });
+  // The journal is read first. If the gateway commits before the copy begins, the copy has its entries already.
+  const journal = readJournal(dir);
+  const lmdb = openLmdb(dataFile(dir), { readOnly: true });
   try {
-    await db.backup(unfinished, false);
+    await lmdb.backup(unfinished, false);
+    await addJournal(unfinished, journal);
     chmodSync(unfinished, FILE_MODE);
     syncToDisk(unfinished);
     renameSync(unfinished, dataFile(target));
@@ -27,6 +31,15 @@ export async function backUp(dir: string, target: string): Promise<void> {
     syncToDisk(dirname(target));
   } finally {
     rmSync(dirname(unfinished), { recursive: true });
-    await db.close();
+    await lmdb.close();
+  }
+}
+
+async function addJournal(file: string, journal: Buffer): Promise<void> {
+  const lmdb = openLmdb(file);
+  try {
+    lmdb.transactionSync(() => new Journal(lmdb, journal).moveToLmdb());
+  } finally {
+    await lmdb.close();
   }
 }

@@ -2,12 +2,13 @@ import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { open, type RootDatabaseOptions } from "lmdb";
 import { ConfigError, Problem } from "../../errors/problem.ts";
-import { type Db, dataFile, FILE_MODE, FORMAT, openDb, table } from "./disk/layout.ts";
+import { journalFile } from "./disk/journal.ts";
+import { dataFile, FILE_MODE, FORMAT, type Lmdb, openLmdb, table } from "./disk/layout.ts";
 import { syncToDisk } from "./disk/sync.ts";
 import { isTruncated } from "./disk/truncation.ts";
 
 export interface Directory {
-  db: Db;
+  lmdb: Lmdb;
   close(): Promise<void>;
 }
 
@@ -21,10 +22,10 @@ export async function openDirectory(dir: string): Promise<Directory> {
     const made = mkdirSync(dir, { recursive: true, mode: 0o700 });
     undo.push(await own(dir));
     await prepareFile(dir);
-    const db = openDb(dataFile(dir));
-    undo.push(() => db.close());
+    const lmdb = openLmdb(dataFile(dir));
+    undo.push(() => lmdb.close());
     if (made) syncToDisk(dirname(made));
-    return { db, close };
+    return { lmdb, close };
   } catch (error) {
     await close();
     if (error instanceof ConfigError) throw error;
@@ -77,17 +78,17 @@ async function prepareFile(dir: string): Promise<void> {
 }
 
 async function formatOf(file: string): Promise<unknown> {
-  const db = openDb(file, { readOnly: true });
+  const lmdb = openLmdb(file, { readOnly: true });
   // jobgate 0.1.0 made its file first, and wrote the format afterwards.
-  const format = db.get([table.format])?.[0] ?? 1;
-  await db.close();
+  const format = lmdb.get([table.format])?.[0] ?? 1;
+  await lmdb.close();
   return format;
 }
 
 async function migrate(file: string): Promise<void> {
   const { copyFormat1 } = await import("./migration/copy.ts");
   try {
-    await writeFile(file, (db) => copyFormat1(file, db));
+    await writeFile(file, (dir, lmdb) => copyFormat1(file, dir, lmdb));
   } catch (error) {
     if (!(error instanceof Problem && error.code === "backend_full")) throw error;
     throw new ConfigError(
@@ -96,26 +97,23 @@ async function migrate(file: string): Promise<void> {
   }
 }
 
-/** Builds a store under another name, so that whenever the process dies, `file` is either as it was or whole. */
-async function writeFile(file: string, fill?: (db: Db) => Promise<void>): Promise<void> {
-  const unfinished = `${file}.unfinished`;
-  const clear = () => {
-    for (const path of [unfinished, `${unfinished}-lock`]) rmSync(path, { force: true });
-  };
-  clear();
+/** Builds a store in a folder of its own, so that whenever the process dies, `file` is either as it was or whole. */
+async function writeFile(file: string, fill?: (dir: string, lmdb: Lmdb) => Promise<void>): Promise<void> {
+  const unfinished = join(dirname(file), "jobs.unfinished");
+  rmSync(unfinished, { recursive: true, force: true });
   try {
-    const db = openDb(unfinished);
+    const lmdb = openLmdb(dataFile(unfinished));
     try {
-      db.putSync([table.format], [FORMAT]);
-      await fill?.(db);
+      lmdb.putSync([table.format], [FORMAT]);
+      await fill?.(unfinished, lmdb);
     } finally {
-      await db.close();
+      await lmdb.close();
     }
-    // A backup may still be reading the old file, whose table of readers must not pass to the new one.
-    rmSync(`${file}-lock`, { force: true });
-    renameSync(unfinished, file);
+    // Neither belongs to the new file. A backup may still be reading the old one, by its table of readers.
+    for (const path of [journalFile(dirname(file)), `${file}-lock`]) rmSync(path, { force: true });
+    renameSync(dataFile(unfinished), file);
     syncToDisk(dirname(file));
   } finally {
-    clear();
+    rmSync(unfinished, { recursive: true, force: true });
   }
 }

@@ -2,10 +2,12 @@ import { EventEmitter } from "node:events";
 import type { Stop } from "../backend.ts";
 import type { Health } from "../health.ts";
 import { Committer, type TransactionHooks } from "./disk/committer.ts";
+import { Db } from "./disk/db.ts";
 import { Expiry } from "./disk/expiry.ts";
-import { type Db, table } from "./disk/layout.ts";
+import { type Lmdb, table } from "./disk/layout.ts";
 import { Room } from "./disk/room.ts";
 import { Sequence } from "./disk/sequence.ts";
+import { Transactions } from "./disk/transactions.ts";
 import { DueQueues } from "./state/due-queues.ts";
 import { dueAt } from "./state/header.ts";
 import { removeOutcome } from "./state/outcomes.ts";
@@ -13,6 +15,7 @@ import { QueueState, type Shared } from "./state/queue-state.ts";
 
 /** Runs the calls of all the queues of a data directory, and holds what they have in memory during a transaction. */
 export class Engine implements Shared, TransactionHooks {
+  readonly db: Db;
   readonly committer: Committer;
   readonly sequence: Sequence;
   readonly expiry: Expiry;
@@ -20,18 +23,21 @@ export class Engine implements Shared, TransactionHooks {
   readonly dueQueues = new DueQueues();
   /** Tells watchers and followers of committed changes. */
   readonly events = new EventEmitter().setMaxListeners(0);
-  readonly #open = new Map<string, QueueState>();
+  /** Replaced and never cleared: V8 links a cleared table to the next, which keeps whole requests from being collected. */
+  #open = new Map<string, QueueState>();
   #saved: QueueState[] = [];
 
   constructor(
-    readonly db: Db,
+    lmdb: Lmdb,
     dir: string,
     readonly health: Health,
     timeoutMs: number,
   ) {
-    this.committer = new Committer(db, health, timeoutMs, this);
+    const db = new Db(lmdb);
+    this.db = db;
+    this.room = new Room(lmdb, dir);
+    this.committer = new Committer(new Transactions(lmdb, db.changes, this.room, dir), health, timeoutMs, this);
     this.sequence = new Sequence(db);
-    this.room = new Room(db, dir);
     this.expiry = new Expiry(
       db,
       (work) => this.runAcrossQueues(work),
@@ -75,15 +81,12 @@ export class Engine implements Shared, TransactionHooks {
   committed(): void {
     for (const { name, header } of this.#saved) this.dueQueues.set(name, dueAt(header));
     this.#saved = [];
-    this.room.transactionEnded();
   }
 
-  rolledBack(lackedRoom: boolean): void {
-    this.#open.clear();
+  rolledBack(): void {
+    this.#open = new Map();
     this.#saved = [];
     this.sequence.rolledBack();
-    this.room.transactionEnded();
-    if (lackedRoom) this.room.ranOut();
   }
 
   resumed(): void {
@@ -101,6 +104,6 @@ export class Engine implements Shared, TransactionHooks {
       queue.save();
       this.#saved.push(queue);
     }
-    this.#open.clear();
+    this.#open = new Map();
   }
 }

@@ -3,7 +3,8 @@ import { resolve } from "node:path";
 import { ConfigError } from "../../errors/problem.ts";
 import type { OpenBackend, Page } from "../backend.ts";
 import { openDirectory } from "./directory.ts";
-import { type Db, dataFile, FORMAT } from "./disk/layout.ts";
+import type { Db } from "./disk/db.ts";
+import { dataFile, FORMAT } from "./disk/layout.ts";
 import { Engine } from "./engine.ts";
 import { openQueue } from "./queue.ts";
 import { headersAfter, isListed } from "./state/header.ts";
@@ -14,7 +15,7 @@ export const open: OpenBackend = async ({ url, health, timeoutMs }) => {
   if (path === "") throw new ConfigError("An embedded backend needs a directory, as in embedded:./jobgate-data.");
   const dir = resolve(path);
   const directory = await openDirectory(dir);
-  const engine = new Engine(directory.db, dir, health, timeoutMs);
+  const engine = new Engine(directory.lmdb, dir, health, timeoutMs);
   health.setUp();
 
   return {

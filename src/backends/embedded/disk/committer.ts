@@ -1,24 +1,16 @@
-import { constants } from "node:os";
 import type { Health } from "../../health.ts";
-import { type Db, table } from "./layout.ts";
+import { NotCommitted, type Transactions } from "./transactions.ts";
 
 /** A transaction takes no further call once it has held the event loop for this long. */
 const TURN_MS = 10;
-
-const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
-const lackOfRoom = new Map<unknown, string>([
-  [ENOSPC, "its disk has no room"],
-  [EDQUOT, "its disk quota is used up"],
-  [EFBIG, "its file may grow no larger"],
-  // LMDB's word for a write that the disk took only part of.
-  [EIO, "a write was cut short, as on a full or failing disk"],
-]);
+/** How soon LMDB commits what is in the journal, and how often a disk that failed is tried again. */
+const COMMIT_AFTER_MS = 1000;
 
 /** For whoever keeps changes in memory between the calls of a transaction. */
 export interface TransactionHooks {
   beforeCommit(): void;
   committed(): void;
-  rolledBack(lackedRoom: boolean): void;
+  rolledBack(): void;
   /** A commit has ended whose callers were not kept waiting for it. */
   resumed(): void;
 }
@@ -27,26 +19,27 @@ export interface TransactionHooks {
 export type Undo<T> = (result: T) => void;
 
 interface Call {
-  undo?: Undo<unknown>;
-  /** It was part of a commit that found no room. */
-  lackedRoom?: boolean;
   work(): unknown;
+  undo?: Undo<unknown>;
   resolve(result: unknown): void;
   reject(error: unknown): void;
 }
 
+const unawaited = (work: () => void): Call => ({ work, resolve() {}, reject() {} });
+
 /**
- * Runs all waiting calls in one transaction, which lmdb writes and syncs on a thread of its own, and only then answers
- * them. Nothing stays in memory after a transaction, so one that fails has changed nothing, and may be run again.
+ * Runs all waiting calls in one transaction, and answers them once that is on the disk. Nothing stays in memory after a
+ * transaction, so one that fails has changed nothing, and its calls may be run again.
  */
 export class Committer {
   readonly #waiting: Call[] = [];
   #draining: Promise<void> | undefined;
+  #commitTimer: NodeJS.Timeout | undefined;
   #stalled = false;
-  #closed = false;
+  #closed: Promise<void> | undefined;
 
   constructor(
-    private readonly db: Db,
+    private readonly transactions: Transactions,
     private readonly health: Health,
     private readonly timeoutMs: number,
     private readonly hooks: TransactionHooks,
@@ -55,16 +48,27 @@ export class Committer {
   run<T>(work: () => T, undo?: Undo<T>): Promise<T> {
     if (this.#closed) return Promise.reject(this.health.unavailable("it is closed"));
     if (this.#stalled) return Promise.reject(this.health.unavailable());
-    return new Promise<T>((resolve, reject) => {
-      this.#waiting.push({ work, undo, resolve, reject } as Call);
-      this.#draining ??= this.#drain();
-    });
+    return new Promise<T>((resolve, reject) => this.#add({ work, undo, resolve, reject } as Call));
   }
 
-  /** Finishes the calls that it has accepted. */
-  async close(): Promise<void> {
-    this.#closed = true;
-    await this.#draining;
+  /** Resolves once LMDB's own file holds all that has been answered. */
+  commitJournal(): Promise<void> {
+    this.transactions.commitNext();
+    return this.run(() => {});
+  }
+
+  /** Finishes the calls that it has accepted, and leaves the journal empty if it can. */
+  close(): Promise<void> {
+    this.#commitJournalQuietly();
+    clearTimeout(this.#commitTimer);
+    this.#closed ??= Promise.resolve(this.#draining).then(() => this.transactions.close());
+    return this.#closed;
+  }
+
+  #add(call: Call): void {
+    this.#waiting.push(call);
+    // The other calls of this turn are made before a microtask runs.
+    this.#draining ??= Promise.resolve().then(() => this.#drain());
   }
 
   async #drain(): Promise<void> {
@@ -81,8 +85,7 @@ export class Committer {
       this.#giveUp(abandoned);
     }, this.timeoutMs);
     try {
-      // Only a child transaction is rolled back when its callback throws.
-      await this.db.childTransaction(() => {
+      const wrote = await this.transactions.run(() => {
         const until = performance.now() + TURN_MS;
         while (this.#waiting.length > 0 && performance.now() < until) {
           const call = this.#waiting.shift()!;
@@ -92,46 +95,51 @@ export class Committer {
         this.hooks.beforeCommit();
       });
       this.hooks.committed();
-      this.health.setUp();
+      if (wrote || this.#stalled) this.health.setUp();
       for (const [index, call] of calls.entries()) call.resolve(results[index]);
       for (const [index, { undo }] of abandoned.entries()) {
-        if (undo) this.#waiting.push({ work: () => undo(results[index]), resolve() {}, reject() {} });
+        const result = results[index];
+        if (undo) this.#waiting.push(unawaited(() => undo(result)));
       }
     } catch (error) {
+      this.hooks.rolledBack();
       // If the transaction never began, its calls are still waiting, and would be tried for ever.
-      await this.#fail(calls.length > 0 ? calls : this.#waiting.splice(0), error as Error);
+      this.#fail(calls.length > 0 ? calls : this.#waiting.splice(0), error);
     } finally {
       clearTimeout(deadline);
+      // lmdb holds on to the callback for a while, and must not keep the requests from being collected.
+      calls.length = results.length = 0;
       if (this.#stalled) this.#resume();
+      if (this.transactions.hasJournalled || !this.health.up) this.#commitJournalSoon();
     }
   }
 
-  async #fail(calls: Call[], error: Error & { commitError?: Promise<never> }): Promise<void> {
-    const cause: Error & { code?: unknown } = error.commitError ? await error.commitError.catch((why) => why) : error;
-    const lack = lackOfRoom.get(cause.code);
-    this.hooks.rolledBack(lack !== undefined);
-    if (lack && this.#isIntact()) {
-      // The second time, whatever adds data is refused, which may leave room for the rest.
-      for (const call of calls) if (call.lackedRoom) call.reject(this.health.full(lack));
-      this.#waiting.unshift(...calls.filter((call) => !call.lackedRoom).map((call) => ({ ...call, lackedRoom: true })));
-    } else if (error.commitError) {
-      this.health.setDown(cause.message);
-      for (const call of calls) call.reject(this.health.outcomeUnknown(cause.message));
-    } else {
+  #fail(calls: Call[], error: unknown): void {
+    if (!(error instanceof NotCommitted)) {
       // The last call threw, and the others are not to blame.
-      calls.pop()?.reject(cause);
+      calls.pop()?.reject(error);
       this.#waiting.unshift(...calls);
+    } else if (error.outcome === "tryAgain") {
+      this.#waiting.unshift(...calls);
+    } else {
+      const { health } = this;
+      health.setDown(error.message);
+      const problem = error.outcome === "noRoom" ? health.full(error.message) : health.outcomeUnknown(error.message);
+      for (const call of calls) call.reject(problem);
     }
   }
 
-  /** Only a commit's very last write can fail with an unknown outcome, and then LMDB refuses all further use. */
-  #isIntact(): boolean {
-    try {
-      this.db.resetReadTxn();
-      return this.db.doesExist([table.format]);
-    } catch {
-      return false;
-    }
+  #commitJournalSoon(): void {
+    if (this.#closed) return;
+    this.#commitTimer ??= setTimeout(() => {
+      this.#commitTimer = undefined;
+      this.#commitJournalQuietly();
+    }, COMMIT_AFTER_MS).unref();
+  }
+
+  #commitJournalQuietly(): void {
+    // A failure shows in the backend's health, and the journal keeps its entries.
+    this.commitJournal().catch(() => {});
   }
 
   #resume(): void {

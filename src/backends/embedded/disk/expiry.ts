@@ -1,4 +1,5 @@
-import { type Db, SLICE, table, under } from "./layout.ts";
+import type { Db } from "./db.ts";
+import { SLICE, table, under } from "./layout.ts";
 import type { Key } from "./tuple.ts";
 
 /** Readers check a record's time themselves, so removal may lag, and take many records at once. */

@@ -30,6 +30,8 @@ export const table = {
   recordValues: 10,
   /** kind, time, queue, name */
   recordsDue: 11,
+  /** A random number that ties the journal to this file. */
+  journal: 12,
 } as const;
 
 /** The parts of a queue lie side by side, so that a call on a short queue rewrites one page of the file. */
@@ -55,10 +57,11 @@ export const queueKey = (queue: string, ...rest: Key): Key => [table.queues, que
 export const SLICE = 500;
 
 // biome-ignore lint/suspicious/noExplicitAny: lmdb's type of a key leaves no room for an encoder of one's own.
-export type Db = RootDatabase<Tuple, any>;
+export type Lmdb = RootDatabase<Tuple, any>;
 
 /** Of what lmdb's `getStats` gives. */
-export interface PageCounts {
+export interface LmdbStats {
+  lastTxnId: number;
   pageSize: number;
   lastPageNumber: number;
   treeBranchPageCount: number;
@@ -71,7 +74,7 @@ export const FILE_MODE = 0o600;
 
 export const dataFile = (dir: string): string => join(dir, "jobs.mdb");
 
-export function openDb(file: string, options: RootDatabaseOptions = {}): Db {
+export function openLmdb(file: string, options: RootDatabaseOptions = {}): Lmdb {
   return open(file, {
     keyEncoder: {
       writeKey: (key: Key, target: Buffer, start: number) => new TupleWriter(target, start).key(key).at,
@@ -88,8 +91,8 @@ export function openDb(file: string, options: RootDatabaseOptions = {}): Db {
 }
 
 /** Stores bytes as they are, for `getBinary` to read. */
-export function putBytes(db: Db, key: Key, bytes: Buffer): void {
-  db.put(key, asBinary(bytes) as unknown as Tuple);
+export function putBytes(lmdb: Lmdb, key: Key, bytes: Buffer): void {
+  lmdb.put(key, asBinary(bytes) as unknown as Tuple);
 }
 
 /** The range of the keys that start with `prefix`. With `after`, it leaves out those up to and under `prefix + after`. */

@@ -1,9 +1,10 @@
-import { statfsSync } from "node:fs";
-import type { Db, PageCounts } from "./layout.ts";
+import { readFileSync, statfsSync } from "node:fs";
+import type { Lmdb, LmdbStats } from "./layout.ts";
+import { Spare } from "./spare.ts";
 
 const HEADROOM_BYTES = 64 * 2 ** 20;
 /** With this much room, one measurement lasts until `UNMEASURED_BYTES` have been added. */
-const PLENTY_BYTES = 2 ** 30;
+const PLENTY_BYTES = 4 * HEADROOM_BYTES;
 const UNMEASURED_BYTES = 4 * 2 ** 20;
 
 /** The share of the headroom that each kind of data must leave. As a disk fills, they stop in this order. */
@@ -15,23 +16,32 @@ interface Measurement {
   headroomBytes: number;
 }
 
+const NO_ROOM: Measurement = { roomBytes: -1, headroomBytes: 0 };
+
 /**
  * LMDB needs free pages even to remove a job, so whatever adds data must stop before the disk is full, or workers
  * couldn't drain it. The file never shrinks, so the pages that are free inside it count as room.
  */
 export class Room {
+  readonly #spare: Spare;
+  readonly #mostFileBytes = fileSizeLimit();
   #measurement: Measurement | undefined;
   #takenBytes = 0;
 
   constructor(
-    private readonly db: Db,
+    private readonly lmdb: Lmdb,
     private readonly dir: string,
-  ) {}
+  ) {
+    this.#spare = new Spare(dir);
+  }
+
+  get isPlenty(): boolean {
+    return this.#measured().roomBytes > PLENTY_BYTES;
+  }
 
   /** Returns whether there is room for this much more. */
   take(use: Use, bytes: number): boolean {
-    this.#measurement ??= this.#measure();
-    const { roomBytes, headroomBytes } = this.#measurement;
+    const { roomBytes, headroomBytes } = this.#measured();
     if (roomBytes - this.#takenBytes - bytes < headroomBytes * shareToLeave[use]) return false;
     this.#takenBytes += bytes;
     return true;
@@ -43,22 +53,41 @@ export class Room {
     this.#takenBytes = 0;
   }
 
-  /** A commit has found no room, whatever was measured. The next transaction adds nothing. */
-  ranOut(): void {
-    this.#measurement = { roomBytes: -1, headroomBytes: 0 };
+  /**
+   * A commit has found no room, whatever was measured. Returns whether another try may succeed: the first time because
+   * it will add nothing, and the second because the spare has been given up.
+   */
+  ranOut(): boolean {
+    const addedNothing = this.#measurement === NO_ROOM;
+    this.#measurement = NO_ROOM;
+    return !addedNothing || this.#spare.release();
+  }
+
+  #measured(): Measurement {
+    this.#measurement ??= this.#measure();
+    return this.#measurement;
   }
 
   #measure(): Measurement {
     const disk = statfsSync(this.dir);
+    const pages = this.lmdb.getStats() as LmdbStats;
+    const fileBytes = (pages.lastPageNumber + 1) * pages.pageSize;
+    const usedBytes = (pages.treeBranchPageCount + pages.treeLeafPageCount + pages.overflowPages) * pages.pageSize;
     // Some network and virtual file systems report no size at all.
-    const [diskBytes, freeBytes] = disk.blocks
-      ? [disk.blocks * disk.bsize, disk.bavail * disk.bsize]
-      : [Infinity, Infinity];
-    const pages = this.db.getStats() as PageCounts;
-    const freePages = pages.lastPageNumber - pages.treeBranchPageCount - pages.treeLeafPageCount - pages.overflowPages;
-    return {
-      roomBytes: freeBytes + freePages * pages.pageSize,
-      headroomBytes: Math.min(HEADROOM_BYTES, diskBytes / 4),
-    };
+    const diskBytes = disk.blocks * disk.bsize || Infinity;
+    const freeDiskBytes = disk.blocks > 0 ? disk.bavail * disk.bsize : Infinity;
+    const headroomBytes = Math.min(HEADROOM_BYTES, diskBytes / 4, this.#mostFileBytes / 4);
+    if (!this.#spare.hold(Math.floor(headroomBytes / 4))) {
+      // Whatever the disk says, the file may grow no further.
+      return { roomBytes: fileBytes - usedBytes, headroomBytes: Math.min(headroomBytes, fileBytes / 4) };
+    }
+    return { roomBytes: Math.min(fileBytes + freeDiskBytes, this.#mostFileBytes) - usedBytes, headroomBytes };
   }
+}
+
+/** What `ulimit -f` allows. Node has no call for it, and only Linux shows it in a file. */
+function fileSizeLimit(): number {
+  if (process.platform !== "linux") return Infinity;
+  const limit = /^Max file size\s+(\d+)/m.exec(readFileSync("/proc/self/limits", "utf8"));
+  return limit ? Number(limit[1]) : Infinity;
 }

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { createRequire } from "node:module";
-import { openDb, type PageCounts } from "./layout.ts";
+import { type LmdbStats, openLmdb } from "./layout.ts";
 
 /** The two pages that describe a store, at their smallest. */
 const LEAST_BYTES = 2 * 4096;
@@ -22,8 +22,8 @@ const READ_EVERYTHING = `
 export async function isTruncated(file: string): Promise<boolean> {
   const { size } = statSync(file);
   if (size < LEAST_BYTES) return true;
-  const db = openDb(file, { readOnly: true });
-  const { lastPageNumber, pageSize } = db.getStats() as PageCounts;
+  const db = openLmdb(file, { readOnly: true });
+  const { lastPageNumber, pageSize } = db.getStats() as LmdbStats;
   await db.close();
   if (size >= (lastPageNumber + 1) * pageSize) return false;
   // A sound file is short too if its last pages were freed before they were written. A process of its own finds out.

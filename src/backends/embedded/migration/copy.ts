@@ -1,6 +1,5 @@
-import { dirname } from "node:path";
 import { Health } from "../../health.ts";
-import { type Db, putBytes, table } from "../disk/layout.ts";
+import { type Lmdb, table } from "../disk/layout.ts";
 import { Engine } from "../engine.ts";
 import { uniqueKey } from "../operations/transitions.ts";
 import { keepOutcome } from "../state/outcomes.ts";
@@ -13,18 +12,20 @@ const BYTES_PER_COMMIT = 16 * 2 ** 20;
 /** Nobody is waiting for an answer, so a slow disk may take its time. */
 const TIMEOUT_MS = 3_600_000;
 
-/** Copies all that a file of format 1 holds into an empty store. It doesn't change that file. */
-export async function copyFormat1(file: string, db: Db): Promise<void> {
+/** Copies all that a file of format 1 holds into the empty store of `dir`. It doesn't change that file. */
+export async function copyFormat1(file: string, dir: string, lmdb: Lmdb): Promise<void> {
   const old = openFormat1(file);
   try {
-    db.putSync([table.sequence], [lastSequence(old)]);
-    const engine = new Engine(db, dirname(file), new Health("embedded"), TIMEOUT_MS);
+    lmdb.putSync([table.sequence], [lastSequence(old)]);
+    const engine = new Engine(lmdb, dir, new Health("embedded"), TIMEOUT_MS);
     try {
       for (const items of inCommits(readItems(old))) {
         await engine.committer.run(() => {
           for (const item of items) store(engine.stateOf(item.queue), item);
         });
       }
+      // Only the file is kept, so nothing may be left in the journal.
+      await engine.committer.commitJournal();
     } finally {
       await engine.close();
     }
@@ -65,7 +66,7 @@ function store(queue: QueueState, item: Item): void {
       queue.lines.sendToBack(item.key);
       break;
     case "body":
-      putBytes(db, [table.bodies, name, item.seq], item.body);
+      db.putBytes([table.bodies, name, item.seq], item.body);
       break;
     case "unique":
       db.put(uniqueKey(queue, item), [item.seq]);

@@ -1,6 +1,6 @@
 // Reads a store as jobgate 0.1.0 wrote it.
 import type { Payload } from "../../job.ts";
-import { type Db, openDb } from "../disk/layout.ts";
+import { type Lmdb, openLmdb } from "../disk/layout.ts";
 import { type Tuple, TupleReader, TupleWriter } from "../disk/tuple.ts";
 import { type JobRecord, newRecord, readNumberOrBytes, stateOfCode } from "../state/record.ts";
 
@@ -22,8 +22,8 @@ export type Item = { queue: string; bytes: number } & (
   | { is: "outcome"; job: JobRecord; result: Payload | undefined }
 );
 
-export function openFormat1(file: string): Db {
-  return openDb(file, {
+export function openFormat1(file: string): Lmdb {
+  return openLmdb(file, {
     keyEncoder: {
       writeKey: (key: Tuple, target: Buffer, start: number) => new TupleWriter(target, start).tuple(key).at,
       readKey: (source: Buffer, start: number, end: number) => new TupleReader(source, start).tuple(end),
@@ -31,9 +31,9 @@ export function openFormat1(file: string): Db {
   } as object);
 }
 
-export const lastSequence = (db: Db): number => (db.get([storeTable.sequence])?.[0] ?? 0) as number;
+export const lastSequence = (db: Lmdb): number => (db.get([storeTable.sequence])?.[0] ?? 0) as number;
 
-export function* readItems(db: Db): Generator<Item> {
+export function* readItems(db: Lmdb): Generator<Item> {
   for (const { key, value } of db.getRange({ start: [storeTable.headers], end: [storeTable.headers + 1] })) {
     const [pausedUntil, dropped, droppedUntil] = value.slice(HEADER_PAUSE_AND_DROPS) as [number, number, number];
     yield { is: "header", queue: key[1], bytes: 0, pausedUntil, dropped, droppedUntil };
@@ -47,7 +47,7 @@ export function* readItems(db: Db): Generator<Item> {
   }
 }
 
-function* readQueue(db: Db, queue: string): Generator<Item> {
+function* readQueue(db: Lmdb, queue: string): Generator<Item> {
   const range = (of: number) => ({ start: [queue, of], end: [queue, of + 1] });
   for (const { key, value } of db.getRange(range(table.jobs))) {
     for (let at = 0; at < value.length; at += 2) {

@@ -15,7 +15,7 @@ export function commit(
   { records, changes = [], put = [] }: Commit,
   stateOf: (name: string) => QueueState,
 ): Result<Stored[]> {
-  const { db } = queue;
+  const { db, room, health } = queue.shared;
   if (records.some((write) => write.expect !== undefined && write.expect !== versionOf(db, write))) {
     return refusal("record_changed");
   }
@@ -31,6 +31,8 @@ export function commit(
     ...put,
   ]);
   if (full) return full;
+  const valueBytes = records.reduce((sum, { next }) => sum + (next?.value?.length ?? 0), 0);
+  if (valueBytes > 0 && !room.take("history", valueBytes)) return health.full("its disk has no room");
 
   for (const write of records) {
     const { next } = write;

@@ -1,4 +1,4 @@
-import { putBytes, table } from "../disk/layout.ts";
+import { table } from "../disk/layout.ts";
 import type { QueueState } from "./queue-state.ts";
 import type { JobRecord } from "./record.ts";
 
@@ -7,7 +7,7 @@ const INLINE_BODY_BYTES = 512;
 
 export function storeBody({ db, name }: QueueState, job: JobRecord, body: Buffer): void {
   job.body = body.length > INLINE_BODY_BYTES ? body.length : body;
-  if (typeof job.body === "number") putBytes(db, [table.bodies, name, job.seq], body);
+  if (typeof job.body === "number") db.putBytes([table.bodies, name, job.seq], body);
 }
 
 export function removeBody({ db, name }: QueueState, job: JobRecord): void {

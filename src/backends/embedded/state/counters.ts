@@ -1,4 +1,5 @@
-import { type Db, under } from "../disk/layout.ts";
+import type { Db } from "../disk/db.ts";
+import { under } from "../disk/layout.ts";
 import { type Key, LAST } from "../disk/tuple.ts";
 
 export interface Counter {

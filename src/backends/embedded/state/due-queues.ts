@@ -1,4 +1,5 @@
-import { type Db, SLICE } from "../disk/layout.ts";
+import type { Db } from "../disk/db.ts";
+import { SLICE } from "../disk/layout.ts";
 import { dueAt, headersAfter } from "./header.ts";
 
 const MOST_QUEUES = 1000;

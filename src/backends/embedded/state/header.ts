@@ -1,5 +1,6 @@
 import type { State } from "../../job.ts";
-import { type Db, part, queueKey, table, under } from "../disk/layout.ts";
+import type { Db } from "../disk/db.ts";
+import { part, queueKey, table, under } from "../disk/layout.ts";
 import type { Tuple } from "../disk/tuple.ts";
 import type { Bucket } from "./bucket.ts";
 import type { FirstCounter } from "./counters.ts";

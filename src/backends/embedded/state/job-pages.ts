@@ -1,4 +1,5 @@
-import { type Db, part, putBytes, queueKey } from "../disk/layout.ts";
+import type { Db } from "../disk/db.ts";
+import { part, queueKey } from "../disk/layout.ts";
 import { MOST_NUMBER_BYTES, TupleReader, writerFor } from "../disk/tuple.ts";
 import { type JobRecord, mostRecordBytes, readRecord, writeRecord } from "./record.ts";
 
@@ -87,6 +88,6 @@ export class JobPages {
     }
     const key = queueKey(this.queue, part.jobs, base);
     if (writer.at === 0) this.db.remove(key);
-    else putBytes(this.db, key, writer.written());
+    else this.db.putBytes(key, writer.written());
   }
 }

@@ -1,4 +1,5 @@
-import { type Db, part, queueKey } from "../disk/layout.ts";
+import type { Db } from "../disk/db.ts";
+import { part, queueKey } from "../disk/layout.ts";
 import type { Tuple } from "../disk/tuple.ts";
 import type { Bucket } from "./bucket.ts";
 import type { FirstCounter } from "./counters.ts";

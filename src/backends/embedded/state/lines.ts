@@ -1,5 +1,6 @@
 import type { Rate, Rules } from "../../backend.ts";
-import { type Db, part, queueKey, SLICE, under } from "../disk/layout.ts";
+import type { Db } from "../disk/db.ts";
+import { part, queueKey, SLICE, under } from "../disk/layout.ts";
 import { fullAt, nextDeliveryAt, spend } from "./bucket.ts";
 import type { Header } from "./header.ts";
 import { AT_CONCURRENCY, AT_RATE, comparePositions, type Hold, type IndexPosition, Line, NOT_HELD } from "./line.ts";

@@ -3,7 +3,8 @@ import type { Result } from "../../../errors/problem.ts";
 import type { Paged } from "../../backend.ts";
 import { refusal } from "../../refusals.ts";
 import type { NamedRecord, RecordAddress, RecordWrite, Store } from "../../store.ts";
-import { type Db, table, under } from "../disk/layout.ts";
+import type { Db } from "../disk/db.ts";
+import { table, under } from "../disk/layout.ts";
 import type { Key } from "../disk/tuple.ts";
 import { formatTextCursor, parseTextCursor } from "./text-cursor.ts";
 

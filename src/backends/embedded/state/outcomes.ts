@@ -1,6 +1,7 @@
 // Jobs that have ended and are kept. Each has a record, an entry in the history, and perhaps a body and a result.
 import { type Outcome, outcomes, type Payload, type State } from "../../job.ts";
-import { type Db, putBytes, table } from "../disk/layout.ts";
+import type { Db } from "../disk/db.ts";
+import { table } from "../disk/layout.ts";
 import { type Key, LAST, TupleReader, writerFor } from "../disk/tuple.ts";
 import type { QueueState } from "./queue-state.ts";
 import { type JobRecord, mostRecordBytes, readRecord, stateCodes, writeRecord } from "./record.ts";
@@ -22,7 +23,7 @@ export function keepOutcome({ db, name, shared }: QueueState, job: JobRecord, re
   const key = [table.outcomes, name, job.seq];
   const writer = writerFor(mostRecordBytes(job));
   writeRecord(job, writer);
-  putBytes(db, key, writer.written());
+  db.putBytes(key, writer.written());
   db.put(historyKey(name, job), []);
   if (result) db.put([table.results, name, job.seq], [result.body, result.contentType]);
   shared.expiry.schedule(key, keptUntil(job));

@@ -1,8 +1,9 @@
 import type { Effect, Rules } from "../../backend.ts";
 import type { Health } from "../../health.ts";
 import type { State } from "../../job.ts";
+import type { Db } from "../disk/db.ts";
 import type { Expiry } from "../disk/expiry.ts";
-import { type Db, part, queueKey } from "../disk/layout.ts";
+import { part, queueKey } from "../disk/layout.ts";
 import type { Room } from "../disk/room.ts";
 import type { Sequence } from "../disk/sequence.ts";
 import type { Tuple } from "../disk/tuple.ts";

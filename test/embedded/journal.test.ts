@@ -1,0 +1,109 @@
+import { copyFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { afterEach, beforeEach, expect, vi } from "vitest";
+import { backUp } from "../../src/backends/embedded/backup.ts";
+import { journalFile } from "../../src/backends/embedded/disk/journal.ts";
+import { dataFile } from "../../src/backends/embedded/disk/layout.ts";
+import { ask, newJob } from "../support/driver.ts";
+import { crashedCopy, openStore, reserveAll, runProgram, settleAs, test } from "./fixtures.ts";
+
+// Without the timer, the journal's entries stay there until a test has them committed.
+beforeEach(() => vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] }));
+afterEach(() => vi.useRealTimers());
+
+async function putEach(queue, ...bodies) {
+  for (const body of bodies) await queue.put([[newJob(body)]]);
+}
+
+async function bodiesIn(dir) {
+  const { queue, close } = await openStore(dir);
+  const jobs = await reserveAll(queue);
+  await close();
+  return jobs.map(({ body }) => String(body).trim());
+}
+
+test("a small commit writes only to the journal, and outlives a crash", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  await queue.counts();
+  const before = readFileSync(dataFile(dir));
+  await putEach(queue, "done", "a", "b");
+  await queue.settle(settleAs("delete", (await queue.reserve([ask()])).jobs[0]));
+  expect(readFileSync(dataFile(dir)).equals(before)).toBe(true);
+  expect(await bodiesIn(crashedCopy(dir))).toEqual(["a", "b"]);
+});
+
+test("an entry that a power cut tore is left out, and those before it hold", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  await putEach(queue, "a", "b", "torn");
+  const copy = crashedCopy(dir);
+  const journal = readFileSync(journalFile(copy));
+  writeFileSync(journalFile(copy), journal.fill(0, journal.indexOf("torn")));
+  expect(await bodiesIn(copy)).toEqual(["a", "b"]);
+});
+
+test("entries that were committed since don't bring back a job", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  await putEach(queue, "a");
+  const large = "large".padEnd(100_000);
+  const held = settleAs("delete", await reserveAll(queue));
+  await Promise.all([queue.settle(held), queue.put([[newJob(large)]])]);
+  expect(await bodiesIn(crashedCopy(dir))).toEqual(["large"]);
+});
+
+test("jobs keep their order through many rounds of the journal, among large ones", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  const bodies = Array.from({ length: 300 }, (_, index) => String(index).padEnd(index % 97 === 50 ? 50_000 : 9000));
+  await putEach(queue, ...bodies);
+  expect(await bodiesIn(crashedCopy(dir))).toEqual(bodies.map((body) => body.trim()));
+});
+
+test("within a second, and at a stop, the store's file has all that was answered", async ({ dir }) => {
+  const withoutJournal = () => {
+    const copy = crashedCopy(dir);
+    writeFileSync(journalFile(copy), "");
+    return bodiesIn(copy);
+  };
+  const { queue, close } = await openStore(dir);
+  await putEach(queue, "a");
+  vi.advanceTimersByTime(1000);
+  await queue.counts();
+  await putEach(queue, "b");
+  expect(await withoutJournal()).toEqual(["a"]);
+  await close();
+  expect(await withoutJournal()).toEqual(["a", "b"]);
+});
+
+test("a backup of a gateway that was killed has what lay in its journal", async ({ dir }) => {
+  await putEach((await openStore(dir)).queue, "a");
+  await backUp(crashedCopy(dir), `${dir}/backup`);
+  expect(statSync(dataFile(`${dir}/backup`)).mode & 0o777).toBe(0o600);
+  expect(await bodiesIn(`${dir}/backup`)).toEqual(["a"]);
+});
+
+test("a backup's file takes nothing from the journal of the store that it came from", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  await putEach(queue, "a");
+  await backUp(crashedCopy(dir), `${dir}/backup`);
+  await putEach(queue, "b");
+  vi.advanceTimersByTime(1000);
+  await queue.counts();
+  await putEach(queue, "c");
+
+  const restored = crashedCopy(dir);
+  copyFileSync(dataFile(`${dir}/backup`), dataFile(restored));
+  expect(await bodiesIn(restored)).toEqual(["a"]);
+});
+
+test("calls that only look write nothing", async ({ dir }) => {
+  const { backend, queue } = await openStore(dir);
+  await queue.put([[newJob("later", { delayMs: 60_000, key: "k" })]]);
+  const files = () => [dataFile, journalFile].map((file) => readFileSync(file(dir)).toString("base64"));
+  const before = files();
+  await Promise.all([backend.store.due(), queue.store.advance(), queue.reserve([ask()]), queue.counts()]);
+  expect(files()).toEqual(before);
+});
+
+test("a process that exits without closing its store ends at once, and loses nothing", async ({ dir }) => {
+  const program = runProgram("exit", dir);
+  expect(await program.ended, program.errors).toEqual([3, null]);
+  expect(await bodiesIn(dir)).toEqual(["a"]);
+});
