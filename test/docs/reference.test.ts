@@ -60,9 +60,12 @@ test("every operation works with its untouched defaults, behind nginx with a pat
   );
   expect(await page.locator(".opblock").count()).toBe(operations.length);
 
-  // What the examples create is there for the other operations, and deleted last.
-  operations.sort((one, other) => (one.method === "delete") - (other.method === "delete"));
-  for (const { path, operationId } of operations) {
+  // What an example creates is deleted only after the last operation on it.
+  const turnOf = (operation) =>
+    operation.method === "delete"
+      ? operations.findLastIndex(({ path }) => path.startsWith(operation.path)) + 0.5
+      : operations.indexOf(operation);
+  for (const { path, operationId } of operations.toSorted((one, other) => turnOf(one) - turnOf(other))) {
     const [{ status, text }] = await execute(operationId);
     // No example can hold the id of a job that exists.
     const isOfNoJob = path.includes("{id}") && status === 404 && JSON.parse(text).code === "job_not_found";
