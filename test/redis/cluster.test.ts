@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { Keys } from "../../src/backends/redis/keys.ts";
 import { during } from "../support/during.ts";
 import { freePort, redisCall, startRedis, startRedisCluster, until } from "../support/servers.ts";
@@ -91,4 +91,34 @@ test("jobs and watchers follow a replica that takes over from a frozen primary",
   });
   expect(bodiesOf(await until(() => take(10)))).toEqual(["safe"]);
   await wakes.after(put);
+});
+
+test("records are listed, found due and announced across the nodes", async () => {
+  const { url } = await during(startRedisCluster(3));
+  const { backend } = await openQueue(url);
+  const heard = new Set();
+  onTestFinished(backend.store.watchRecords((address) => heard.add(address?.queue)));
+  await until(() => heard.has(undefined));
+  const names = Array.from({ length: 60 }, (_, index) => `q${index}`).sort();
+  await Promise.all(
+    names.map((queue) => {
+      const write = {
+        queue,
+        kind: "schedule",
+        name: "n",
+        announce: true,
+        next: { version: "1", dueAt: 5, value: queue },
+      };
+      return queueOf(backend, queue).queue.store.commit({ records: [write] });
+    }),
+  );
+  await until(() => names.every((name) => heard.has(name)));
+
+  const first = await backend.store.listRecords({ kind: "schedule", limit: 40 });
+  const second = await backend.store.listRecords({ kind: "schedule", limit: 40, cursor: first.next });
+  expect([...first.items, ...second.items].map(({ value }) => value)).toEqual(names);
+  expect(second.next).toBeUndefined();
+  expect((await backend.store.due()).records).toEqual({ schedule: 5 });
+  expect(await backend.store.dueRecords("schedule", 1000)).toHaveLength(60);
+  expect(names.every((name) => backend.store.areTogether(name, "q0"))).toBe(false);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { objection, warningOf } from "../../src/backends/redis/info.ts";
 import { ConfigError } from "../../src/errors/problem.ts";
 import { newJob, openDriver } from "../support/driver.ts";
 import { during } from "../support/during.ts";
@@ -44,4 +45,40 @@ test("a server that begins to evict is not used until that is undone", async () 
 
   await redisCall(server.port, "CONFIG", "SET", "maxmemory-policy", "noeviction");
   await until(() => put());
+});
+
+test("a server that hides its limit of memory is taken to have one", () => {
+  const info = { redis_version: "7.2.0", role: "master", aof_enabled: "1" };
+  expect(objection({ ...info, maxmemory_policy: "volatile-lru" }, "single")).toBeInstanceOf(ConfigError);
+  expect(objection({ ...info, maxmemory_policy: "noeviction" }, "single")).toBeUndefined();
+  expect(objection(info, "single")).toBeUndefined();
+  expect(warningOf([info])).toContain("maxmemory-policy");
+});
+
+test("a server without an append-only file is warned of", async () => {
+  const { backend } = await openOnRedis();
+  expect(await backend.status()).toMatchObject({ durable: false, warning: expect.stringContaining("only in memory") });
+});
+
+test("a full server refuses only the puts and replacements of a call", async () => {
+  const { server, backend, queue, put, take } = await openOnRedis();
+  const [, id] = [await put("first"), await put("second")];
+  await redisCall(server.port, "CONFIG", "SET", "maxmemory", 1);
+  const address = { queue: "jobs", kind: "policy", name: "" };
+  const outcomes = await Promise.all([
+    put().catch((error) => error),
+    take(),
+    queue.store.change([
+      { id, action: "replace", job: newJob("new"), newTime: false, newTtl: false },
+      { id, action: "cancel" },
+    ]),
+    queue.store.commit({ records: [{ ...address, next: { version: "1", dueAt: 0, value: "kept" } }] }),
+  ]);
+  expect(outcomes).toMatchObject([
+    problem("backend_full"),
+    [{ attempts: 1 }],
+    [problem("backend_full"), undefined],
+    [],
+  ]);
+  expect(await backend.store.getRecord(address)).toMatchObject({ value: "kept" });
 });

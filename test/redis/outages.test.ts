@@ -52,13 +52,67 @@ test("a frozen server is noticed at the first deadline, and used again when it t
 
 test("a reserve that a frozen server runs after its deadline takes no job", async () => {
   const { server, put, take, queue } = await openOnRedis({ options: { timeoutMs: 1000 } });
-  // A script that the server doesn't know yet would not run at all.
-  await take();
   await put();
   server.child.kill("SIGSTOP");
   await expect(take()).rejects.toMatchObject(problem("outcome_unknown"));
   server.child.kill("SIGCONT");
   expect(await until(() => queue.counts())).toMatchObject({ ready: 1, reserved: 0 });
+});
+
+test.each([
+  ["its connection is cut", {}, {}],
+  ["another gateway has meanwhile timed them out", { maxAttempts: 1 }, { ttrMs: 1 }],
+])("the jobs of a reserve whose answer was lost are given back when %s", async (_, options, terms) => {
+  const { proxy, direct, take } = await openThroughProxy();
+  for (const body of ["held", "a", "b"]) await direct.put(body, options);
+  await take();
+  proxy.stall("replies");
+  const lost = take(10, terms).catch((error) => error);
+  await until(async () => (await direct.queue.counts())[terms.ttrMs ? "buried" : "reserved"] >= 2);
+  proxy.cut();
+  proxy.resume();
+  expect(await lost).toMatchObject(problem("outcome_unknown"));
+
+  await until(async () => (await direct.queue.counts()).ready === 2);
+  expect(await direct.queue.counts()).toMatchObject({ reserved: 1, buried: 0 });
+  const again = await direct.take(10);
+  expect(bodiesOf(again)).toEqual(["a", "b"]);
+  for (const job of again) expect([job.attempts, job.failures ?? []]).toEqual([1, []]);
+});
+
+test("an unreserve that finds Redis down is made once it is back", async () => {
+  const { proxy, direct, put, take, settle, health } = await openThroughProxy();
+  await put();
+  const taken = await take();
+  proxy.stall();
+  proxy.cut();
+  await until(() => !health.up);
+  await expect(settle(taken, "unreserve")).rejects.toMatchObject(problem("backend_unavailable"));
+  proxy.resume();
+  expect(await until(async () => (await direct.take())[0])).toMatchObject({ attempts: 1 });
+});
+
+test("a gateway that stalls past its deadline doesn't take Redis for down", async () => {
+  const { put, take, health } = await openOnRedis({ options: { timeoutMs: 300 } });
+  await put("job");
+  const taking = take();
+  await Promise.resolve();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700);
+  expect(bodiesOf(await taking)).toEqual(["job"]);
+  expect(health.up).toBe(true);
+});
+
+test("Redis's timeout for idle clients closes none of the gateway's connections", async () => {
+  const { server, queue } = await openOnRedis({ settings: ["--timeout", "1"] });
+  await new Promise((resolve) => {
+    const stop = queue.watch(() => resolve(stop()));
+  });
+  const ages = async () => [...(await redisCall(server.port, "CLIENT", "LIST")).matchAll(/name=jobgate\S* age=(\d+)/g)];
+  await until(
+    async () => (await ages()).filter(([, age]) => Number(age) >= 4).length === 2,
+    "two old connections",
+    10_000,
+  );
 });
 
 test("a reserve is served even if the server's clock has jumped past its deadline", async () => {
@@ -94,7 +148,7 @@ test("jobs and receipts outlive a restart of a server that keeps a log", async (
   const { server, backend, put, take, settle, queue } = await openOnRedis({
     settings: ["--appendonly", "yes", "--appendfsync", "always"],
   });
-  expect(await backend.status()).toMatchObject({ durable: true, stats: { aof_enabled: 1 } });
+  expect(await backend.status()).toMatchObject({ durable: true, warning: undefined, stats: { aof_enabled: 1 } });
   const large = "x".repeat(100_000);
   await put("held");
   await put(large);

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Keys } from "../../src/backends/redis/keys.ts";
 import { ask, newJob } from "../support/driver.ts";
 import { redisCall, until } from "../support/servers.ts";
-import { bodiesOf, openOnRedis, openQueue, problem, queueOf } from "./subject.ts";
+import { bodiesOf, openOnRedis, openQueue, problem, queueOf, sweep } from "./subject.ts";
 
 const keys = new Keys();
 const stateKey = keys.placeOf("jobs").key;
@@ -11,17 +11,6 @@ const large = "x".repeat(10_000);
 const idempotency = (windowMs) => ({ key: "once", position: 0, digest: 1, windowMs });
 const keysOf = (server) => redisCall(server.port, "KEYS", "*");
 const many = (count, overrides) => Array.from({ length: count }, (_, index) => newJob(`${index}`, overrides(index)));
-
-async function sweep(queue, what) {
-  let total = 0;
-  let cursor: string | undefined;
-  do {
-    const { count, next } = await queue.sweep({ ...what, cursor });
-    total += count;
-    cursor = next;
-  } while (cursor);
-  return total;
-}
 
 test("an emptied queue leaves nothing, whatever its jobs went through", async () => {
   const { server, queue, put, take, settle } = await openOnRedis({ policy: { keyConcurrency: 2, maxLength: 60 } });
@@ -80,9 +69,6 @@ test("bodies on both sides of the size that is stored apart come back whole, how
 
 test("a job that is removed before its large body is read is left out, not shown empty", async () => {
   const { queue, put, take } = await openOnRedis();
-  // Once Redis knows both scripts, they run in the order of sending.
-  await queue.byId.cancel(await put(), false);
-  await take();
   const id = await put(large);
   await put("small");
   const [taken] = await Promise.all([take(2), queue.byId.cancel(id, true)]);

@@ -44,5 +44,27 @@ export async function watching(queue) {
   };
 }
 
+export async function sweep(queue, what) {
+  let total = 0;
+  let cursor: string | undefined;
+  do {
+    const { count, next } = await queue.sweep({ ...what, cursor });
+    total += count;
+    cursor = next;
+  } while (cursor);
+  return total;
+}
+
+export async function listAll(queue, selection) {
+  const jobs = [];
+  let cursor: string | undefined;
+  do {
+    const page = await queue.peek({ limit: 1000, maxBytes: 2 ** 24, ...selection, cursor });
+    jobs.push(...page.items);
+    cursor = page.next;
+  } while (cursor);
+  return jobs;
+}
+
 export const bodiesOf = (jobs) => jobs.map((job) => job.body.toString());
 export const problem = (code, words = "") => ({ code, message: expect.stringContaining(words) });

@@ -45,7 +45,7 @@ export class Connection {
   constructor(private readonly options: ConnectionOptions) {
     // Replies come in order, so a server that misses one deadline would miss all that follow.
     this.#timer = new CallTimer(
-      Math.min(options.timeoutMs, options.connectTimeoutMs),
+      options.timeoutMs,
       () => this.#oldest()?.at,
       () => this.drop(new Error(`no answer within ${this.#oldest()!.timeoutMs / 1000} s`)),
     );
@@ -101,11 +101,7 @@ export class Connection {
       stream.cork();
       process.nextTick(() => stream.uncork());
     }
-    const { options } = this;
-    const deadline = {
-      at: this.#timer.start(timeoutMs - Math.min(options.timeoutMs, options.connectTimeoutMs)),
-      timeoutMs,
-    };
+    const deadline = { at: this.#timer.start(timeoutMs - this.options.timeoutMs), timeoutMs };
     this.#deadlines.add(deadline);
     return (this.#redis.sendCommand(new LeanCommand(name, args)) as Promise<unknown>).then(
       (reply) => {

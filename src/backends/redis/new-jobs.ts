@@ -8,31 +8,24 @@ import { isLarge, packContent } from "./record.ts";
 
 const DIGEST_BYTES = 6;
 
-/** All that the job's head starts with beyond priority and ttr, or nothing for a plain job. */
-function detailsOf(job: NewJob): Record<string, unknown> | undefined {
-  const { key, unique, ttlMs, keepMs, maxAttempts, signals, past } = job;
-  let details: Record<string, unknown> | undefined;
-  const add = (name: string, value: unknown) => {
-    if (!value) return;
-    details ??= {};
-    details[name] = value;
-  };
-  add("key", key);
-  add("unique", unique);
-  add("ttlMs", ttlMs);
-  add("keepMs", keepMs);
-  add("maxAttempts", maxAttempts);
-  add("isLarge", isLarge(job.body.length));
+/** The options that a rule reads are details of the job's head. The others travel in its content. */
+const ruleOptions = ["key", "unique", "ttlMs", "keepMs", "maxAttempts"] as const;
+
+function isPlain(job: NewJob): boolean {
+  return !job.past && !job.signals && !isLarge(job.body.length) && !ruleOptions.some((name) => job[name]);
+}
+
+function detailsOf(job: NewJob): object {
+  const { signals, past } = job;
+  const details: Record<string, unknown> = {};
+  for (const name of ruleOptions) if (job[name]) details[name] = job[name];
+  if (isLarge(job.body.length)) details.isLarge = true;
   if (signals && !past?.buriedAt) {
-    add("lacks", "1".repeat(signals));
-    add("delayMs", job.delayMs);
-    add("at", job.at);
+    Object.assign(details, { lacks: "1".repeat(signals), delayMs: job.delayMs, at: job.at || undefined });
   }
-  if (past) {
-    add("createdAt", past.createdAt);
-    add("reason", past.reason);
-    add("failures", past.failures?.length && past.failures);
-  }
+  if (past?.createdAt) details.createdAt = past.createdAt;
+  if (past?.reason) details.reason = past.reason;
+  if (past?.failures?.length) details.failures = past.failures;
   return details;
 }
 
@@ -43,8 +36,6 @@ const historyOf = ({ attempts, tries, readyAt, buriedAt, expiresAt }: Past) => (
   buriedAt: buriedAt || undefined,
   expiresAt,
 });
-
-const isPlain = (job: NewJob): boolean => !job.past && !detailsOf(job);
 
 function isAlike(job: NewJob, { first }: Lot<NewJob>): boolean {
   const isSameTime = job.delayMs === first.delayMs && job.at === first.at;
@@ -89,7 +80,7 @@ export class NewJobs {
       ttrMs: job.ttrMs,
       delayMs: job.delayMs || undefined,
       at: job.at || undefined,
-      details: detailsOf(job),
+      details: isPlain(job) ? undefined : detailsOf(job),
       past: job.past && historyOf(job.past),
       upload: upload?.key,
       once: job.idempotency && this.#addDigests(jobs),

@@ -18,8 +18,12 @@ function bundle(): string {
   const branches = paths.map((path) => `if name == "${basename(path, ".lua")}" then\n${read(path)}`);
   return `local loaded, define = {}, nil
 local function require(name)
-  loaded[name] = loaded[name] or define(name)
-  return loaded[name]
+  local module = loaded[name]
+  if not module then
+    module = define(name)
+    loaded[name] = module
+  end
+  return module
 end
 function define(name)
 ${branches.join("else")}end

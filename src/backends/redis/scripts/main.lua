@@ -10,9 +10,8 @@
 local call, writes = require("call"), require("writes")
 
 -- Redis checks its memory only at a script's first write. This one changes nothing, but a full server refuses it.
-local refusal = not call.needsRoom or redis.pcall("SET", KEYS[1], "", "XX")
-if refusal then
-  call.isFull = true
+call.isFull = call.needsRoom and redis.pcall("SET", KEYS[1], "", "XX") ~= false
+if call.isFull or not call.needsRoom then
   -- A write that frees memory is let through, and all others after it, so a full server can be drained. A replica, or
   -- a server that can't write its log, refuses the whole call here.
   redis.call("DEL", KEYS[1])

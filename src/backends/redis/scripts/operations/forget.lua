@@ -12,8 +12,7 @@ local function sequenceOf(queue, suffix)
   if kind == "once" then
     return require("repeats").read(queue, suffix).newestSequence
   end
-  return kind == "body" and tonumber(string.sub(name, 13, 18), 16) * 2 ^ 24 + tonumber(string.sub(name, 19, 24), 16)
-    or tonumber(name)
+  return tonumber(kind == "body" and "0x" .. string.sub(name, 13, 24) or name)
 end
 
 return function(queue, operation)

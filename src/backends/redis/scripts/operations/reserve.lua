@@ -14,11 +14,13 @@ local function allowance(queue)
   end
   local allowed = math.min(queue.ready, (rules.concurrency or math.huge) - queue.reserved)
   if rules.rate and notes.fullAt then
-    -- Saved, so that a wait that the rate of the moment allows is not put off again at each ask.
+    -- A bucket that was drained at a slower rate must be saved as empty, or it would never begin to fill.
     notes.fullAt = math.min(notes.fullAt, require("buckets").current(notes.fullAt, rules.rate, queue.now))
   end
-  return rules.rate and math.min(allowed, require("buckets").deliveriesLeft(notes.fullAt or 0, rules.rate, queue.now))
-    or allowed
+  if rules.rate then
+    return math.min(allowed, require("buckets").deliveriesLeft(notes.fullAt or 0, rules.rate, queue.now))
+  end
+  return allowed
 end
 
 -- Reads the jobs that this call is likely to take from these lines.
@@ -118,8 +120,9 @@ return function(queue, operation)
     isFull = counts[i] == ask.max
   end
   queue.wakesWaiters = wakesWaiters
-  if queue.rules.rate and serving.left < wanted then
-    queue.notes.fullAt = require("buckets").spend(queue.notes.fullAt or 0, queue.rules.rate, queue.now, wanted - serving.left)
+  local rate, taken = queue.rules.rate, wanted - serving.left
+  if rate and taken > 0 then
+    queue.notes.fullAt = require("buckets").spend(queue.notes.fullAt or 0, rate, queue.now, taken)
   end
 
   local isCutShort = serving.isCutShort or (front[serving.at] or serving.left == 0) and allowance(queue) > 0

@@ -1,4 +1,5 @@
--- Reserves a job or a lot. `terms` may have `ttrMs` and `worker`; `nonce` is a random number below 2^36.
+-- Reserves a job or a lot. `terms` may have `ttrMs` and `worker`; `nonce` is a random number below 2^36. For a job
+-- that is not ready, `was` has what an unreserve must restore.
 local jobs, places = require("jobs"), require("places")
 
 return function(queue, job, terms, nonce, was)
@@ -10,7 +11,6 @@ return function(queue, job, terms, nonce, was)
   elseif details.slot then
     details.slot = "kept"
   end
-  -- `was` has what an unreserve must restore, for a job that was not ready.
   if was or details ~= jobs.NO_DETAILS then
     jobs.note(job, "progress", nil)
     jobs.note(job, "was", was)

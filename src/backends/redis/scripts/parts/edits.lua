@@ -92,7 +92,8 @@ end
 local function setExtras(queue, job, extras)
   local content = jobs.contentOf(queue, job.sequence)
   local bodyBytes, metaBytes, typeBytes, typeAt = struct.unpack(">I4I2B", content)
-  content = string.sub(content, 1, typeAt - 1 + typeBytes + metaBytes + (job.details.isLarge and 0 or bodyBytes)) .. extras
+  local extrasAt = typeAt + typeBytes + metaBytes + (job.details.isLarge and 0 or bodyBytes)
+  content = string.sub(content, 1, extrasAt - 1) .. extras
   queue.contents[job.sequence] = content
   require("writes").add("HSET", queue.base .. "contents", struct.pack(">I6", job.sequence), content)
 end

@@ -46,7 +46,7 @@ local function put(queue, lot)
   if past then
     state = past.buriedAt and "buried" or state
     job.attempts, job.tries, job.endsAt = past.attempts or 0, past.tries or 0, past.buriedAt or 0
-    job.readyAt = state == "ready" and past.readyAt or readyAt
+    job.readyAt = state ~= "delayed" and past.readyAt or readyAt
     if past.expiresAt then
       jobs.note(job, "expiresAt", past.expiresAt > 0 and past.expiresAt or nil)
     end

@@ -79,7 +79,7 @@ end
 -- Brings the index and the lines' records up to date. With `isRead` the index has every line, whatever the keys.
 local function save(queue, isRead)
   local added, keyRate = {}, queue.rules.keyRate
-  for _, line in pairs(queue.touchedLines or added) do
+  for _, line in pairs(queue.touchedLines or {}) do
     if keyRate and line.fullAt > queue.now then
       line.fullAt = require("buckets").current(line.fullAt, keyRate, queue.now)
     end

@@ -30,7 +30,8 @@ local function unlist(queue, entry)
 end
 
 local function save(queue)
-  local key, now, expiry = queue.base .. "kept", struct.pack(">I6", queue.now), string.format("%d", queue.notes.keptUntil)
+  local key, now = queue.base .. "kept", struct.pack(">I6", queue.now)
+  local expiry = string.format("%d", queue.notes.keptUntil or 0)
   for _, entry in ipairs(writes.after("ZRANGEBYLEX", key, "-", "(" .. now, "LIMIT", "0", queue.newlyKept + 100)) do
     unlist(queue, entry)
   end

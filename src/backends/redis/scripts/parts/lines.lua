@@ -4,6 +4,7 @@
 -- A line is made of runs: jobs of one rank whose sequence numbers follow each other. The first run sits in the line's
 -- record and only the others in a sorted set, so a plain backlog of any length is a single record.
 local LINE = ">I7I4I4I4I5I6I6I6I7dBc0"
+local FORMAT_1_BYTES = 43
 -- Added to the priority of a job that holds no slot, to make its rank.
 local NO_SLOT = 2 ^ 32
 
@@ -26,7 +27,7 @@ local function decode(key, record)
     place = "",
     fullAt = 0,
   }
-  if record and #record < struct.size(">I7I4I4I4I5I6I6I6I7d") then
+  if record and #record == FORMAT_1_BYTES then
     require("format1").readLine(record, line)
   elseif record then
     line.turn, line.slots, line.ready, line.holders, line.rank, line.first, line.last, line.newest, line.arrival,
@@ -54,7 +55,10 @@ local function read(queue, keys)
       lines[key], unread[#unread + 1] = false, key
     end
   end
-  for i, record in ipairs(unread[1] and redis.call("HMGET", queue.base .. "lines", unpack(unread)) or unread) do
+  if not unread[1] then
+    return
+  end
+  for i, record in ipairs(redis.call("HMGET", queue.base .. "lines", unpack(unread))) do
     local line = decode(unread[i], record)
     lines[line.key] = line
     if not record and queue.rules.keyRate then

@@ -10,7 +10,8 @@ return function(queue)
   end
   -- Waiters are woken only for a time before `dueAt` and `restUntil`, so those must be what the waiters were told.
   require("times").findDueAt(queue)
-  notes.restUntil = queue.keys > 0 and rules.keyRate and require("index").firstIn(queue, require("index").RESTING) or nil
+  local index = queue.keys > 0 and rules.keyRate and require("index")
+  notes.restUntil = index and index.firstIn(queue, index.RESTING) or nil
   local dueAt = math.min(queue.dueAt, notes.restUntil or NEVER)
   -- The ttl of a job that awaits its retry frees its slot.
   if rules.keyConcurrency and queue.delayed > 0 then

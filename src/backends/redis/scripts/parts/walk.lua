@@ -81,6 +81,10 @@ local function kindOf(queue, state)
   return state == "ready" and byLine or queue[state] and byTime or newestFirst
 end
 
+local function fits(job, selection, limit)
+  return (selection.wholeQueue or job.since < limit) and (not selection.key or job.details.key == selection.key)
+end
+
 local function readOlder(queue, sequences, limit, withContents)
   local older = {}
   for _, sequence in ipairs(sequences) do
@@ -108,8 +112,7 @@ return function(queue, selection, cursor, wanted, accept)
     end
     for i, sequence in ipairs(sequences) do
       local job = sequence < limit and (kind.hasEnded and require("outcomes") or jobs).load(queue, sequence)
-      local fits = job and (selection.wholeQueue or job.since < limit) and job.details.key == (selection.key or job.details.key)
-      if fits and not accept(job) then
+      if job and fits(job, selection, limit) and not accept(job) then
         return after .. last
       end
       after, read, skipped = positions[i], read + (sequence < limit and 1 or 0), skipped + 1

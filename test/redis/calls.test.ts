@@ -1,0 +1,70 @@
+import { expect, test } from "vitest";
+import { Keys } from "../../src/backends/redis/keys.ts";
+import { newJob } from "../support/driver.ts";
+import { redisCall, until } from "../support/servers.ts";
+import { bodiesOf, openOnRedis, problem, queueOf } from "./subject.ts";
+
+const callsOf = async (server, command) =>
+  Number(
+    new RegExp(`cmdstat_${command}:calls=(\\d+)`).exec(await redisCall(server.port, "INFO", "commandstats"))?.[1] ?? 0,
+  );
+
+test("the puts and reserves of one turn are one call, which reads no job that it has just written", async () => {
+  const { server, backend } = await openOnRedis();
+  const queues = Array.from({ length: 50 }, (_, index) => queueOf(backend, `q${index}`));
+  const taken = await Promise.all(queues.map(({ put, take }, index) => Promise.all([put(`${index}`), take()])));
+  expect(taken.flatMap(([, jobs]) => bodiesOf(jobs))).toEqual(queues.map((_, index) => `${index}`));
+  expect([await callsOf(server, "evalsha"), await callsOf(server, "hmget")]).toEqual([1, 0]);
+});
+
+test("a queue whose keys were overwritten fails alone", async () => {
+  const { server, backend, put, take } = await openOnRedis();
+  await redisCall(server.port, "SET", `${new Keys().placeOf("broken").key}|heads`, "text");
+  const [broken] = await Promise.all([
+    queueOf(backend, "broken")
+      .put()
+      .catch((error) => error),
+    put("fine"),
+  ]);
+  expect(broken).toMatchObject(problem("outcome_unknown", "WRONGTYPE"));
+  expect(bodiesOf(await take())).toEqual(["fine"]);
+});
+
+test.each([
+  ["ready", (index) => ({ key: `k${index % 7}` })],
+  ["ready", (index, round) => ({ key: `k${round}.${index}` })],
+  ["delayed", (index, round) => ({ delayMs: round === 0 && index === 0 ? 7_200_000 : 3_600_000 })],
+])("a purge of %s jobs ends though more arrive than it removes, and spares those", async (state, options) => {
+  const { queue } = await openOnRedis();
+  let round = 0;
+  const putMany = () => queue.put([Array.from({ length: 1500 }, (_, index) => newJob("", options(index, round)))]);
+  await putMany();
+  const before = await queue.mark();
+  let [purged, cursor] = [0, undefined];
+  do {
+    expect(++round).toBeLessThan(10);
+    await putMany();
+    const { count, next } = await queue.sweep({ action: "purge", state, before, cursor });
+    [purged, cursor] = [purged + count, next];
+  } while (cursor);
+  expect(purged).toBe(1500);
+  expect((await queue.counts())[state]).toBe(1500 * round);
+});
+
+test("keys that have come to rest leave nothing, nor does their queue", async () => {
+  const rate = { intervalMs: 200, burst: 1 };
+  const { server, put, take, settle } = await openOnRedis({ policy: { keyRate: rate, rate: { ...rate, burst: 9 } } });
+  for (const key of "aab") await put(key, { key });
+  for (let left = 3; left > 0; )
+    left -= (await settle(await until(async () => take(3).then((jobs) => jobs[0] && jobs)))).length;
+  await until(async () => (await redisCall(server.port, "DBSIZE")) === 0, "every key to expire");
+});
+
+test("gateways that disagree on keyConcurrency don't hold each other up for ever", async () => {
+  const { backend, queue } = await openOnRedis({ policy: { keyConcurrency: 1 } });
+  await queue.put([Array.from({ length: 3000 }, (_, index) => newJob("", { key: `k${index}` }))]);
+  const gateways = [2, 3].map((keyConcurrency) => queueOf(backend, "jobs", { keyConcurrency }));
+  let taken = 0;
+  for (let turn = 0; turn < 20; turn++) taken += (await gateways[turn % 2].take()).length;
+  expect(taken).toBeGreaterThan(10);
+});
