@@ -38,6 +38,26 @@ groups:
         labels: { severity: info }
         annotations:
           summary: "ttl or maxPerKey dropped jobs of {{ $labels.queue }}."
+      - alert: JobgateOutboxStuck
+        expr: max by (queue) (min_over_time(jobgate_queue_outbox_entries[10m])) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Follow-ups, moves or ticks of {{ $labels.queue }} wait for a queue that is full or down."
+      - alert: JobgateJobsStranded
+        expr: max by (queue) (jobgate_queue_stranded_jobs) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.queue }} has {{ $value }} jobs on its former backend. Run jobgate migrate."
+      - alert: JobgatePushFailing
+        expr: |
+          sum by (queue) (increase(jobgate_pushes_total{outcome=~"released|gone"}[15m])) > 0
+            unless sum by (queue) (increase(jobgate_pushes_total{outcome="acknowledged"}[15m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The endpoint of {{ $labels.queue }} takes no jobs. The queue's counts show its last error."
       - alert: JobgatePoolNearlyFull
         expr: jobgate_backend_connections / jobgate_backend_max_connections > 0.9
         for: 5m

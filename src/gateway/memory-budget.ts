@@ -9,7 +9,9 @@ const READ_SHARE = 1 / 8;
 
 /** Bounds the bytes that a gateway holds for others: requests being received, and answers not yet read. */
 export class MemoryBudget {
+  /** Of requests and answers. */
   #heldBytes = 0;
+  #answerBytes = 0;
   readonly #answerBytesByQueue = new Map<string, number>();
   #readingBytes = 0;
 
@@ -28,9 +30,14 @@ export class MemoryBudget {
     this.#heldBytes -= bytes;
   }
 
-  /** One queue's answers get half of the budget, so that its slow readers leave room for other queues. */
+  /** Requests don't count against answers, since it is answers that empty queues. */
   hasRoomForAnswer(queue: string): boolean {
-    return !this.isFull() && (this.#answerBytesByQueue.get(queue) ?? 0) < this.maxBytes / 2;
+    return this.#answerBytes < this.maxBytes && !this.#hasUsedShare(queue);
+  }
+
+  /** Throws if an answer is large, and there is no room for it. */
+  checkAnswer(queue: string, bytes: number): void {
+    if (bytes >= LARGE_BYTES && !this.hasRoomForAnswer(queue)) throw this.overloaded();
   }
 
   /** Gives the function that releases the bytes, to be called once. */
@@ -41,9 +48,10 @@ export class MemoryBudget {
 
   /**
    * Reads a list of jobs from a backend. Its size is known only afterwards, so `read` is told how many bytes of bodies
-   * it may ask for: fewer than it wants while other reads are under way, or the queue's answers go unread.
+   * it may ask for: fewer than it wants while other reads are under way, or answers go unread.
    */
   async read<Jobs>(queue: string, wantedBytes: number, read: (maxBytes: number) => Promise<Jobs>): Promise<Jobs> {
+    if (this.#hasUsedShare(queue)) throw this.overloaded();
     const freeBytes = this.hasRoomForAnswer(queue) ? this.maxBytes * READ_SHARE - this.#readingBytes : 0;
     const bytes = Math.min(wantedBytes, Math.max(MIN_READ_BYTES, Math.floor(freeBytes / 2)));
     this.#readingBytes += bytes;
@@ -61,8 +69,14 @@ export class MemoryBudget {
     );
   }
 
+  /** One queue's answers get half of the budget, so that its slow readers leave room for other queues. */
+  #hasUsedShare(queue: string): boolean {
+    return (this.#answerBytesByQueue.get(queue) ?? 0) >= this.maxBytes / 2;
+  }
+
   #countAnswer(queue: string, change: number): void {
     this.#heldBytes += change;
+    this.#answerBytes += change;
     const bytes = (this.#answerBytesByQueue.get(queue) ?? 0) + change;
     if (bytes > 0) this.#answerBytesByQueue.set(queue, bytes);
     else this.#answerBytesByQueue.delete(queue);

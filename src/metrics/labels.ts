@@ -1,6 +1,7 @@
 import type { JobEvent } from "../gateway/meter.ts";
 
 export const MAX_LABELLED_QUEUES = 1000;
+const LONGEST_SCRAPE_INTERVAL_MS = 600_000;
 /** The label of all further queues together. No queue has this name, and only a token for all queues reaches it. */
 export const THE_REST = "*";
 
@@ -31,6 +32,7 @@ export class Labels {
   /** Those that have been idle from one scrape to the next, so that all their counts have been shown. Oldest first. */
   readonly #idle = new Set<Label>();
   #rest: Label | undefined;
+  #scrapedAt = 0;
 
   all(): Label[] {
     return this.#rest ? [...this.#labels.values(), this.#rest] : [...this.#labels.values()];
@@ -56,8 +58,17 @@ export class Labels {
     return label;
   }
 
-  /** Tells of a scrape that shows this label, and whether it found jobs or waiters in its queue. */
-  scraped(label: Label, isOccupied: boolean): void {
+  /**
+   * Tells of a scrape that shows these labels. One without depths may be a dashboard's, which comes every few seconds
+   * and keeps nothing, so it counts only where no other has come for long.
+   */
+  scraped(labels: Label[], withDepths: boolean, isOccupied: (queue: string) => boolean): void {
+    if (!withDepths && performance.now() - this.#scrapedAt < LONGEST_SCRAPE_INTERVAL_MS) return;
+    this.#scrapedAt = performance.now();
+    for (const label of labels) this.#review(label, isOccupied(label.name));
+  }
+
+  #review(label: Label, isOccupied: boolean): void {
     if (this.#labels.get(label.name) !== label) return;
     if (label.isUsed || isOccupied) this.#idle.delete(label);
     else this.#idle.add(label);

@@ -21,9 +21,7 @@ export async function scrape(gateway: Gateway, recorder: Recorder, view: View): 
   const shown = (): Label[] => labels.all().filter(({ name }) => visible(name));
   // First, because counting a queue moves what is due, and so adds to the counters.
   const depths = depth ? await readDepths(gateway, labels, visible, only) : undefined;
-  for (const label of shown()) {
-    labels.scraped(label, depths?.byQueue.has(label.name) || gateway.reservations.waiting(label.name) > 0);
-  }
+  labels.scraped(shown(), depth, (name) => depths?.byQueue.has(name) || gateway.reservations.waiting(name) > 0);
   if (depths) addDepths(registry, depthsByLabel(gateway, labels, depths, shown));
   addQueues(registry, gateway, only !== undefined && visible(only) ? [labels.peek(only) ?? []].flat() : shown());
   addBackends(registry, gateway);

@@ -32,7 +32,8 @@ export class Breaker {
     return this.isOpen ? Math.max(0, this.#nextTryAt - Date.now()) : 0;
   }
 
-  succeeded(): void {
+  /** After a success, or for a fresh start. */
+  reset(): void {
     if (!this.failing) return;
     this.failing = undefined;
     this.#failedJobs.clear();

@@ -17,12 +17,14 @@ function homeOf(router: Router, { name, mount }: Queue): Queue | undefined {
   return home && router.queueOn(home, name);
 }
 
-export async function pauseAsGone(router: Router, queue: Queue, failing: Failing): Promise<void> {
+/** Tells whether the reason could be kept. */
+export async function pauseAsGone(router: Router, queue: Queue, failing: Failing): Promise<boolean> {
   const next = { version: randomUUID(), dueAt: 0, value: JSON.stringify(failing) };
-  await homeOf(router, queue)
+  const kept = await homeOf(router, queue)
     ?.commit({ records: [{ ...addressOf(queue), next }] })
     .catch(ignoreProblem);
   await pause(queue);
+  return kept !== undefined;
 }
 
 export async function readGone(router: Router, queue: Queue): Promise<Failing | undefined> {

@@ -66,7 +66,7 @@ export class Pusher {
 
   /** Forgets the endpoint's failures. */
   tryAgain(): void {
-    this.breaker.succeeded();
+    this.breaker.reset();
     this.#wake();
   }
 
@@ -153,7 +153,7 @@ export class Pusher {
     const { breaker, name: queue } = this;
     const wasOpen = breaker.isOpen;
     // An endpoint that rejects a job as wrong is working.
-    if (verdict.outcome === "acknowledged" || verdict.outcome === "buried") breaker.succeeded();
+    if (verdict.outcome === "acknowledged" || verdict.outcome === "buried") breaker.reset();
     else breaker.failed(job.id, verdict.reason, wasProbe);
     if (breaker.isOpen === wasOpen) return;
     if (wasOpen) this.shared.log.info({ queue }, "Push endpoint is back");
@@ -162,7 +162,11 @@ export class Pusher {
 
   #pause(queue: Queue): Promise<void> {
     this.#pausing ??= pauseAsGone(this.shared.router, queue, this.breaker.failing!)
-      .then(() => this.shared.log.warn({ queue: queue.name }, "Push endpoint is gone, so its queue is paused"))
+      .then((isReasonKept) => {
+        this.shared.log.warn({ queue: queue.name }, "Push endpoint is gone, so its queue is paused");
+        // The queue may be resumed through another gateway, which can't clear what this one remembers.
+        if (isReasonKept) this.breaker.reset();
+      })
       .catch(this.#report)
       .then(() => {
         this.#pausing = undefined;

@@ -69,6 +69,11 @@ export class Connection {
     });
   }
 
+  /** Whether requests stand behind this answer, of which none has begun. */
+  isHoldingBack(answer: ServerResponse): boolean {
+    return answer.socket !== null && this.#waiting > 0 && this.#waiting === this.#queued.size;
+  }
+
   /** Whether a request's handler may run. From then on the request gets its own answer, whatever follows it. */
   start(answer: ServerResponse): boolean {
     if (answer === this.#latest) this.#latestStarted = true;

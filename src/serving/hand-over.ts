@@ -21,16 +21,16 @@ export class HandOvers {
       send([]);
       return;
     }
-    const isLarge = bytesOf(deliveries) >= LARGE_BYTES;
+    const bytes = bytesOf(deliveries);
     reply.request.queue = deliveries[0]!.queue.name;
     try {
-      if (isLarge && !this.memory.hasRoomForAnswer(reply.request.queue)) throw this.memory.overloaded();
+      this.memory.checkAnswer(reply.request.queue, bytes);
       send(deliveries);
     } catch (error) {
       this.giveBack(deliveries);
       throw error;
     }
-    this.#conclude(reply, isLarge ? deliveries.map(withoutBodies) : deliveries);
+    this.#conclude(reply, bytes >= LARGE_BYTES ? deliveries.map(withoutBodies) : deliveries);
   }
 
   giveBack(deliveries: Delivery[]): void {

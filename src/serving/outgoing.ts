@@ -2,6 +2,9 @@ import type { IncomingMessage } from "node:http";
 import { Readable } from "node:stream";
 import type { FastifyReply, onSendHookHandler } from "fastify";
 import { LARGE_BYTES, type MemoryBudget } from "../gateway/memory-budget.ts";
+import { connectionOf } from "./connection.ts";
+import type { Pacer } from "./pacer.ts";
+import { queueOf } from "./request.ts";
 import type { Services } from "./services.ts";
 
 /** How much of a refused request's body is read and thrown away, before its connection is cut. */
@@ -12,7 +15,7 @@ type Bytes = string | Buffer;
 const isBytes = (payload: unknown): payload is Bytes => typeof payload === "string" || Buffer.isBuffer(payload);
 
 /** The hook that every answer passes. Not `onResponse`, which adds and removes two listeners for each request. */
-export function outgoingHook({ gateway, recorder }: Services): onSendHookHandler {
+export function outgoingHook({ gateway, recorder }: Services, pacer: Pacer): onSendHookHandler {
   return (request, reply, payload, done) => {
     const { operation, raw } = request;
     const { statusCode } = reply;
@@ -20,8 +23,15 @@ export function outgoingHook({ gateway, recorder }: Services): onSendHookHandler
     if (statusCode >= 400) {
       // Fastify would close the connection after a body that it refuses, on requests that may already have run.
       if (!gateway.draining) reply.removeHeader("connection");
+      // The requests behind it would be refused one by one, each after the work of reading its jobs.
+      if (statusCode === 503 && connectionOf(raw)?.isHoldingBack(reply.raw)) reply.header("connection", "close");
       if (isStillArriving(raw) && isBytes(payload)) sent = endingWithRequest(reply, payload);
     } else if (operation && isBytes(payload) && payload.length >= LARGE_BYTES) {
+      // Only a read can be refused, since anything else has had its effect.
+      if (request.method === "GET") {
+        pacer.answered(queueOf(request), payload.length);
+        gateway.memory.checkAnswer(queueOf(request), payload.length);
+      }
       sent = held(reply, payload, gateway.memory);
     }
     if (operation) recorder?.answered(operation, statusCode, performance.now() - request.startedAt);
@@ -29,15 +39,13 @@ export function outgoingHook({ gateway, recorder }: Services): onSendHookHandler
   };
 }
 
-/** Counts a large answer until it has been sent. Only a read is refused, since anything else has had its effect. */
+/** Counts a large answer until it has been sent. */
 function held(reply: FastifyReply, payload: Bytes, memory: MemoryBudget): Bytes {
   const { request } = reply;
-  const queue = request.queue ?? (request.params as { queue?: string }).queue ?? "";
-  if (request.method === "GET" && !memory.hasRoomForAnswer(queue)) throw memory.overloaded();
   if (request.raw.socket.destroyed) return payload;
   // Node would keep a string, and its bytes beside it.
   const bytes = typeof payload === "string" ? Buffer.from(payload) : payload;
-  reply.raw.once("close", memory.holdAnswer(queue, bytes.length));
+  reply.raw.once("close", memory.holdAnswer(queueOf(request), bytes.length));
   return bytes;
 }
 

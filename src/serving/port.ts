@@ -10,7 +10,8 @@ import { toMs } from "../input/fields.ts";
 import { Connection, connectionOf } from "./connection.ts";
 import { HandOvers } from "./hand-over.ts";
 import { outgoingHook } from "./outgoing.ts";
-import "./request.ts";
+import { Pacer } from "./pacer.ts";
+import { queueOf } from "./request.ts";
 import { logRequest } from "./request-log.ts";
 import type { Services } from "./services.ts";
 import { type FormatProblem, refusalOfUnreadable } from "./unreadable.ts";
@@ -98,6 +99,7 @@ export class Port {
   // With callbacks, since a promise for each hook would be paid for by every job.
   #addHooks(): void {
     const { gateway, logger } = this.services;
+    const pacer = new Pacer();
     this.app.addHook("onRequest", (request, reply, done) => {
       const { schema, config } = request.routeOptions;
       request.startedAt = performance.now();
@@ -105,13 +107,14 @@ export class Port {
       if (logger.isLevelEnabled("debug")) logRequest(reply, logger);
       if (gateway.draining) reply.header("connection", "close");
       const connection = connectionOf(request.raw);
-      if (connection) connection.inTurn(reply.raw, config.shortAnswer === true, done);
-      else done();
+      if (!connection) done();
+      else if (request.method !== "GET") connection.inTurn(reply.raw, config.shortAnswer === true, done);
+      else connection.inTurn(reply.raw, false, () => pacer.admit(queueOf(request), done));
     });
     this.app.addHook("preHandler", (request, reply, done) => {
       if (connectionOf(request.raw)?.start(reply.raw) ?? true) done();
     });
-    this.app.addHook("onSend", outgoingHook(this.services));
+    this.app.addHook("onSend", outgoingHook(this.services, pacer));
   }
 
   #createServer(handler: http.RequestListener): http.Server {

@@ -1,6 +1,7 @@
 import type { FastifyReply } from "fastify";
 import type { Logger } from "pino";
 import { QueueName } from "../input/fields.ts";
+import { queueOf } from "./request.ts";
 
 const queueName = new RegExp((QueueName as { pattern?: string }).pattern!);
 
@@ -13,7 +14,7 @@ export function logRequest(reply: FastifyReply, logger: Logger): void {
   const { id: requestId, method, ip } = request;
   reply.header("x-request-id", requestId);
   reply.raw.once("close", () => {
-    const queue = (request.params as { queue?: string }).queue ?? request.queue ?? "";
+    const queue = queueOf(request);
     const line = {
       requestId,
       method,

@@ -1,3 +1,4 @@
+import type { FastifyRequest } from "fastify";
 import type { Logger } from "pino";
 import type { Grant } from "../access/grant.ts";
 import type { HandOvers } from "./hand-over.ts";
@@ -24,4 +25,9 @@ declare module "fastify" {
     /** The queue that it concerns, where the path doesn't say. */
     queue: string | undefined;
   }
+}
+
+/** Empty for a request that concerns no one queue. It may not have been validated yet. */
+export function queueOf(request: FastifyRequest): string {
+  return request.queue ?? (request.params as { queue?: string }).queue ?? "";
 }

@@ -178,8 +178,10 @@ test("300 streams need no more Redis connections than one, and each hears of its
   const { anyone } = await serve({ backends: { main: redis.url } });
   const queue = anyone.queue("q");
   const connections = async () => (await redisCall(redis.port, "CLIENT", "LIST")).trim().split("\n").length;
-  const subscribed = (count) =>
-    until(async () => (await redisCall(redis.port, "PUBSUB", "CHANNELS")).length === count, "the subscriptions");
+  const channels = async () => (await redisCall(redis.port, "PUBSUB", "CHANNELS")).length;
+  // A gateway always listens for changes of policies.
+  const standing = await until(channels, "the gateway's own subscription");
+  const subscribed = (count) => until(async () => (await channels()) === standing + count, "the subscriptions");
   const follow = (id) => anyone.stream(`${queue.jobPath(id)}/events`);
   const [first, ...rest] = await queue.putBatch(Array(300).fill("x"), { keep: 60 });
 

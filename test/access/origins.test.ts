@@ -117,3 +117,10 @@ describe("CORS", () => {
     expect(await putting(["*"], "https://example.com")).toBe("201");
   });
 });
+
+test("an answer to a token in the URL is kept out of shared caches", async () => {
+  const { admin, anyone, mint } = await serve({ tokens: [root] });
+  const query = { access_token: await mint({ allow: ["read"], queues: ["q"], allKeys: true }) };
+  const { status, headers } = await anyone.get(admin.queue("q").jobPath(await admin.queue("q").put("x")), { query });
+  expect([status, headers["cache-control"]]).toEqual([200, "private, no-store"]);
+});

@@ -60,10 +60,13 @@ test("pushNetworks opens its ranges, and a wrong one stops the start", async () 
   await expect(serve({ pushNetworks: ["10.0.0.0/33"] })).rejects.toThrow("pushNetworks[0]");
 });
 
-test("a URL of the file may be any, and a stored one gets neither its connection nor its headers", async () => {
+test("a URL of the file may be any, and a stored one gets neither that trust nor its headers", async () => {
   const receiver = await during(startReceiver());
   const url = `http://localhost:${receiver.port}/`;
-  const { admin } = await serve({ tokens: [root], queues: [{ match: "*", push: { url, headers: { "X-Key": "k" } } }] });
+  const { admin } = await serve({
+    tokens: [root],
+    queues: [{ match: "*", push: { url: receiver.url, headers: { "X-Key": "k" } } }],
+  });
   const queue = admin.queue("q");
   await queue.put("trusted");
   await receiver.received(1);

@@ -18,7 +18,8 @@ test("a queue whose answers go unread gets no more large ones, and other queues 
   const [queue, other] = [anyone.queue("q"), anyone.queue("other")];
   const id = await queue.put(HUGE);
   const { socket } = await unread(port, head(`GET ${queue.path}/jobs`).repeat(300));
-  await expect.poll(() => verdict(anyone.get(`${queue.jobPath(id)}/body`))).toBe("503 overloaded");
+  await until(() => socket.bytesRead > 0, "the first page");
+  expect(await verdict(anyone.get(`${queue.jobPath(id)}/body`))).toBe("503 overloaded");
 
   expect(await verdict(anyone.post(`${queue.path}/reservations`))).toBe("503 overloaded");
   await expect.poll(queue.counts).toMatchObject({ ready: 1, reserved: 0 });

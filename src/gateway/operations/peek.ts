@@ -2,7 +2,7 @@ import type { Paged } from "../../backends/backend.ts";
 import type { Job, Outcome, State } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
-import type { Queue } from "../queue.ts";
+import { bytesIn, type Queue } from "../queue.ts";
 import { findJob } from "./by-id.ts";
 import { type FilterOptions, filterOf, needSelection } from "./filter.ts";
 import { readSlice, type Scan } from "./scan.ts";
@@ -24,14 +24,18 @@ interface PageSize {
   maxBytes: number;
 }
 
-export function peek(queue: Queue, options: PeekOptions): Promise<Paged<Job>> {
+export async function peek(queue: Queue, options: PeekOptions): Promise<Paged<Job>> {
   const { state = "ready", key, cursor, limit = 10, bodyStart } = options;
   needSelection(queue, state, key);
   if (cursor !== undefined) queue.need("pages", "cursor");
   const scan = { state, key, cursor, filter: filterOf(queue, options) };
-  return queue.mount.memory.read(queue.name, MAX_BATCH_BYTES, (maxBytes) =>
+  const { memory } = queue.mount;
+  const page = await memory.read(queue.name, MAX_BATCH_BYTES, (maxBytes) =>
     (scan.filter ? search : list)(queue, scan, { limit, maxBytes }, bodyStart),
   );
+  // Showing a page costs more than reading it, so one that can't be sent is refused here.
+  memory.checkAnswer(queue.name, bytesIn(page.items));
+  return page;
 }
 
 async function list(queue: Queue, scan: Scan, size: PageSize, bodyStartBytes?: number): Promise<Paged<Job>> {
