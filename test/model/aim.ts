@@ -1,7 +1,7 @@
 /** Fills in what a step leaves to the moment of its turn: times, "the nth among the buried", and likewise receipts. */
 export function aim(loose, model, receipts) {
   const step = withTimes(loose, model.now);
-  if (step.items) return { ...step, items: step.items.map((item) => aimItem(item, model, receipts)) };
+  if (step.items) return { ...step, items: aimItems(step, model, receipts) };
   if (step.rules) return { ...step, rules: withKnownBuckets(step.rules, model) };
   if (step.changes) return { ...step, changes: aimChanges(step, model) };
   if (step.among === undefined) return step;
@@ -30,6 +30,14 @@ function aimChanges(step, model) {
   const changes = step.changes.map(({ among, nth, ...change }) => ({ ...change, of: aimJob({ among, nth }, model) }));
   const isFirstOfItsJob = ({ of }, place) => changes.findIndex((other) => other.of === of) === place;
   return step.do === "commit" ? changes.filter(isFirstOfItsJob) : changes;
+}
+
+/** A job that comes back after its `ttl` is dropped at once or by the next call, so no later item of this one names it. */
+function aimItems(step, model, receipts) {
+  const items = step.items.map((item) => aimItem(item, model, receipts));
+  const jobs = items.map(({ idOf }) => model.find(receipts[idOf]?.id));
+  const hasExpired = (job) => job?.expiresAt > 0 && job.expiresAt <= model.now;
+  return items.filter((_, place) => !hasExpired(jobs[place]) || jobs.indexOf(jobs[place]) === place);
 }
 
 function aimItem({ among = "held", nth, ...item }, model, receipts) {

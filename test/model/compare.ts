@@ -25,7 +25,8 @@ export const patient = { timeout: runsAsked ? 0 : 240_000 };
 export async function openSubject(url) {
   const { backend } = await openDriver(url);
   onTestFinished(() => backend.close());
-  return { backend, features: new Set([...kindOf(url).features, ...(backend.store ? ["store"] : [])]) };
+  const { features } = kindOf(url);
+  return { backend, features: features.has("meta") ? new Set([...features, "store"]) : features };
 }
 
 /** Plays `runs` random scripts on the model and on `subject.backend`, and fails with the shortest that they differ on. */
