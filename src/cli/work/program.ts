@@ -4,13 +4,13 @@ import { closeSync, existsSync } from "node:fs";
 import { Socket } from "node:net";
 import { delimiter, join } from "node:path";
 import type { Writable } from "node:stream";
-import { setImmediate } from "node:timers/promises";
 import { type Body, bytesOf } from "../../client/bodies.ts";
-import { abortable, onAbort, sleep, timerMs } from "../../client/signals.ts";
+import { abortable, onAbort, timerMs } from "../../client/signals.ts";
 import { tooLargeResult } from "../../client/worker/endings.ts";
 import type { ReservedJob } from "../../http/types.ts";
 import { exitCodes, Failure } from "../failure.ts";
 import { openBodyFile } from "./body-file.ts";
+import { untilEnded } from "./exit.ts";
 import { caughtUp, Output } from "./output.ts";
 import { Pipes } from "./pipes.ts";
 import { inheritedVariables, variablesOf } from "./variables.ts";
@@ -27,9 +27,6 @@ export interface ProgramOptions {
 /** In base64, more would not fit in a request. */
 const MAX_RESULT_BYTES = 12_000_000;
 const REASON_BYTES = 900;
-const KILL_AFTER_MS = 10_000;
-/** For output that is still on its way through a child, as with `exec > >(tee log)`. */
-const LATE_OUTPUT_MS = 100;
 const posix = process.platform !== "win32";
 const whyNotRun: Record<string, string> = {
   ENOENT: "it, or the interpreter on its first line, was not found",
@@ -144,44 +141,6 @@ export class Program {
     this.#openOutputs.add(output);
     void output.closed.then(() => this.#openOutputs.delete(output));
     return output;
-  }
-}
-
-/**
- * Resolves when the program has exited and its output is read, whatever children it leaves. If `signal` aborts first,
- * the program is ended with its children, and the signal's reason is the answer.
- */
-async function untilEnded(child: ChildProcess, outputs: Output[], signal: AbortSignal): Promise<Error | undefined> {
-  const exited = once(child, "exit").then(() => {
-    for (const output of outputs) output.readRest();
-  });
-  const closed = Promise.all([exited, ...outputs.map((output) => output.closed)]);
-  try {
-    await abortable(exited, signal);
-  } catch (reason) {
-    signalGroup(child, "SIGTERM");
-    await within(KILL_AFTER_MS, closed);
-    signalGroup(child, "SIGKILL");
-    await exited;
-    return reason as Error;
-  }
-  await within(LATE_OUTPUT_MS, closed);
-  return undefined;
-}
-
-async function within(ms: number, promise: Promise<unknown>): Promise<void> {
-  const finished = new AbortController();
-  // A busy event loop can run the timer before it has read the pipes, which it does before an immediate.
-  const timeIsUp = sleep(ms, finished.signal).then(() => setImmediate());
-  await Promise.race([promise, timeIsUp]);
-  finished.abort();
-}
-
-function signalGroup(child: ChildProcess, signal: NodeJS.Signals): void {
-  try {
-    process.kill(posix ? -child.pid! : child.pid!, signal);
-  } catch {
-    // All of it has ended.
   }
 }
 
