@@ -3,9 +3,17 @@ import { LRUCache } from "lru-cache";
 
 /** About 25 ms of serialising. */
 const BYTES_BETWEEN_PAUSES = 4 * 2 ** 20;
-/** As long again as the serialising took. */
+/** About as long again as the serialising took. */
 const PAUSE_MS_PER_BYTE = 5 / 2 ** 20;
+/** An answer's size is known only afterwards, so only a few reads begin at once. */
+const READS_PER_TURN = 8;
 const MAX_QUEUES = 1000;
+
+interface Lane {
+  /** In this turn of the event loop. */
+  admitted: number;
+  waiting: (() => void)[];
+}
 
 /**
  * Makes the reads of a queue pause after every few megabytes. Reading takes no job away, so one caller can ask for
@@ -15,34 +23,46 @@ const MAX_QUEUES = 1000;
 export class Pacer {
   /** Since each queue's last pause. */
   readonly #bytes = new LRUCache<string, number>({ max: MAX_QUEUES });
-  readonly #waiting = new Map<string, (() => void)[]>();
+  readonly #lanes = new Map<string, Lane>();
 
   admit(queue: string, proceed: () => void): void {
-    const waiting = this.#waiting.get(queue);
-    if (!this.#isToPause(queue)) proceed();
-    else if (waiting) waiting.push(proceed);
-    else void this.#release(queue, [proceed]);
+    const lane = this.#lanes.get(queue) ?? this.#open(queue);
+    if (lane.admitted >= READS_PER_TURN || lane.waiting.length > 0 || this.#pauseMs(queue) > 0) {
+      lane.waiting.push(proceed);
+      return;
+    }
+    lane.admitted++;
+    proceed();
   }
 
   answered(queue: string, bytes: number): void {
     this.#bytes.set(queue, (this.#bytes.get(queue) ?? 0) + bytes);
   }
 
-  #isToPause(queue: string): boolean {
-    return (this.#bytes.get(queue) ?? 0) >= BYTES_BETWEEN_PAUSES;
+  #pauseMs(queue: string): number {
+    const bytes = this.#bytes.get(queue) ?? 0;
+    return bytes >= BYTES_BETWEEN_PAUSES ? bytes * PAUSE_MS_PER_BYTE : 0;
   }
 
-  /** One in each turn, since an answer's size is known only afterwards. */
-  async #release(queue: string, waiting: (() => void)[]): Promise<void> {
-    this.#waiting.set(queue, waiting);
-    while (waiting.length > 0) {
-      if (this.#isToPause(queue)) {
-        await sleep(this.#bytes.get(queue)! * PAUSE_MS_PER_BYTE);
+  #open(queue: string): Lane {
+    const lane = { admitted: 0, waiting: [] };
+    this.#lanes.set(queue, lane);
+    void this.#serve(queue, lane);
+    return lane;
+  }
+
+  async #serve(queue: string, lane: Lane): Promise<void> {
+    do {
+      await nextTurn();
+      const pauseMs = this.#pauseMs(queue);
+      if (pauseMs > 0) {
+        await sleep(pauseMs);
         this.#bytes.delete(queue);
       }
-      waiting.shift()!();
-      await nextTurn();
-    }
-    this.#waiting.delete(queue);
+      const next = lane.waiting.splice(0, READS_PER_TURN);
+      lane.admitted = next.length;
+      for (const proceed of next) proceed();
+    } while (lane.admitted > 0);
+    this.#lanes.delete(queue);
   }
 }
