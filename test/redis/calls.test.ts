@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Keys } from "../../src/backends/redis/keys.ts";
 import { newJob } from "../support/driver.ts";
 import { redisCall, until } from "../support/servers.ts";
-import { bodiesOf, openOnRedis, problem, queueOf } from "./subject.ts";
+import { bodiesOf, listAll, openOnRedis, problem, queueOf } from "./subject.ts";
 
 const callsOf = async (server, command) =>
   Number(
@@ -67,4 +67,13 @@ test("gateways that disagree on keyConcurrency don't hold each other up for ever
   let taken = 0;
   for (let turn = 0; turn < 20; turn++) taken += (await gateways[turn % 2].take()).length;
   expect(taken).toBeGreaterThan(10);
+});
+
+test("a job whose large body has been deleted from Redis is left out, not looked for without end", async () => {
+  const { server, queue, put } = await openOnRedis();
+  const id = await put("x".repeat(10_000));
+  await put("small");
+  await redisCall(server.port, "DEL", `${new Keys().placeOf("jobs").key}|body|${id}`);
+  expect(bodiesOf(await listAll(queue, { state: "ready" }))).toEqual(["small"]);
+  await expect(queue.byId.get(id)).rejects.toMatchObject(problem("job_not_found"));
 });

@@ -80,6 +80,22 @@ test.each([
   for (const job of again) expect([job.attempts, job.failures ?? []]).toEqual([1, []]);
 });
 
+test("jobs are given back again if the server that took them back loses that", async () => {
+  const { server, proxy, direct, put, take } = await openThroughProxy({ timeoutMs: 300 });
+  await put();
+  proxy.stall("replies");
+  await expect(take()).rejects.toMatchObject(problem("outcome_unknown"));
+  await redisCall(server.port, "SAVE");
+  const lastChance = Date.now() + 400;
+  await until(() => Date.now() > lastChance);
+  proxy.cut();
+  proxy.resume();
+  await until(async () => (await direct.queue.counts()).ready === 1);
+  await server.stop();
+  await server.start();
+  expect(await until(async () => (await direct.take())[0])).toMatchObject({ attempts: 1 });
+});
+
 test("an unreserve that finds Redis down is made once it is back", async () => {
   const { proxy, direct, put, take, settle, health } = await openThroughProxy();
   await put();

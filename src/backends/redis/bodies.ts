@@ -11,6 +11,9 @@ import type { Server } from "./server.ts";
 /** How long a body stays if its gateway is lost between sending it and sending its put. */
 const UPLOAD_MS = 60_000;
 
+/** A look whose job was replaced before its body was read is repeated, but not for ever: the key may have been lost. */
+export const MAX_LOOKS = 3;
+
 export interface Upload {
   key: string;
   body: Buffer;

@@ -1,5 +1,5 @@
 import type { Upload } from "./bodies.ts";
-import type { Argument } from "./command.ts";
+import type { Argument } from "./connection.ts";
 import type { Shard } from "./keys.ts";
 import { pack } from "./message-pack.ts";
 import type { Operation, Subject } from "./operation.ts";

@@ -1,7 +1,7 @@
-import { Redis, type RedisOptions, ReplyError } from "ioredis";
+import { Command, Redis, type RedisOptions, ReplyError } from "ioredis";
 import { CallTimer } from "../call-timer.ts";
-import { type Argument, LeanCommand } from "./command.ts";
 
+export type Argument = string | number | Buffer;
 export type Send = (name: string, args?: Argument[]) => Promise<unknown>;
 
 /** The connection was down, so the command never left. */
@@ -90,8 +90,6 @@ export class Connection {
     clearTimeout(this.#retry);
     this.#timer.stop();
     this.drop(new Error("the gateway is stopping"));
-    // Even without a socket, it may be listening to the Sentinels.
-    this.#redis.disconnect();
   }
 
   #send(name: string, args: Argument[], timeoutMs: number): Promise<unknown> {
@@ -103,7 +101,7 @@ export class Connection {
     }
     const deadline = { at: this.#timer.start(timeoutMs - this.options.timeoutMs), timeoutMs };
     this.#deadlines.add(deadline);
-    return (this.#redis.sendCommand(new LeanCommand(name, args)) as Promise<unknown>).then(
+    return (this.#redis.sendCommand(new Command(name, args)) as Promise<unknown>).then(
       (reply) => {
         this.#deadlines.delete(deadline);
         return reply;

@@ -1,6 +1,6 @@
 import type { NewJob, Past, Stored } from "../job.ts";
 import { newUpload, type Upload } from "./bodies.ts";
-import type { Argument } from "./command.ts";
+import type { Argument } from "./connection.ts";
 import { hexOf, idOf } from "./ids.ts";
 import type { QueuePlace } from "./keys.ts";
 import { type Lot, lotsOf } from "./lots.ts";

@@ -1,6 +1,6 @@
 import type { Report, Rules } from "../backend.ts";
 import type { Upload } from "./bodies.ts";
-import type { Argument } from "./command.ts";
+import type { Argument } from "./connection.ts";
 import type { QueuePlace } from "./keys.ts";
 
 /** One step for the script. The Lua file of its name says what it takes and answers. */

@@ -20,7 +20,7 @@ import type {
 import type { Job, NewJob, Outcome, Reserved, State, Stored } from "../job.ts";
 import { refusal } from "../refusals.ts";
 import type { Change } from "../store.ts";
-import { loadBodies } from "./bodies.ts";
+import { loadBodies, MAX_LOOKS } from "./bodies.ts";
 import { newNonce, readId } from "./ids.ts";
 import { NewJobs, readStored } from "./new-jobs.ts";
 import { always, type Operation, type Subject, scriptRulesOf } from "./operation.ts";
@@ -146,7 +146,7 @@ export class RedisQueue implements Queue {
     return (await this.#run<number[]>({ input: { name: "mark" } })).join(".");
   }
 
-  async peek(query: PeekQuery): Promise<Paged<Job>> {
+  async peek(query: PeekQuery, looks = 1): Promise<Paged<Job>> {
     const { limit, maxBytes, bodyStartBytes } = query;
     const leavesLargeBodies = bodyStartBytes === 0;
     const input = {
@@ -162,10 +162,9 @@ export class RedisQueue implements Queue {
       size: limit,
     });
     const jobs = readJobs(shown);
-    if (!leavesLargeBodies) await loadBodies(this.services.runner, this.#subject.place, jobs);
-    // A job was removed or replaced before its body could be read.
-    if (!leavesLargeBodies && jobs.some((job) => job.body === bodyApart)) return this.peek(query);
-    return { items: jobs, next: cursorOf(next) };
+    const gone = leavesLargeBodies ? [] : await loadBodies(this.services.runner, this.#subject.place, jobs);
+    if (gone.length > 0 && looks < MAX_LOOKS) return this.peek(query, looks + 1);
+    return { items: jobs.filter((job) => !gone.includes(job)), next: cursorOf(next) };
   }
 
   async sweep(what: Sweep): Promise<Swept> {

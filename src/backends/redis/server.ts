@@ -1,7 +1,6 @@
 import { ReplyError } from "ioredis";
 import type { BackendOptions } from "../backend.ts";
-import type { Argument } from "./command.ts";
-import { Connection, type ConnectionOptions, type Send } from "./connection.ts";
+import { type Argument, Connection, type ConnectionOptions, type Send } from "./connection.ts";
 import { type Info, objection, readInfo } from "./info.ts";
 import type { Keys } from "./keys.ts";
 import { pack } from "./message-pack.ts";
@@ -101,6 +100,13 @@ export class Server {
     if (!error) return info;
     this.commands.drop(error);
     throw error;
+  }
+
+  /** The Sentinels have named another primary, which connecting again will find. */
+  replaced(): void {
+    const why = new Error("the Sentinels have replaced the primary");
+    this.commands.drop(why);
+    this.#subscriber?.drop(why);
   }
 
   close(): void {

@@ -1,5 +1,5 @@
 import type { Rules, Settle } from "../backend.ts";
-import type { Argument } from "./command.ts";
+import type { Argument } from "./connection.ts";
 import { readId, readReceipt, triesOf } from "./ids.ts";
 import { type Lot, lotsOf } from "./lots.ts";
 import { always, type Operation } from "./operation.ts";

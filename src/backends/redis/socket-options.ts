@@ -36,10 +36,12 @@ export function socketOptions(
     tls,
     sentinelTLS: tls,
     enableTLSForSentinelMode: secure,
-    // A frozen primary closes no socket, so only the Sentinels can say that it has been replaced.
-    failoverDetector: true,
-    sentinelReconnectStrategy: () => 500,
     sentinelRetryStrategy: () => null,
     sentinelCommandTimeout: Math.min(connectTimeoutMs, 1000),
   };
+}
+
+export function sentinelOptions({ target, tls }: BackendOptions & { target: Target }, address: Address): RedisOptions {
+  const login = { username: target.sentinelUsername, password: target.sentinelPassword };
+  return { ...login, ...address, tls: target.secure || tls ? { ...tls } : undefined };
 }

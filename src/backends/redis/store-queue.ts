@@ -1,9 +1,10 @@
 import type { Result } from "../../errors/problem.ts";
 import type { Rules } from "../backend.ts";
 import type { Job, Stored } from "../job.ts";
+import { refusal } from "../refusals.ts";
 import type { Change, Commit, RecordWrite, StoreQueue } from "../store.ts";
 import { joinAddress } from "./addresses.ts";
-import { loadBodies } from "./bodies.ts";
+import { loadBodies, MAX_LOOKS } from "./bodies.ts";
 import { readId } from "./ids.ts";
 import { NewJobs, readStored } from "./new-jobs.ts";
 import { always, type Subject } from "./operation.ts";
@@ -29,13 +30,14 @@ export class RedisStoreQueue implements StoreQueue {
   }
 
   /** `which` is what scripts/operations/get.lua takes. */
-  async find(which: object): Promise<Job> {
+  async find(which: object, looks = 1): Promise<Job> {
     const { calls, runner } = this.services;
     const answer = await calls.onQueue<[Shown, Buffer?]>(this.subject, { input: { name: "get", ...which } });
     const [shown, result] = unlessRefused(answer);
     const jobs = readJobs(shown);
-    // It was removed or replaced before its body could be read.
-    if ((await loadBodies(runner, this.subject.place, jobs)).length > 0) return this.find(which);
+    const [gone] = await loadBodies(runner, this.subject.place, jobs);
+    if (gone && looks < MAX_LOOKS) return this.find(which, looks + 1);
+    if (gone) throw refusal("job_not_found");
     return result ? { ...jobs[0]!, result: readResult(result) } : jobs[0]!;
   }
 

@@ -1,4 +1,6 @@
+import { Connection } from "./connection.ts";
 import { Server, type ServerOptions } from "./server.ts";
+import { sentinelOptions } from "./socket-options.ts";
 import type { Address } from "./url.ts";
 
 /** Which server holds what. */
@@ -15,15 +17,37 @@ export interface Topology {
   close(): void;
 }
 
+/** A frozen primary closes no socket, so only the Sentinels can say that it has been replaced. */
+function listenForFailover(options: ServerOptions, server: Server): Connection[] {
+  const { target, gatewayId, connectTimeoutMs, timeoutMs } = options;
+  return target.addresses.map(
+    (address) =>
+      new Connection({
+        redis: sentinelOptions(options, address),
+        name: `jobgate-${gatewayId}`,
+        connectTimeoutMs,
+        timeoutMs,
+        prepare: async (send) => void (await send("subscribe", ["+switch-master"])),
+        changed() {},
+        message(_, text) {
+          if (text.startsWith(`${target.primary} `)) server.replaced();
+        },
+      }),
+  );
+}
+
 export function onePrimary(options: ServerOptions): Topology {
   const server = new Server(options.target.addresses[0]!, options);
+  const sentinels = options.target.mode === "sentinel" ? listenForFailover(options, server) : [];
   return {
     started: server.commands.started,
     primaries: () => [server],
     ownerOf: () => server,
     spansSlots: () => server.spansSlots,
     redirected() {},
-    close: () => server.close(),
+    close() {
+      for (const connection of [server, ...sentinels]) connection.close();
+    },
   };
 }
 

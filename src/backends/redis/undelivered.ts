@@ -2,6 +2,8 @@ import type { Calls } from "./calls.ts";
 import type { Operation, Subject } from "./operation.ts";
 
 const RETRY_MS = 1000;
+/** A primary that has been replaced may answer for a while, and what it does then is lost. */
+const FAILOVER_MS = 30_000;
 /** Allows for the clock of a server that has taken over. */
 const CLOCK_SKEW_MS = 60_000;
 
@@ -9,7 +11,7 @@ const CLOCK_SKEW_MS = 60_000;
 export class Undelivered {
   /** For each queue, the lost reserves for which no search has begun. */
   readonly #lost = new Map<Subject, { nonces: number[]; sentAt: number }>();
-  readonly #sleepers = new Set<() => void>();
+  readonly #sleepers = new Set<(isEarly: boolean) => void>();
   #closed = false;
 
   constructor(
@@ -26,24 +28,20 @@ export class Undelivered {
     // A broken connection fails many at once, and one search serves them all.
     setImmediate(() => {
       this.#lost.delete(subject);
+      const search = () => this.#search(subject, lost.nonces, performance.now() - sentAt);
       // Until its deadline has passed, a reserve that is held up on its way may still run.
-      const lastChance = performance.now() + this.timeoutMs;
-      void this.#keepTrying(async () => {
-        const isLast = performance.now() > lastChance;
-        await this.#search(subject, lost.nonces, performance.now() - sentAt);
-        return isLast;
-      });
+      void this.#makeSure(search, performance.now() + this.timeoutMs);
     });
   }
 
   /** For unreserves that failed. Their receipts make it safe to repeat them. */
   repeat(subject: Subject, unreserving: Operation<never>): void {
-    void this.#keepTrying(async () => Boolean(await this.calls.onQueue(subject, unreserving)));
+    void this.#makeSure(() => this.calls.onQueue(subject, unreserving), 0);
   }
 
   /** A connection has come up. Trying at once gets ahead of the calls that would time those jobs out. */
   tryNow(): void {
-    for (const wake of [...this.#sleepers]) wake();
+    for (const wake of [...this.#sleepers]) wake(true);
   }
 
   close(): void {
@@ -61,18 +59,30 @@ export class Undelivered {
     }
   }
 
-  async #keepTrying(isDone: () => Promise<boolean>): Promise<void> {
-    while (!this.#closed && !(await isDone().catch(() => false))) await this.#sleep();
+  /** Tries until it has succeeded after `notBefore`, and again if the connection changes soon after. */
+  async #makeSure(giveBack: () => Promise<unknown>, notBefore: number): Promise<void> {
+    while (!this.#closed) {
+      const tooEarlyByMs = notBefore - performance.now();
+      const succeeded = await giveBack().then(
+        () => true,
+        () => false,
+      );
+      if (this.#closed) return;
+      if (!succeeded) await this.#sleep(RETRY_MS);
+      else if (tooEarlyByMs > 0) await this.#sleep(tooEarlyByMs);
+      else if (!(await this.#sleep(FAILOVER_MS))) return;
+    }
   }
 
-  #sleep(): Promise<void> {
+  /** Tells whether `tryNow` ended it. */
+  #sleep(ms: number): Promise<boolean> {
     return new Promise((resolve) => {
-      const wake = () => {
+      const wake = (isEarly: boolean) => {
         clearTimeout(timer);
         this.#sleepers.delete(wake);
-        resolve();
+        resolve(isEarly);
       };
-      const timer = setTimeout(wake, RETRY_MS).unref();
+      const timer = setTimeout(wake, ms, false).unref();
       this.#sleepers.add(wake);
     });
   }

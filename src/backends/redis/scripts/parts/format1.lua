@@ -47,7 +47,8 @@ local function readState(stored, queue)
   for _, name in ipairs({ "droppedUntil", "pausedUntil", "keptUntil" }) do
     notes[name] = notes[name] > queue.now and notes[name] or nil
   end
-  notes.dropped, notes.frontTurn = notes.droppedUntil and notes.dropped, notes.frontTurn < 2 ^ 52 and notes.frontTurn or nil
+  notes.dropped = notes.droppedUntil and notes.dropped
+  notes.frontTurn = notes.frontTurn < 2 ^ 52 and notes.frontTurn or nil
   queue.heldJobs = queue.ready + queue.delayed + queue.reserved + queue.buried > 0
 end
 

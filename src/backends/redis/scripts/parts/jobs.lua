@@ -1,4 +1,4 @@
--- A job is a head in the hash `heads` and a content in `contents`, both under its sequence number. record.ts reads both.
+-- A job is a head in the hash `heads` and a content in `contents`, both under its sequence number. See record.ts.
 -- Lua hashes every string that it makes, so all that no rule needs is in the content, which scripts pass on whole.
 --
 -- A head is FRESH while there is no more to say than "ready since its put", else FULL. Then come its `details`, a

@@ -1,5 +1,5 @@
--- Lines that belong elsewhere in the index though none of their jobs has moved. Each function deals with at most `count`
--- lines, and returns how many it took and whether serving must wait for more.
+-- Lines that belong elsewhere in the index though none of their jobs has moved. Each function deals with at most
+-- `count` lines, and returns how many it took and whether serving must wait for more.
 local index, lines = require("index"), require("lines")
 
 local function refile(queue, from, to, count)

@@ -57,7 +57,8 @@ local function split(queue, group, attachedAt)
     local once, mayRepeat = lot.once, false
     if once then
       local record = load(queue, "once|" .. unique.scoped(lot.details and lot.details.key, once.key))
-      once.record, once.digests, mayRepeat = record, ARGV[attachedAt + once.digestsAt], once.position < record.unusedFrom
+      once.record, once.digests = record, ARGV[attachedAt + once.digestsAt]
+      mayRepeat = once.position < record.unusedFrom
       record.unusedFrom = math.max(record.unusedFrom, once.position + lot.count)
     end
     for offset = 0, mayRepeat and lot.count - 1 or 0 do

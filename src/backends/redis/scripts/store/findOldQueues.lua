@@ -3,8 +3,8 @@
 -- Takes    a shard, the name to go on `after`, and a count
 -- Answers  { the name to go on after, if there may be more }
 return function(operation)
-  local shard = operation.shard
-  local names = redis.call("ZRANGEBYLEX", shard .. "|queues", "(" .. operation.after, "+", "LIMIT", "0", operation.count)
+  local shard, from = operation.shard, "(" .. operation.after
+  local names = redis.call("ZRANGEBYLEX", shard .. "|queues", from, "+", "LIMIT", "0", operation.count)
   for _, name in ipairs(names) do
     local state = redis.pcall("GET", shard .. name)
     if type(state) == "string" and string.byte(state) == 1 then
