@@ -20,6 +20,8 @@ interface Timing {
   restMs?: number;
   /** Before the first request, for a subject that changes with every keystroke. */
   delayMs?: number;
+  /** For a load that may work for many seconds. Its rest goes by its last duration, and has no limit. */
+  costly?: boolean;
 }
 
 const refreshes = new EventTarget();
@@ -37,14 +39,15 @@ export function usePoll<T>(load: Load<T>, subject: unknown[] = [], timing: Timin
   return polled.about === about ? polled : {};
 }
 
-function startPolling<T>(load: Load<T>, show: (polled: Polled<T>) => void, { restMs = 2000, delayMs }: Timing) {
+function startPolling<T>(load: Load<T>, show: (polled: Polled<T>) => void, { restMs = 2000, delayMs, costly }: Timing) {
   const status: PollStatus = { failing: false, answeredAt: performance.now() };
   let request: AbortController | undefined;
   let timer: number | undefined;
   let data: T | undefined;
   // The quickest of these is what a request costs. A single slow answer means a stall, and is no reason to ask less.
   let recentDurationsMs = [0, 0, 0];
-  const usualMs = () => Math.min(...recentDurationsMs);
+  const usualMs = () => (costly ? recentDurationsMs.at(-1)! : Math.min(...recentDurationsMs));
+  const maxRestMs = costly ? Infinity : MAX_REST_MS;
 
   function cancel(): void {
     request?.abort();
@@ -73,7 +76,7 @@ function startPolling<T>(load: Load<T>, show: (polled: Polled<T>) => void, { res
       show({ data, error: error as Error });
     }
     status.expectedAt = undefined;
-    timer = window.setTimeout(poll, Math.max(restMs, Math.min(usualMs() * REST_PER_WORK, MAX_REST_MS)));
+    timer = window.setTimeout(poll, Math.max(restMs, Math.min(usualMs() * REST_PER_WORK, maxRestMs)));
   }
 
   if (delayMs) timer = window.setTimeout(poll, delayMs);

@@ -14,5 +14,5 @@ export const isKickable = (state: State | Outcome): state is Exclude<State, "rea
 export const isMovable = (state: State | Outcome): state is "ready" | "delayed" | "buried" =>
   state === "ready" || state === "delayed" || state === "buried";
 
-/** How many jobs are in each state. A backend without pending jobs leaves them out. */
+/** How many jobs are in each state. A count that is not known is left out. */
 export type Depth = Partial<Record<State, number>>;

@@ -53,6 +53,7 @@ test("a backend's outage and return are shown", async ({ page, serve }) => {
   await redis.stop();
   await comeBack(page);
   await texts(page.getByRole("alert")).toEqual([expect.stringContaining("main is down")]);
+  await tiles(page).toEqual(["–", "–", "–", "–"]);
   expect(await page.getByText("No queues yet").count()).toBe(0);
 
   await open("backends");

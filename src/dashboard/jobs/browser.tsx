@@ -34,7 +34,9 @@ export function JobBrowser({ counts, query, hideFailure }: Props) {
   const pages = cursorPages(list, (changed) => to.queue(queue, changed));
   const wanted = { queue, state, filters, cursor: pages.cursor, wholeBodies: !features.includes("byId") };
   const delayMs = isFiltered(filters) ? TYPING_PAUSE_MS : 0;
-  const { data: page, error } = usePoll(loadPage(wanted), [wanted], { delayMs });
+  // Only keys have an index.
+  const costly = Object.keys(filters).some((name) => name !== "key");
+  const { data: page, error } = usePoll(loadPage(wanted), [wanted], { delayMs, costly });
   const total = hasEnded(state) || isFiltered(filters) ? undefined : (counts[state] ?? 0);
   const admin = useRights("admin");
 

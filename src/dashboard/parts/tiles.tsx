@@ -7,7 +7,7 @@ export function Tiles({ depth, states }: { depth: Depth; states: readonly State[
       {states.map((state) => (
         <div key={state} class="card">
           <dt class={`dotted ${state}`}>{capitalised(state)}</dt>
-          <dd>{whole(depth[state] ?? 0)}</dd>
+          <dd>{depth[state] === undefined ? "–" : whole(depth[state])}</dd>
         </div>
       ))}
     </dl>
