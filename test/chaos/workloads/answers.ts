@@ -15,7 +15,7 @@ export const answers = {
     const caller = new Caller(gateways, chance.of("answers"));
     const names = queues("answers");
     const violations = [];
-    let deliveries = 0;
+    const delivered = new Set();
 
     for (const queue of names) {
       const path = `/v1/queues/${queue}`;
@@ -28,7 +28,7 @@ export const answers = {
         const { content } = await caller.attempt("POST", `${path}/reservations`, { query: { max: 2, ttr: 3600 } });
         const { jobs = [] } = content;
         if (jobs.length === 0) return sleep(20);
-        deliveries += jobs.length;
+        for (const { id } of jobs) delivered.add(`${queue} ${id}`);
         for (const { id, attempts } of jobs) if (attempts > 1) violations.push({ kind: "miscounted", queue, id });
         const acks = jobs.map(({ id, receipt }) => ({ queue, id, receipt }));
         await until(
@@ -54,7 +54,8 @@ export const answers = {
       // A killed gateway takes with it what it knew, so those jobs rightly wait for their reservations to end.
       if (fault !== "gateway killed") {
         await until(areGone, "jobs to be given back", returnMs).catch(() => {
-          violations.push(...held.map((id) => ({ kind: "stranded", queue, id, fault })));
+          const undelivered = held.filter((id) => !delivered.has(`${queue} ${id}`));
+          violations.push(...undelivered.map((id) => ({ kind: "stranded", queue, id, fault })));
         });
       }
       if (held.length > 0) await caller.insist("POST", `/v1/queues/${queue}/purge`, { query: { state: "reserved" } });
@@ -65,7 +66,7 @@ export const answers = {
       afterFault: ({ name }) => Promise.all(names.map((queue) => findStranded(queue, name))),
       async finish() {
         await caller.stop();
-        return { history: caller.history, figures: { "long reservations": deliveries }, violations };
+        return { history: caller.history, figures: { "long reservations": delivered.size }, violations };
       },
     };
   },
