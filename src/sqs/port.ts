@@ -89,8 +89,9 @@ function transfer(reply: FastifyReply, bytes: number, from: MemoryBudget, to: Me
 }
 
 function send(reply: FastifyReply, { contentType }: Protocol, body: string): void {
-  // As bytes, or Fastify would add a charset to the media type.
-  reply.header("content-type", contentType).header("x-amzn-requestid", reply.request.id).send(Buffer.from(body));
+  reply.header("content-type", contentType).header("x-amzn-requestid", reply.request.id);
+  // With a serializer of its own, Fastify adds no charset to the media type.
+  reply.serializer(String).send(body);
 }
 
 function answerError(failure: FastifyError | Problem | SqsError, request: FastifyRequest, reply: FastifyReply): void {

@@ -26,7 +26,7 @@ async function send({ endpoint }, { method = "POST", path = "/", query = {}, hea
   const answer = await client.request({ method, path: [path, search.join("&")].join("?"), headers, body });
   const text = await answer.body.text();
   const code = answer.headers["x-amzn-query-error"]?.split(";")[0] ?? /<Code>(.*)<\/Code>/.exec(text)?.[1];
-  return { status: answer.statusCode, code, text };
+  return { status: answer.statusCode, type: answer.headers["content-type"], code, text };
 }
 
 function sign({ port }, request, { service = "sqs", ...options } = {}) {
@@ -75,7 +75,7 @@ describe("with tokens", () => {
     await refused(queueAt(as({ ...admin, token: producer.token }), queue.url).send("a"), "SignatureDoesNotMatch", 403);
     await refused(queueAt(as({ ...admin, name: "nobody" }), queue.url).send("a"), "InvalidClientTokenId", 403);
     expect(await queue.depth()).toEqual([0, 0, 0]);
-    expect(await send(gateway, signed)).toMatchObject({ status: 200 });
+    expect(await send(gateway, signed)).toMatchObject({ status: 200, type: "application/x-amz-json-1.0" });
   });
 
   test("a GET to a queue's URL is signed with its query", async () => {
