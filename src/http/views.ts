@@ -29,40 +29,54 @@ export function urlOf(request: FastifyRequest, queue: string, { id, receipt }: s
 
 export function showJob(queue: string, job: stored.Job): Job {
   const { body, encoding } = encodeBody(job.body);
-  const { from, after } = readExtras(job);
-  return {
+  const shown: Job = {
     id: job.id,
     queue,
     state: job.state,
     body,
     encoding,
-    bodyBytes: job.bodyBytes,
     contentType: job.contentType || undefined,
     priority: job.priority,
-    key: job.key || undefined,
-    unique: job.unique || undefined,
     attempts: job.attempts,
-    maxAttempts: job.maxAttempts || undefined,
     ttr: showDuration(job.ttrMs),
-    ttl: showDuration(job.ttlMs),
-    keep: showDuration(job.keepMs),
-    meta: job.meta ? JSON.parse(job.meta) : undefined,
     createdAt: showTime(job.createdAt),
     readyAt: showTime(job.readyAt),
     reservedUntil: showTime(job.reservedUntil),
-    worker: job.worker || undefined,
-    expiresAt: showTime(job.expiresAt),
-    finishedAt: showTime(job.finishedAt),
-    buriedAt: showTime(job.buriedAt),
-    reason: job.reason || undefined,
-    failures: job.failures?.length ? job.failures.map(({ at, reason }) => ({ at: showTime(at)!, reason })) : undefined,
-    from,
-    after,
-    waitingFor: job.state === "pending" ? job.lacks?.flatMap((signal) => after?.[signal]?.name ?? []) : undefined,
-    before: job.notify ? waitersOf(job).map(({ queue, id }) => ({ queue, id })) : undefined,
-    progress: job.progress,
-    stats: job.stats,
   };
+  // Most jobs have none of the rest, and `JSON.stringify` takes time even over a field that it leaves out.
+  addOptions(shown, job);
+  addHistory(shown, job);
+  addLinks(shown, job);
+  return shown;
+}
+
+function addOptions(shown: Job, job: stored.Job): void {
+  if (job.bodyBytes !== undefined) shown.bodyBytes = job.bodyBytes;
+  if (job.key) shown.key = job.key;
+  if (job.unique) shown.unique = job.unique;
+  if (job.maxAttempts) shown.maxAttempts = job.maxAttempts;
+  if (job.ttlMs) shown.ttl = showDuration(job.ttlMs);
+  if (job.keepMs) shown.keep = showDuration(job.keepMs);
+  if (job.meta) shown.meta = JSON.parse(job.meta);
+  if (job.expiresAt) shown.expiresAt = showTime(job.expiresAt);
+}
+
+function addHistory(shown: Job, job: stored.Job): void {
+  if (job.worker) shown.worker = job.worker;
+  if (job.progress !== undefined) shown.progress = job.progress;
+  if (job.finishedAt) shown.finishedAt = showTime(job.finishedAt);
+  if (job.buriedAt) shown.buriedAt = showTime(job.buriedAt);
+  if (job.reason) shown.reason = job.reason;
+  if (job.failures?.length) shown.failures = job.failures.map(({ at, reason }) => ({ at: showTime(at)!, reason }));
+  if (job.stats) shown.stats = job.stats;
+}
+
+function addLinks(shown: Job, job: stored.Job): void {
+  const { from, after } = readExtras(job);
+  if (from) shown.from = from;
+  if (after) shown.after = after;
+  if (job.state === "pending") shown.waitingFor = job.lacks?.flatMap((signal) => after?.[signal]?.name ?? []);
+  if (job.notify) shown.before = waitersOf(job).map(({ queue, id }) => ({ queue, id }));
 }
 
 /** Workers' errors and names, and other queues' jobs, are not for the page that put the job. */
