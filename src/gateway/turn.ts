@@ -3,6 +3,8 @@ import { shareOut } from "../batching/share-out.ts";
 
 /** Enough to spread a backend's cost for a call thinly. */
 const ENOUGH_JOBS = 64;
+/** Calls for different queues share little of their cost, so far fewer of those are worth sending ahead. */
+const ENOUGH_CALLS = 4;
 
 /** Settlements free places and puts bring jobs, so the reserves of the same turn come last, and find both. */
 const stages = ["settle", "put", "reserve"] as const;
@@ -12,14 +14,15 @@ type Stage = (typeof stages)[number];
 export class Turn {
   readonly #flushes: Record<Stage, (() => void)[]> = { settle: [], put: [], reserve: [] };
   #jobs = 0;
+  #heldCalls = 0;
+  #callsSentAhead = 0;
   #isOpen = false;
 
   /** Gives a function that adds a call, and resolves with its answer. The calls of a turn reach `send` as one list. */
   gather<Call, Answer>(stage: Stage, send: (calls: Call[]) => Promise<(Answer | Error)[]>): Gather<Call, Answer> {
     const coalescer = new Coalescer<Call, Answer>(send, (flush) => this.#hold(stage, flush));
     return (call, jobs, bytes) => {
-      // With enough to do, the backend starts on it while more gathers.
-      if (this.#jobs < ENOUGH_JOBS && this.#jobs + jobs >= ENOUGH_JOBS) queueMicrotask(this.#end);
+      if (this.#jobs < ENOUGH_JOBS && this.#jobs + jobs >= ENOUGH_JOBS) queueMicrotask(this.#sendAhead);
       this.#jobs += jobs;
       return coalescer.add(call, jobs, bytes);
     };
@@ -35,17 +38,31 @@ export class Turn {
 
   #hold(stage: Stage, flush: () => void): void {
     this.#flushes[stage].push(flush);
+    // Each part that is sent ahead is as large as all before it, so a long turn has few.
+    if (++this.#heldCalls === Math.max(ENOUGH_CALLS, this.#callsSentAhead)) queueMicrotask(this.#sendAhead);
     if (this.#isOpen) return;
     this.#isOpen = true;
     setImmediate(this.#end);
   }
 
-  /** A call may add one of a later stage, as a put does for a waiter, and that one still goes with this turn. */
+  /** With enough to do, the backend starts on it while more gathers. */
+  readonly #sendAhead = (): void => {
+    this.#callsSentAhead += this.#heldCalls;
+    this.#send();
+  };
+
   readonly #end = (): void => {
     this.#isOpen = false;
+    this.#callsSentAhead = 0;
+    this.#send();
+  };
+
+  /** A call may add one of a later stage, as a put does for a waiter, and that one still goes with it. */
+  #send(): void {
     for (const stage of stages) for (const flush of this.#flushes[stage].splice(0)) flush();
     this.#jobs = 0;
-  };
+    this.#heldCalls = 0;
+  }
 }
 
 export type Gather<Call, Answer> = (call: Call, jobs: number, bytes: number) => Promise<Answer>;
