@@ -58,9 +58,16 @@ test("its tables of errors and features are the gateway's", () => {
   expect(rowsOf(PAGE, "Errors").map(([status, code]) => [...codeIn(code), Number(status)])).toEqual(
     Object.entries(codes).map(([code, [status]]) => [code, status]),
   );
-  const listed = rowsOf(PAGE, "What each backend can do").flatMap(([names, , ...able]) =>
-    codeIn(names).map((feature) => [feature, able]),
+  const listed = rowsOf(PAGE, "What each backend can do").flatMap(([names, , onBeanstalkd]) =>
+    // The sentence above the table speaks for the other three.
+    codeIn(names).map((feature) => [
+      feature,
+      { embedded: "yes", redis: "yes", beanstalk: onBeanstalkd, kestrel: "no" },
+    ]),
   );
-  const actual = features.map((feature) => [feature, kinds.map((kind) => (kind.features.has(feature) ? "yes" : "no"))]);
+  const actual = features.map((feature) => [
+    feature,
+    Object.fromEntries(kinds.map((kind) => [kind.name, kind.features.has(feature) ? "yes" : "no"])),
+  ]);
   expect(Object.fromEntries(listed)).toEqual(Object.fromEntries(actual));
 });

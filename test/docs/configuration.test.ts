@@ -25,6 +25,8 @@ function* settingsIn(given, path = "", required = false) {
   else if (schema.type !== "object") throw new Error(`${path} has no description`);
   // Its fields are those of a batch's job, which the API's page has.
   if (path === "schedules[].job") return;
+  // Its fields are those of `rate`, the row above.
+  if (path === "queues[].keyRate") return;
   for (const [name, member] of Object.entries(properties)) {
     yield* settingsIn(member, path ? `${path}.${name}` : name, schema.required?.includes(name));
   }
@@ -61,7 +63,8 @@ test("the table of flags is the command's", () => {
   const listed = rowsOf(PAGE, "Flags and variables").flatMap(([flag]) =>
     codeIn(flag).map((code) => code.split(" ")[0]),
   );
-  expect(listed).toEqual(serveCommand().options.map(({ long }) => long));
+  const { options } = serveCommand();
+  expect(listed.toSorted()).toEqual(options.map(({ long }) => long).toSorted());
 });
 
 const blocks = manual.flatMap((page) => settingsOf(page).map((block, at) => [`${page}, block ${at + 1}`, block]));

@@ -6,6 +6,7 @@ import { gatherSettings } from "../../src/config/sources.ts";
 import { fileOf } from "../config/load.ts";
 import { main, owned, run } from "../serve/serve.ts";
 import { startGateway } from "../support/gateway.ts";
+import { freePort } from "../support/servers.ts";
 import { blocksOf, manual, settingsOf, variablesOf } from "./pages.ts";
 
 // A page's `sh` blocks that call curl run in order, in one shell, against a new gateway. An answer must have the status
@@ -21,7 +22,8 @@ set -euo pipefail
 jobgate() { node "$MAIN" "$@"; }
 curl() {
   local head=$(mktemp -p .) code=0
-  command curl -q --connect-to "::127.0.0.1:$PORT" --noproxy '*' --max-time 30 -sS -D "$head" "$@" || code=$?
+  command curl -q --connect-to ":9324:127.0.0.1:$SQS_PORT" --connect-to "::127.0.0.1:$PORT" \\
+    --noproxy '*' --max-time 30 -sS -D "$head" "$@" || code=$?
   echo "$EXAMPLE $(awk '/^HTTP/ { status = $2 } END { print status }' "$head")" >> statuses
   return $code
 }`;
@@ -36,12 +38,13 @@ async function runPage(page, lines) {
   const file = settingsOf(page).find((block, at) => at === 0 && !parse(block).backends) ?? "";
   const variables = variablesOf(file);
   if (lines.join().includes("$JOBGATE_TOKEN")) variables.JOBGATE_TOKEN = "the-admin-token-of-this-test";
-  const settings = gatherSettings({ config: await fileOf(file), host: "127.0.0.1", port: "0" }, variables);
+  const sqsPort = String(await freePort());
+  const settings = gatherSettings({ config: await fileOf(file), host: "127.0.0.1", port: "0", sqsPort }, variables);
   const { port, url } = await owned(startGateway(settings));
 
   const script = [prelude, ...lines.map((line, at) => line.replace(CURL, `EXAMPLE=${at} curl `))].join("\n");
   const shell = await run(["bash", "-c", script], {
-    variables: { ...variables, MAIN: main, PORT: String(port), JOBGATE_URL: url },
+    variables: { ...variables, MAIN: main, PORT: String(port), SQS_PORT: sqsPort, JOBGATE_URL: url },
   });
   const exitCode = await shell.exited;
   const statuses = readFileSync(join(shell.cwd, "statuses"), { encoding: "utf8", flag: "a+" });

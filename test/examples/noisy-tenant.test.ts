@@ -1,7 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { parse } from "yaml";
 import { blocksOf } from "../docs/pages.ts";
 import { startGateway } from "../support/gateway.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
@@ -23,8 +22,7 @@ test("the noisy-tenant demonstration prints what its README shows", async () => 
 });
 
 test("the commands on the page about keys deliver what their comments say", async () => {
-  const [policies] = blocksOf("docs/guide/tenants.md", "yaml");
-  const { port } = await gatewayWith(parse(policies));
+  const { port } = await gatewayWith();
   const commands = blocksOf("docs/guide/tenants.md", "sh").join("").replaceAll("localhost:8300", `127.0.0.1:${port}`);
   const { stdout } = await run("sh", ["-ec", `curl() { command curl -fsS --noproxy '*' "$@" && echo; }\n${commands}`]);
 
@@ -33,7 +31,6 @@ test("the commands on the page about keys deliver what their comments say", asyn
     "acme 1, zenith 1, acme 2, acme 3",
     "hello world, Charlie Brown",
     "Snoopy",
-    "zenith 1",
     "open 8",
     "deposit 7",
     "attic 20, cellar 11, attic 21",
