@@ -52,7 +52,7 @@ export function addDepths(registry: ScrapeRegistry, byLabel: Map<Label, Depth[]>
   const age = gauge("oldest_ready_age_seconds", "How long the oldest ready job has waited.");
   const paused = gauge("paused", "1 while the queue is paused.");
   const throttled = gauge("throttled", "1 while a limit holds ready jobs back.");
-  const outbox = gauge("outbox_entries", "Follow-ups, moves and ticks that are recorded and not yet delivered.");
+  const outbox = gauge("outbox_entries", "Flows, follow-ups and moves that are recorded and not yet delivered.");
   const stranded = gauge("stranded_jobs", "Jobs left on a backend that the rules no longer send the queue to.");
   for (const [{ name: queue }, depths] of byLabel) {
     const sum = (of: (depth: Depth) => number | undefined): number =>

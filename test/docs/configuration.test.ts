@@ -4,6 +4,7 @@ import { parse } from "yaml";
 import { serveCommand } from "../../src/cli/serve.ts";
 import { SettingsSchema } from "../../src/config/schema.ts";
 import { policyOf } from "../../src/gateway/policies/policy.ts";
+import { TEN_YEARS } from "../../src/input/fields.ts";
 import { checker } from "../../src/input/validation.ts";
 import { load } from "../config/load.ts";
 import { codeIn, manual, rowsOf, settingsOf, textOf, variablesOf } from "./pages.ts";
@@ -12,6 +13,8 @@ const PAGE = "docs/configuration.md";
 
 function rangeOf({ type, enum: words, minimum, exclusiveMinimum, maximum, items }) {
   if (words) return words.map((word) => `\`${word}\``).join(", ");
+  if (minimum === 1 && maximum === 2 ** 32 - 1) return "count";
+  if (maximum === TEN_YEARS && !minimum) return minimum === 0 ? "duration" : "duration over 0";
   if (maximum) return `${type}, ${minimum ?? `over ${exclusiveMinimum}`} to ${maximum}`;
   if (items) return "list";
   return [type].flat().join(" or ").replace("string", "text").replace("object", "map");
