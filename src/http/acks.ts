@@ -1,6 +1,5 @@
 import type { FastifyRequest } from "fastify";
 import Type from "typebox";
-import type { Settle } from "../backends/backend.ts";
 import { followUpOf } from "../gateway/flows/put-flow.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Queue } from "../gateway/queue.ts";
@@ -8,12 +7,13 @@ import { type Settlement, toSettle } from "../gateway/settlement.ts";
 import { decode } from "../input/encoding.ts";
 import { closed, oneOf } from "../input/fields.ts";
 import { jsonChecker } from "../input/validation.ts";
+import type { Entry } from "../peers/settle.ts";
 import { naming } from "./batches.ts";
 import { FlowList } from "./flows.ts";
 import type { Peers } from "./peers.ts";
 import { invalid, resultOf } from "./problems.ts";
 import { acks } from "./schemas/bodies.ts";
-import type { Ack, FlowJob, ItemResult, ProblemDetails } from "./types.ts";
+import type { Ack, FlowJob, ItemResult } from "./types.ts";
 
 // A list of settlements, as `/v1/acks` and a reserve take it.
 
@@ -34,12 +34,11 @@ export interface AckEntry {
   result: ItemResult;
 }
 
-/** The entries for one queue that one gateway holds. */
+/** The entries for one queue. */
 interface Group {
   queue: Queue;
-  holder: string | undefined;
   entries: AckEntry[];
-  items: Settle[];
+  items: Entry[];
 }
 
 /** Refuses the whole list if an item is malformed. `list` is what an error calls it. */
@@ -90,12 +89,10 @@ export class Acknowledger {
         request.grant.check("work", entry.ack.queue);
         const queue = this.gateway.queue(entry.ack.queue);
         const item = toSettle(queue, this.#withFollowUp(request, entry));
-        const holder = this.peers.holderOf(request, queue, item.receipt);
-        const name = holder ? `${queue.name} ${holder}` : queue.name;
-        if (!groups.has(name)) groups.set(name, { queue, holder, entries: [], items: [] });
-        const group = groups.get(name)!;
+        const group = groups.get(queue.name) ?? { queue, entries: [], items: [] };
+        groups.set(queue.name, group);
         group.entries.push(entry);
-        group.items.push(item);
+        group.items.push({ item, ack: entry.ack });
       } catch (error) {
         entry.result = resultOf(error);
       }
@@ -111,12 +108,7 @@ export class Acknowledger {
     return { ...settlement, followUp: followUpOf(this.gateway, jobs) };
   }
 
-  async #settleGroup(request: FastifyRequest, { queue, holder, entries, items }: Group): Promise<ItemResult[]> {
-    const answer =
-      holder &&
-      (await this.peers.passOn(holder, request, JSON.stringify({ jobs: entries.map(({ ack }) => ack) }), "/v1/acks"));
-    if (!answer) return (await queue.settle(items)).map((refusal) => (refusal ? resultOf(refusal) : DONE));
-    const { results, status, code, detail }: ProblemDetails & { results?: ItemResult[] } = JSON.parse(`${answer.body}`);
-    return results ?? entries.map(() => ({ status, code, detail }));
+  async #settleGroup(request: FastifyRequest, { queue, items }: Group): Promise<ItemResult[]> {
+    return (await this.peers.settle(request, queue, items)).map((refusal) => (refusal ? resultOf(refusal) : DONE));
   }
 }

@@ -14,9 +14,10 @@ interface PeerResult {
   status: number;
   code: Code;
   detail: string;
+  retryAfter?: number;
 }
 
-/** Settles each job here, or at the peer that holds it. Each succeeds or fails alone, and in order at each holder. */
+/** Settles each job here, or at the peer that holds it. It rejects only if all were for this gateway. */
 export async function settleAtHolders(
   peers: Peers,
   queue: Queue,
@@ -24,6 +25,7 @@ export async function settleAtHolders(
   authorization: string | undefined,
 ): Promise<Result<undefined>[]> {
   const holders = entries.map(({ item }) => peers.holderOf(queue, item.receipt));
+  if (holders.every((holder) => holder === undefined)) return queue.settle(entries.map(({ item }) => item));
   const settleAt = async (holder: string | undefined): Promise<[string | undefined, Result<undefined>[]]> => {
     const own = entries.filter((_, index) => holders[index] === holder);
     try {
@@ -50,7 +52,9 @@ async function passOn(
   const answer = await peers.passOn(holder, request);
   if (!answer) return undefined;
   const whole: PeerResult & { results?: PeerResult[] } = JSON.parse(answer.body.toString());
-  return (whole.results ?? entries.map(() => whole)).map(({ status, code, detail }) =>
-    status < 300 ? undefined : new Problem(code in codes ? code : "outcome_unknown", detail),
+  return (whole.results ?? entries.map(() => whole)).map(({ status, code, detail, retryAfter = 1 }) =>
+    status < 300
+      ? undefined
+      : new Problem(code in codes ? code : "outcome_unknown", detail, { retryAfterMs: retryAfter * 1000 }),
   );
 }
