@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { atOption, number } from "./flags.ts";
 import { print } from "./print.ts";
 import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { tellingWorker } from "./work/settled-file.ts";
 
 type Verb = "ack" | "release" | "snooze" | "bury" | "touch";
 
@@ -12,7 +13,8 @@ function settleCommand(name: Verb, description: string, example: string): Comman
     .requiredOption("--receipt <receipt>", "from the reserve that delivered the job")
     .action(async (queue: string, id: string, { receipt, ...flags }: RemoteOptions & { receipt: string }) => {
       const { client, json, options } = remote(flags);
-      await client[name]({ queue, id, receipt }, options);
+      const settle = () => client[name]({ queue, id, receipt }, options);
+      await (name === "touch" ? settle() : tellingWorker(receipt, settle));
       print(json, {}, () => "Done.");
     });
 }

@@ -25,8 +25,14 @@ export async function sendIndependently<Item, Answer>(
       const others = await sendIndependently(items.toSpliced(error.item, 1), send);
       return others.toSpliced(error.item, 0, error);
     }
+    const half = Math.floor(items.length / 2);
+    // A proxy's limit on a request can be below the size of a batch, and above that of each item.
+    if (error.status === 413 && half > 0) {
+      const first = await sendIndependently(items.slice(0, half), send);
+      return [...first, ...(await sendIndependently(items.slice(half), send))];
+    }
     // A batch beyond the token's rate limit could never pass, so its first half is tried alone.
-    const keptCount = error.code === "rate_limited" ? Math.floor(items.length / 2) : 0;
+    const keptCount = error.code === "rate_limited" ? half : 0;
     const kept = await sendIndependently(items.slice(0, keptCount), send);
     return [...kept, ...items.slice(keptCount).map(() => error)];
   }

@@ -250,6 +250,31 @@ test("a program can snooze its own job, which shows the worker's host and proces
   expect(await client.job(queue, id)).toMatchObject({ state: "delayed", attempts: 0 });
 });
 
+test("a program that has settled its job runs on to its end, and leaves no file", async () => {
+  const [queue, TMPDIR] = [freshQueue(), join(dir, "settled")];
+  await mkdir(TMPDIR);
+  await client.put(queue, "x");
+  const bury = `"${process.execPath}" "${main}" bury "$JOB_QUEUE" "$JOB_ID" --receipt "$JOB_RECEIPT"`;
+  // The sleep spans a renewal, which is refused.
+  const script = `${bury} && sleep 1.5 && echo finished`;
+  const worker = commandLine(gateway.url, { TMPDIR }).start(["work", queue, "--ttr", 3, "--", "sh", "-c", script]);
+  await expect.poll(() => worker.stdout).toContain("finished");
+  worker.child.kill("SIGTERM");
+  expect(await worker.ended).toMatchObject({ status: 0, stderr: "" });
+  expect(await readdir(TMPDIR)).toEqual([]);
+});
+
+test("a job that turns out to be lost once its program has exited is reported", async () => {
+  const queue = freshQueue();
+  const { id } = await client.put(queue, "x");
+  const worker = work(queue, gated, "--ttr", 600, "--json");
+  await expect.poll(() => worker.stderr).toContain("started");
+  await client.cancel(queue, id, { force: true });
+  await openGate(queue);
+  await expect.poll(() => worker.stderr).toContain(`jobgate: Job ${id} of ${queue}: `);
+  expect(JSON.parse(worker.stdout)).toEqual({ queue, id, attempts: 1 });
+});
+
 test("a command that doesn't exist stops the worker before it takes a job", async () => {
   const queue = freshQueue();
   const { id } = await client.put(queue, "x");

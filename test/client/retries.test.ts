@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Client } from "../../src/client/node.ts";
 import { startGateway } from "../support/gateway.ts";
+import { startNginx } from "../support/nginx.ts";
 import { startBeanstalkd } from "../support/servers.ts";
 import { closing, freshQueue, numbers, refuse, startRelay } from "./setup.ts";
 
@@ -30,6 +31,18 @@ test("concurrent puts share a request, in order, and so do their acknowledgement
   await Promise.all(jobs.map((job) => client.ack(job)));
   expect(relay.requests).toHaveLength(2);
   expect(await direct.counts(queue)).toMatchObject({ ready: 0, reserved: 0 });
+});
+
+test("calls that are too large for a proxy only together all succeed", async () => {
+  const withLowLimit = (settings) => settings.replace(/client_max_body_size \w+/, "client_max_body_size 8k");
+  const nginx = closing(await startNginx(gateway.port, "", withLowLimit));
+  const [client, queue] = [new Client({ url: nginx.url }), freshQueue()];
+  const bodies = [..."abcde"].map((letter) => letter.repeat(3000));
+  await Promise.all(bodies.map((body) => client.put(queue, body)));
+  const jobs = await direct.reserve(queue, { max: 10 });
+  expect(jobs.map(({ body }) => body)).toEqual(bodies);
+  await Promise.all(jobs.map((job) => client.ack(job, { result: job.body })));
+  await expect(client.put(queue, "x".repeat(9000))).rejects.toMatchObject({ status: 413 });
 });
 
 test("one bad put or acknowledgement fails only its own call", async () => {

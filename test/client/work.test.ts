@@ -103,7 +103,6 @@ test("a thrown error is the reason of the release, and a returned value the resu
 
 test.each([
   ["throws Bury", () => Promise.reject(new Bury("no such user")), "no such user"],
-  ["returns too large a result", () => "x".repeat(2 ** 20 + 1), "Its result was refused"],
   ["throws a huge, broken message", () => Promise.reject(`a${"😀".repeat(9000)}`), "a😀"],
 ])("a job whose handler %s is buried with the reason", async (name, handler, reason) => {
   const queue = freshQueue();
@@ -111,6 +110,21 @@ test.each([
   const { id } = await client.put(queue, "x", { keep: 60, maxAttempts: name.includes("huge") ? 1 : 100 });
   await expect(client.result(queue, id)).rejects.toMatchObject({ reason: expect.stringContaining(reason) });
   expect(await client.job(queue, id)).toMatchObject({ attempts: 1 });
+});
+
+test.each([
+  ["is too large", "x".repeat(2 ** 20 + 1), { error: "The result was too large to keep.", bytes: 2 ** 20 + 1 }],
+  ["JSON can't hold", new Map(), { error: expect.stringMatching(/^The result could not be kept: .* not Map/) }],
+])("a result that %s still completes its job, with its follow-ups, and is reported", async (_, result, note) => {
+  const [queue, next] = [freshQueue(), freshQueue()];
+  const { errors } = startWorker(queue, (_, { put }) => {
+    put(next, "follow-up");
+    return result;
+  });
+  const { id } = await client.put(queue, "x", { keep: 60 });
+  expect((await client.result(queue, id)).json()).toEqual(note);
+  await expect.poll(() => client.counts(next)).toMatchObject({ ready: 1 });
+  expect(errors).toHaveLength(1);
 });
 
 const circle = { code: 7n };

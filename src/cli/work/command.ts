@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { isJobLost } from "../../client/error.ts";
+import { isJobLost, JobgateError } from "../../client/error.ts";
 import type { Handler, WorkOptions } from "../../client/worker/handler.ts";
 import type { ReservedJob } from "../../http/types.ts";
 import { Failure } from "../failure.ts";
@@ -8,6 +8,7 @@ import { warning } from "../print.ts";
 import { connectPatiently, type RemoteOptions, remoteCommand } from "../remote.ts";
 import { unblocked } from "./output.ts";
 import { Exit, Program } from "./program.ts";
+import { SettledFile } from "./settled-file.ts";
 
 const PATIENCE_SECONDS = 10;
 const stopSignals = ["SIGTERM", "SIGINT", "SIGHUP"];
@@ -57,16 +58,28 @@ async function work(words: string[], flags: RemoteOptions & WorkOptions): Promis
   const client = await connectPatiently(flags, PATIENCE_SECONDS);
 
   const warn = (text: string) => stderr.write(`${warning(text)}\n`);
-  const record = ({ queue, id, attempts }: ReservedJob, error?: Error) =>
-    stdout.write(`${JSON.stringify({ queue, id, attempts, error: error?.message })}\n`);
   const stop = () => void worker.stop().catch(() => {});
-  const exited = new WeakSet<ReservedJob>();
+  const settledFiles = new WeakMap<ReservedJob, SettledFile>();
+  const recorded = new WeakSet<ReservedJob>();
   let failure: Failure | undefined;
 
+  /** With --json, a run has one record. What goes wrong after that, as in settling its job, is a warning. */
+  function report(job: ReservedJob, error?: Error): void {
+    const { queue, id, attempts } = job;
+    if (json && !recorded.has(job)) {
+      recorded.add(job);
+      stdout.write(`${JSON.stringify({ queue, id, attempts, error: error?.message })}\n`);
+    } else if (error) {
+      warn(`Job ${id} of ${queue}: ${error instanceof Exit ? error.how : error.message}`);
+    }
+  }
+
   const handler: Handler = async (job, { signal }) => {
+    const settled = new SettledFile();
+    settledFiles.set(job, settled);
     try {
-      const result = await program.run(job, signal);
-      if (json) record(job);
+      const result = await program.run(job, settled, signal);
+      report(job);
       return result;
     } catch (error) {
       if (error instanceof Failure) {
@@ -74,18 +87,16 @@ async function work(words: string[], flags: RemoteOptions & WorkOptions): Promis
         stop();
       }
       throw error;
-    } finally {
-      exited.add(job);
     }
   };
 
   function onError(error: Error, job?: ReservedJob): void {
     if (error instanceof Failure) return;
-    // Its program has settled it, as with `jobgate snooze`.
-    if (job && exited.has(job) && isJobLost(error)) return;
-    if (!job) warn(`${error.message} Still trying.`);
-    else if (json) record(job, error);
-    else warn(`Job ${job.id} of ${job.queue}: ${error instanceof Exit ? error.how : error.message}`);
+    if (!job) return void warn(`${error.message} Still trying.`);
+    const isSettledByProgram = isJobLost(error) && settledFiles.get(job)?.wasCreated;
+    // The job's result says so.
+    const isResultTooLarge = error instanceof JobgateError && error.status === 413;
+    if (!isSettledByProgram && !isResultTooLarge) report(job, error);
   }
 
   let signalCount = 0;
@@ -95,7 +106,7 @@ async function work(words: string[], flags: RemoteOptions & WorkOptions): Promis
     else if (process.stderr.isTTY) warn("Letting running jobs finish. Press Ctrl-C again to end them.");
   }
 
-  const worker = client.work(queues, handler, { ...options, ifResultTooLarge: "acknowledge", onError });
+  const worker = client.work(queues, handler, { ...options, onError });
   for (const name of stopSignals) process.on(name, onSignal);
   try {
     await worker;

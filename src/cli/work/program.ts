@@ -13,6 +13,7 @@ import { openBodyFile } from "./body-file.ts";
 import { untilEnded } from "./exit.ts";
 import { caughtUp, Output } from "./output.ts";
 import { Pipes } from "./pipes.ts";
+import type { SettledFile } from "./settled-file.ts";
 import { inheritedVariables, variablesOf } from "./variables.ts";
 
 export interface ProgramOptions {
@@ -58,21 +59,23 @@ export class Program {
   }
 
   /** Resolves with the job's result, if it keeps one. Rejects with a `Failure` if the program can never run. */
-  async run(job: ReservedJob, jobSignal: AbortSignal): Promise<Body | undefined> {
+  async run(job: ReservedJob, settled: SettledFile, jobSignal: AbortSignal): Promise<Body | undefined> {
     const { stdout, stderr, timeout } = this.options;
     const stopping = new AbortController();
-    const forgets = [jobSignal, this.#ending.signal].map((signal) =>
-      onAbort(signal, () => stopping.abort(signal.reason)),
-    );
+    const forgets = [
+      onAbort(this.#ending.signal, () => stopping.abort(this.#ending.signal.reason)),
+      onAbort(jobSignal, () => settled.wasCreated || stopping.abort(jobSignal.reason)),
+    ];
     let timer: NodeJS.Timeout | undefined;
     try {
       // Or the last output of one short program after another would pile up for a reader that has stalled.
       await abortable(Promise.all([caughtUp(stdout), caughtUp(stderr)]), stopping.signal);
       if (timeout)
         timer = setTimeout(() => stopping.abort(new Error(`Timed out after ${timeout} s.`)), timerMs(timeout));
-      return await this.#runUntil(job, stopping.signal);
+      return await this.#runUntil(job, settled, stopping.signal);
     } finally {
       clearTimeout(timer);
+      settled.remove();
       for (const forget of forgets) forget();
     }
   }
@@ -87,8 +90,8 @@ export class Program {
     for (const output of this.#openOutputs) output.close();
   }
 
-  async #runUntil(job: ReservedJob, signal: AbortSignal): Promise<Body | undefined> {
-    const { child, sources } = this.#spawn(job);
+  async #runUntil(job: ReservedJob, settled: SettledFile, signal: AbortSignal): Promise<Body | undefined> {
+    const { child, sources } = this.#spawn(job, settled);
     const result: Buffer[] = [];
     let resultBytes = 0;
     let errorTail = Buffer.alloc(0);
@@ -117,14 +120,14 @@ export class Program {
     return resultBytes > MAX_RESULT_BYTES ? tooLargeResult(resultBytes) : Buffer.concat(result);
   }
 
-  #spawn(job: ReservedJob): { child: ChildProcess; sources: Socket[] } {
+  #spawn(job: ReservedJob, settled: SettledFile): { child: ChildProcess; sources: Socket[] } {
     const { file, args } = this.options;
     const input = openBodyFile(bytesOf(job));
     const pipes = this.#pipes ? [this.#pipes.take(), this.#pipes.take()] : [];
     const sources = pipes.map(({ reading }) => new Socket({ fd: reading, writable: false }));
     try {
       const child = spawn(file, args, {
-        env: { ...this.#env, ...variablesOf(job) },
+        env: { ...this.#env, ...variablesOf(job, settled.path) },
         stdio: [input, pipes[0]?.writing ?? "pipe", pipes[1]?.writing ?? "pipe"],
         // In a process group of its own, so that Ctrl-C drains instead of killing it, and a cancel reaches its children.
         detached: posix,

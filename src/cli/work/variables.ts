@@ -5,7 +5,7 @@ export function inheritedVariables(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("JOB_META_")));
 }
 
-export function variablesOf(job: ReservedJob): NodeJS.ProcessEnv {
+export function variablesOf(job: ReservedJob, settledFile: string): NodeJS.ProcessEnv {
   const meta = Object.entries(job.meta ?? {}).map(([name, value]) => [
     `JOB_META_${name.toUpperCase().replace(/\W/g, "_")}`,
     value,
@@ -20,6 +20,7 @@ export function variablesOf(job: ReservedJob): NodeJS.ProcessEnv {
     JOB_KEY: job.key?.replaceAll("\0", "\uFFFD"),
     JOB_CONTENT_TYPE: job.contentType,
     JOB_CREATED_AT: job.createdAt,
+    JOB_SETTLED_FILE: settledFile,
     ...Object.fromEntries(meta),
   };
 }

@@ -2,7 +2,7 @@ import type { Ack, FlowJob } from "../../http/types.ts";
 import type { Body, Encoded } from "../bodies.ts";
 import type { JobgateError } from "../error.ts";
 import { type Held, resultFields } from "../settlements.ts";
-import { Bury, Snooze, type WorkOptions } from "./handler.ts";
+import { Bury, Snooze } from "./handler.ts";
 import { reasonOf } from "./reasons.ts";
 
 // How a job is settled, for each way in which its handler can end.
@@ -18,13 +18,17 @@ export function ackForFailure({ queue, id, receipt }: Held, error: Error): Ack {
 }
 
 /** Another attempt would repeat the work, only to be refused again. */
-export const ackForRefused = (job: Held, what: string, refusal: Error) =>
+const ackForRefused = (job: Held, what: string, refusal: Error) =>
   ackForFailure(job, new Bury(`Its ${what} was refused: ${refusal.message}`));
+
+// The work is done, so a result that can't be kept gives way to one that says why.
+
+export const unsendableResult = (error: Error) => ({ error: `The result could not be kept: ${reasonOf(error)}` });
 
 export const tooLargeResult = (bytes: number) => ({ error: "The result was too large to keep.", bytes });
 
 /** The next best settlement, when the gateway will never take `ack`. Without it the job would sit out its `ttr`. */
-export function fallbackFor(ack: Ack, refusal: JobgateError, { ifResultTooLarge }: WorkOptions): Ack | undefined {
+export function fallbackFor(ack: Ack, refusal: JobgateError): Ack | undefined {
   const held = { queue: ack.queue, id: ack.id, receipt: ack.receipt };
   switch (ack.action) {
     case "snooze":
@@ -38,7 +42,7 @@ export function fallbackFor(ack: Ack, refusal: JobgateError, { ifResultTooLarge 
   }
   const { result, encoding, put } = ack;
   if (result === undefined) return put && ackForRefused(held, "follow-up", refusal);
-  if (refusal.status === 413 && ifResultTooLarge === "acknowledge") {
+  if (refusal.status === 413) {
     const note = resultFields(tooLargeResult(byteLength(result, encoding)));
     const isShorter = note.result.length < result.length;
     return { ...held, put, ...(isShorter && note) };

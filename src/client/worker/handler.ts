@@ -31,8 +31,6 @@ export interface WorkOptions extends Abortable {
   round?: boolean;
   /** What its jobs show as their `worker`. Default, under Node: the host and the process id. */
   worker?: string;
-  /** `acknowledge` completes the job with a result that says it was too large. Default: `bury`. */
-  ifResultTooLarge?: "bury" | "acknowledge";
   /** Hears of every failure that the worker outlives. Default: `console.error`. */
   onError?(error: Error, job?: ReservedJob): void;
 }

@@ -3,7 +3,7 @@ import { type Body, withJson } from "../bodies.ts";
 import { hasCode, isInDoubt, isJobLost, JobgateError, mayRecover } from "../error.ts";
 import type { Settlements } from "../settlements.ts";
 import { sleep, timerMs } from "../signals.ts";
-import { ackForFailure, ackForRefused, ackForSuccess, fallbackFor } from "./endings.ts";
+import { ackForFailure, ackForSuccess, fallbackFor, unsendableResult } from "./endings.ts";
 import { type Handler, Snooze, type WorkOptions } from "./handler.ts";
 import { toError } from "./reasons.ts";
 import { RunningJob } from "./running-job.ts";
@@ -98,7 +98,7 @@ export class HeldJobs {
       return ackForSuccess(job, job.keep ? (result as Body | undefined) : undefined, followUps);
     } catch (error) {
       this.owner.report(error, job);
-      return ackForRefused(job, "result", toError(error));
+      return ackForSuccess(job, unsendableResult(toError(error)), followUps);
     }
   }
 
@@ -116,9 +116,9 @@ export class HeldJobs {
           continue;
         }
         const isRefusal = error instanceof JobgateError && !mayRecover(error) && !isJobLost(error);
-        const fallback = isRefusal ? fallbackFor(ack, error, this.options) : undefined;
-        // Neither a backend's lack of snoozes or burials is news, nor a result that the options let be too large.
-        const isExpected = fallback && (ack.action ? hasCode(error, "unsupported") : fallback.action === undefined);
+        const fallback = isRefusal ? fallbackFor(ack, error) : undefined;
+        // A backend's lack of snoozes or burials is no news.
+        const isExpected = fallback && ack.action && hasCode(error, "unsupported");
         if (!running.isLost && !isExpected) this.owner.report(error, running.job);
         if (!fallback) return;
         ack = fallback;

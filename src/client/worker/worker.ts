@@ -40,13 +40,13 @@ export class WorkLoop {
     handler: Handler,
     options: WorkOptions,
   ) {
-    const { concurrency = 1, ttr = 30, timeout, ifResultTooLarge, signal, onError, ...query } = options;
+    const { concurrency = 1, ttr = 30, timeout, signal, onError, ...query } = options;
     if (!(concurrency >= 1)) throw invalid("concurrency must be 1 or more.");
     if (timeout !== undefined && !(timeout > 0)) throw invalid("timeout must be a number of seconds above 0.");
     this.#concurrency = concurrency;
     this.#onError = onError ?? ((error) => console.error(error));
     this.#reserver = new Reserver(requester, settlements, { ...query, ttr, queue: queues });
-    this.#jobs = new HeldJobs(handler, { ttr, timeout, ifResultTooLarge }, settlements, {
+    this.#jobs = new HeldJobs(handler, { ttr, timeout }, settlements, {
       settle: (ack) => {
         this.#changed();
         return this.#reserver.settle(ack);
