@@ -52,6 +52,7 @@ async function policy(queue: string, assignments: string[], flags: PolicyFlags):
 
 async function edit(client: BaseClient, queue: string, changes: Settings): Promise<QueuePolicy> {
   const before = await client.policy(queue);
+  refuseToDropSecrets(before.stored, changes);
   const after = await client.editPolicy(queue, changes);
   const kept = new Set(partsOf(after.effective).map(([name]) => name));
   const dropped = partsOf(before.effective)
@@ -59,6 +60,16 @@ async function edit(client: BaseClient, queue: string, changes: Settings): Promi
     .filter((name) => isMap(changes[settingOf(name)]) && name.includes(".") && !kept.has(name));
   if (dropped.length > 0) warn(`A setting is replaced whole, so this removed ${dropped.join(", ")}.`);
   return after;
+}
+
+/** Nobody can read them back, and an endpoint that gets no credentials spends its jobs' attempts. */
+function refuseToDropSecrets({ push: stored }: PolicySettings, { push }: Settings): void {
+  if (!stored || !isMap(push)) return;
+  const dropped = (["secret", "headers"] as const).filter((part) => stored[part] && !(part in push));
+  if (dropped.length === 0) return;
+  throw new Failure(
+    `push is replaced whole, so this would remove its ${dropped.join(" and ")}. Give all its parts, or first --unset push.`,
+  );
 }
 
 async function readPolicy(file: string): Promise<PolicySettings> {

@@ -69,6 +69,15 @@ test("a job is taken from its worker, and shows its failures and its end", async
   expect(await jobgate.output(`peek ${queue} --state completed`)).toMatch(/FINISHED.*\n.*completed/);
 });
 
+test("a change of a push endpoint can't drop its secret by an oversight", async () => {
+  const queue = freshQueue();
+  const url = `${gateway.url}/hook`;
+  await client.setPolicy(queue, { push: { url, secret: `whsec_${"a".repeat(32)}` } });
+  const { status, stderr } = await jobgate(`policy ${queue} push.url=${url} push.timeout=10`);
+  expect([status, stderr]).toEqual([2, expect.stringContaining("would remove its secret")]);
+  expect((await client.policy(queue)).stored.push).toEqual({ url, secret: "[hidden]" });
+});
+
 test("a policy shows each value's source and what holds the queue back", async () => {
   const queue = freshQueue("ruled");
   await client.putBatch(queue, [{ body: "a" }, { body: "b" }]);
