@@ -12,7 +12,7 @@ export type Address = { query: Query } & (
 
 export type Section = "jobs" | "policy" | "schedules";
 
-/** An empty parameter says nothing, unless it asks for an empty value of meta. */
+/** An empty parameter says nothing, unless it is a filter of meta whose value is still to be typed. */
 const isSet = ([name, value]: [string, string | undefined]) => (name.startsWith("meta.") ? value !== undefined : value);
 
 function href(parts: string[], query: Query = {}): string {

@@ -46,6 +46,16 @@ wideAndNarrow(() => {
   });
 });
 
+test("a setting that is only half filled in is not saved as turned off", async ({ page, serve }) => {
+  const { api, open } = await serve();
+  await open("queues/q/policy");
+  await button(row(page, "Rate"), "Edit").click();
+  await fill(page, { "In seconds": "60" });
+  await button(page, "Save").click();
+  await shows(page.getByRole("alert"), "Nothing was saved");
+  expect((await api.get("/v1/queues/q/policy")).json.stored).toEqual({});
+});
+
 test("a queue says which limit holds it back", async ({ page, serve }) => {
   const { api, open } = await serve({ queues: [{ match: "q", concurrency: 1 }] });
   await api.queue("q").putBatch(["a", "b"]);

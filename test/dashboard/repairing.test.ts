@@ -86,6 +86,14 @@ test("a search goes on through the API's empty pages", async ({ page, serve }) =
   await rows(page).toEqual([id]);
 });
 
+test("a filter of meta that has no value yet asks for one, and offers no bulk action", async ({ page, serve }) => {
+  const { api, open } = await serve();
+  await api.queue("q").put("x");
+  await open("queues/q?meta.shop=");
+  await page.getByText("Give the meta a value").waitFor();
+  expect([await page.getByRole("alert").count(), await button(page, "Purge").count()]).toEqual([0, 0]);
+});
+
 test("an edit changes only what was changed, and a bad one nothing", async ({ page, serve }) => {
   const { api, open } = await serve();
   const queue = api.queue("q");

@@ -54,6 +54,18 @@ test("pausing or editing a schedule keeps what the page doesn't show, and a new 
   expect(await read(api, "q", "ping")).toEqual(edited);
 });
 
+test("an edit keeps what another has changed while its dialog was open", async ({ page, serve }) => {
+  const { api, open } = await serve();
+  await save(api, "q", "ping", { cron: "@daily", job: { body: "old" } });
+  await open("queues/q/schedules");
+  await button(page, "Edit").click();
+  const theirs = { cron: "@weekly", timeZone: "Asia/Tokyo", catchUp: "none", overlap: "skip" };
+  await save(api, "q", "ping", { ...theirs, job: { body: "old" } });
+  await fill(page, { Body: "new" });
+  await button(page, "Save").click();
+  await expect.poll(() => read(api, "q", "ping")).toMatchObject({ ...theirs, job: { body: "new" } });
+});
+
 test("schedules are paged and found by queue, and the file's can only be run", async ({ page, serve }) => {
   const { api, open } = await serve({ schedules: [{ queue: "z", name: "beat", every: 1, job: { body: "beat" } }] });
   const names = Array.from({ length: 60 }, (_, n) => `s${n + 10}`);

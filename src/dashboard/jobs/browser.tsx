@@ -8,7 +8,7 @@ import { usePoll } from "../poll.ts";
 import { type Feature, useFeatures, useRights } from "../session.ts";
 import { hasEnded, type Outcome, outcomes, type State, states } from "../states.ts";
 import { JobDetails } from "./details.tsx";
-import { type Filters, filtersIn, isFiltered } from "./filters.ts";
+import { type Filters, filtersIn, isFiltered, lacksValue } from "./filters.ts";
 import { loadPage, PAGE_SIZE } from "./page.ts";
 import { FindById, Search } from "./search.tsx";
 import { JobTable } from "./table.tsx";
@@ -78,7 +78,7 @@ export function JobBrowser({ counts, query, hideFailure }: Props) {
       <div class="toolbar">
         {offered.length === 1 && <h2>Next job</h2>}
         {features.includes("byId") && <FindById addressOf={(id) => to.job(queue, id, list)} />}
-        {admin && !hasEnded(state) && (counts[state] ?? 0) > 0 && (
+        {admin && !hasEnded(state) && !lacksValue(filters) && (counts[state] ?? 0) > 0 && (
           <BulkActions scope={{ queue, state, filters }} backend={backend} />
         )}
       </div>
@@ -115,6 +115,7 @@ interface NoJobsProps {
 }
 
 function NoJobs({ state, filters, laterPage, othersExist }: NoJobsProps) {
+  if (lacksValue(filters)) return <Blank title="Give the meta a value too, as in name=value" />;
   if (laterPage) return <Blank title={`No ${state} jobs on this page`} />;
   if (isFiltered(filters)) return <Blank title={`No ${state} jobs fit the filters`} />;
   if (othersExist) return <Blank title={`No ${state} jobs that this gateway can show`} />;

@@ -22,6 +22,9 @@ export function filtersIn(query: Query): Filters {
 
 export const isFiltered = (filters: Filters): boolean => Object.keys(filters).length > 0;
 
+/** A filter of meta has a name before it has a value. */
+export const lacksValue = (filters: Filters): boolean => Object.values(filters).includes("");
+
 /** What each filter asks of a job, in words. */
 export function describeFilters(filters: Filters): string[] {
   return Object.entries(filters).map(

@@ -2,7 +2,7 @@ import type { Job, JobPage } from "../../client/browser.ts";
 import { reader } from "../connection.ts";
 import type { Load } from "../poll.ts";
 import type { Outcome, State } from "../states.ts";
-import type { Filters } from "./filters.ts";
+import { type Filters, lacksValue } from "./filters.ts";
 
 export const PAGE_SIZE = 20;
 
@@ -23,6 +23,7 @@ export function loadPage({ queue, state, filters, cursor, wholeBodies }: Wanted)
   const bodyStart = wholeBodies ? undefined : PREVIEW_LENGTH;
   return async (signal, showEarly) => {
     let jobs: Job[] = [];
+    if (lacksValue(filters)) return { jobs };
     for (let from = cursor; ; ) {
       const limit = PAGE_SIZE - jobs.length;
       const page = await reader.peek(queue, { ...filters, state, cursor: from, limit, bodyStart, signal });

@@ -97,6 +97,9 @@ function EditDialog({ queue, name, setting, value }: DialogProps & { value: unkn
   async function save(fields: Fields, changed: Fields): Promise<string> {
     if (Object.keys(changed).length === 0) return "Nothing was changed.";
     const next = setting.read(name, fields);
+    if (next === undefined && Object.values(changed).some(Boolean)) {
+      throw new Error("Nothing was saved: the first field is empty, which would turn the setting off.");
+    }
     if (next === undefined && !setting.off) throw new Error(`${setting.label} needs a value.`);
     await writer.editPolicy(queue, { [name]: next ?? false });
     return `Saved the policy of ${queue}.`;

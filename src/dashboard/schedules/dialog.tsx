@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { NewJob, Schedule, Timing } from "../../client/browser.ts";
+import type { NewJob, Schedule, ScheduleOptions, Timing } from "../../client/browser.ts";
 import { Dialog, type Fields } from "../actions/dialog.tsx";
 import { Choice, NumberField, numberIn, TextArea, TextField, textIn, withLineEndsOf } from "../actions/fields.tsx";
 import { contentTypeOf } from "../bodies/json.ts";
@@ -40,14 +40,9 @@ export function ScheduleDialog({
   const job = schedule?.job;
 
   async function save(fields: Fields, changed: Fields): Promise<string> {
-    const settings = {
-      ...timingIn(fields),
-      catchUp: fields.catchUp as Schedule["catchUp"],
-      overlap: fields.overlap as Schedule["overlap"],
-    };
     const name = schedule?.name ?? fields.name!.trim();
-    if (schedule) await changeSchedule(schedule, (current) => ({ ...settings, job: jobWith(changed, current.job) }));
-    else await createSchedule(fields.queue!.trim(), name, { ...settings, job: jobWith(fields) });
+    if (schedule) await changeSchedule(schedule, (current) => settingsIn(changed, current.job));
+    else await createSchedule(fields.queue!.trim(), name, settingsIn(fields));
     return `Saved the schedule ${name}.`;
   }
 
@@ -91,6 +86,18 @@ export function ScheduleDialog({
       </div>
     </Dialog>
   );
+}
+
+/** Only the settings that have a field here, so that an edit undoes nothing that another has changed meanwhile. */
+function settingsIn(fields: Fields, job?: Schedule["job"]): ScheduleOptions {
+  const { cron, every, timeZone } = timingIn(fields);
+  return {
+    ...("cron" in fields && { cron, every }),
+    ...("timeZone" in fields && { timeZone }),
+    ...("catchUp" in fields && { catchUp: fields.catchUp as Schedule["catchUp"] }),
+    ...("overlap" in fields && { overlap: fields.overlap as Schedule["overlap"] }),
+    job: jobWith(fields, job),
+  };
 }
 
 /** One field takes both forms, since a number alone is no cron expression. */

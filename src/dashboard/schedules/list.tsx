@@ -35,7 +35,7 @@ export function ScheduleList({ queue, backend, query }: { queue?: string; backen
             <FilterField
               label="Filter by queue"
               caption="Queue"
-              placeholder="its whole name"
+              placeholder="full name"
               value={query.queue}
               onChange={(name) => replaceAddress(to.schedules(undefined, { queue: name }))}
             />
