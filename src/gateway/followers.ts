@@ -58,7 +58,7 @@ export class Followers {
       while (!hasEnded(job) && !this.#draining) {
         await bell.next(failed ? AFTER_FAILURE_MS : untilNextChangeMs(job));
         if (!this.#open.has(stop)) break;
-        const again = await readAgain(queue, job);
+        const again = await readAgain(queue, job, onlyKey);
         failed = again === undefined;
         job = again ?? job;
         seen(job);
@@ -92,10 +92,13 @@ export class Followers {
   }
 }
 
-/** Gives nothing while the backend is down. A job that has vanished, outcome and all, was dropped or cancelled. */
-async function readAgain(queue: Queue, job: Job): Promise<Job | undefined> {
+/**
+ * Gives nothing while the backend is down. A job that has vanished, outcome and all, was dropped or cancelled. So it
+ * seems to a pinned token once an edit has given its job to another key.
+ */
+async function readAgain(queue: Queue, job: Job, onlyKey: string | undefined): Promise<Job | undefined> {
   try {
-    return await findJob(queue, job.id);
+    return await findJob(queue, job.id, onlyKey);
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     if (error.code !== "job_not_found") return undefined;
@@ -109,4 +112,3 @@ function untilNextChangeMs({ state, readyAt, reservedUntil, expiresAt }: Job): n
   const ms = Math.min(MAX_TIMER_MS, ...times.flatMap((at) => (at ? at - Date.now() : [])));
   return ms < 0 ? OVERDUE_MS : ms + 1;
 }
-

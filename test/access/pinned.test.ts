@@ -113,6 +113,18 @@ describe.for([
     expect(await verdict(writer.delete(`${path}?force=true`))).toBe("204");
   });
 
+  test("stops following a job that an edit gives to another key", async () => {
+    const { admin, ann } = await serveTwoUsers(backends());
+    const queue = admin.queue("q");
+    const path = queue.jobPath(await ann.queue("q").put("x", { keep: 60 }));
+    const stream = await ann.stream(`${path}/events`);
+    await admin.request("PATCH", path, { json: { key: "bob", meta: { note: "private" } } });
+    await queue.complete((await queue.reserve())[0], "done");
+    const told = await stream.ended;
+    expect(told.at(-1).data.outcome).toBe("cancelled");
+    expect(JSON.stringify(told)).not.toContain("private");
+  });
+
   test("never sees a worker's reason", async () => {
     const { admin, ann } = await serveTwoUsers(backends());
     const queue = admin.queue("q");
