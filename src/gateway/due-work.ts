@@ -4,9 +4,10 @@ import type { Stop } from "../backends/backend.ts";
 import { isRefusal } from "../backends/refusals.ts";
 import { MAX_DUE_QUEUES, type NamedRecord } from "../backends/store.ts";
 import { Problem } from "../errors/problem.ts";
-import type { Mount } from "./mount.ts";
 import { Bell } from "./bell.ts";
+import { ClockCorrection, type Rewind } from "./clock-correction.ts";
 import { DueRecords } from "./due-records.ts";
+import type { Mount } from "./mount.ts";
 import type { Router } from "./router.ts";
 
 /** Work that another gateway left, or that no gateway was told of, is found within this time. */
@@ -21,6 +22,7 @@ export type RecordHandler = (record: NamedRecord, mount: Mount) => Promise<void>
 export class DueWork {
   readonly #records = new Map<string, DueRecords>();
   readonly #bell = new Bell();
+  readonly #correction: ClockCorrection;
   #advancing: Promise<void> | undefined;
   #running: Promise<void> | undefined;
   #stopWatch: Stop | undefined;
@@ -30,9 +32,12 @@ export class DueWork {
     private readonly mount: Mount,
     private readonly router: Router,
     private readonly log: Logger,
-  ) {}
+  ) {
+    this.#correction = new ClockCorrection(mount, router, this.#report);
+  }
 
-  handle(kind: string, handler: RecordHandler): void {
+  handle(kind: string, handler: RecordHandler, rewind?: Rewind): void {
+    if (rewind) this.#correction.cover(kind, rewind);
     const handleHere = (record: NamedRecord): Promise<void> => handler(record, this.mount);
     this.#records.set(kind, new DueRecords(this.mount, kind, handleHere, this.#report));
   }
@@ -54,7 +59,8 @@ export class DueWork {
     this.#isStopping = true;
     this.#stopWatch?.();
     this.#bell.ring();
-    await Promise.all([this.#running, this.#advancing, ...[...this.#records.values()].map((due) => due.stop())]);
+    const stopping = [this.#correction, ...this.#records.values()].map((work) => work.stop());
+    await Promise.all([this.#running, this.#advancing, ...stopping]);
   }
 
   async #run(): Promise<void> {
@@ -69,6 +75,7 @@ export class DueWork {
     const { now, queues, records } = await this.mount.whenReady(() => this.mount.backend.store!.due());
     this.mount.setClock(now);
     if (this.#isStopping) return 0;
+    this.#correction.noteReading(now);
     if (queues.length > 0) this.#advancing ??= this.#advance(queues);
     let pauseMs = LONGEST_PAUSE_MS;
     for (const [kind, due] of this.#records) {

@@ -4,6 +4,7 @@ import { OUTBOX } from "../backends/store.ts";
 import type { Config } from "../config/config.ts";
 import { ignoreProblem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
+import type { Rewind } from "./clock-correction.ts";
 import { DueWork, type RecordHandler } from "./due-work.ts";
 import { FLOW, forgetFlow } from "./flows/put-flow.ts";
 import { Followers } from "./followers.ts";
@@ -14,9 +15,11 @@ import { Stranded } from "./moves/stranded.ts";
 import { dueEntryHandler } from "./outbox/due-entries.ts";
 import { checkMarker, MARKER } from "./outbox/marker.ts";
 import type { Queue } from "./queue.ts";
+import { update } from "./records.ts";
 import { Reservations } from "./reservations.ts";
 import { Router } from "./router.ts";
 import { FileSchedules } from "./schedules/file.ts";
+import { rewindSchedule } from "./schedules/rewind.ts";
 import { SCHEDULE } from "./schedules/schedule.ts";
 import { Schedules } from "./schedules/schedules.ts";
 
@@ -51,6 +54,7 @@ export class Gateway extends Router {
       },
       noticeWritten: (queue) => this.#dueWork.get(queue.mount)!.hurry(OUTBOX, queue.name),
       formerQueues: (queue) => this.stranded.formerQueues(queue),
+      stillUsed: (former) => this.stranded.add(former),
     });
     this.stranded = new Stranded(this, log);
     this.reservations = new Reservations(config.limits.waiters);
@@ -59,8 +63,8 @@ export class Gateway extends Router {
     this.#dueWork = new Map(this.stores.map((mount) => [mount, new DueWork(mount, this, log)]));
     this.schedules = new Schedules(this, log);
     this.fileSchedules = new FileSchedules(this, this.schedules, log);
-    this.handleDue(SCHEDULE, (record, mount) => this.schedules.tick(record, mount));
-    this.handleDue(OUTBOX, dueEntryHandler(this, log));
+    this.handleDue(SCHEDULE, (record, mount) => this.schedules.tick(record, mount), rewindSchedule);
+    this.handleDue(OUTBOX, dueEntryHandler(this, log), (entry, now) => update(entry, { dueAt: now }));
     this.handleDue(MARKER, (record, mount) => checkMarker(this, record, mount));
     this.handleDue(FLOW, (record, mount) => forgetFlow(this, record, mount));
     // A limit that was raised may let waiting workers have jobs.
@@ -87,8 +91,8 @@ export class Gateway extends Router {
   }
 
   /** Has the records of a kind handled as they fall due, in every store. */
-  handleDue(kind: string, handler: RecordHandler): void {
-    for (const dueWork of this.#dueWork.values()) dueWork.handle(kind, handler);
+  handleDue(kind: string, handler: RecordHandler, rewind?: Rewind): void {
+    for (const dueWork of this.#dueWork.values()) dueWork.handle(kind, handler, rewind);
   }
 
   /** Ends every wait, then gives workers time to settle the jobs that would be released with this gateway. */

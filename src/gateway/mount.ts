@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
@@ -22,12 +23,14 @@ const MAX_RECENT_QUEUES = 10_000;
 export class Mount {
   readonly name: string;
   readonly kind: Kind;
+  /** Stands for the server and prefix, whatever name the configuration gives them. */
+  readonly identity: string;
   readonly putGate = new PutGate();
   readonly turn = new Turn();
   /** The queues that were put to or polled through this gateway lately. They are listed even while they are empty. */
   readonly recentQueues = new LRUCache<string, true>({ max: MAX_RECENT_QUEUES, ttl: RECENT_MS });
   #prepare: (() => Promise<void>) | undefined;
-  #clockOffsetMs = 0;
+  #clockOffsetMs = Date.now() - performance.now();
   #loggedWarning: string | undefined;
   #pendingJobs = 0;
   readonly #stopping = new AbortController();
@@ -42,6 +45,7 @@ export class Mount {
   ) {
     this.name = config.name;
     this.kind = config.kind;
+    this.identity = hash("sha256", `${config.address} ${config.options.prefix ?? ""}`, "base64url").slice(0, 12);
     setMaxListeners(0, this.#stopping.signal);
   }
 
@@ -76,13 +80,13 @@ export class Mount {
     return status;
   }
 
-  /** The time by a store's clock, which says when its records are due. */
+  /** The time by a store's clock, which says when its records are due. Setting the gateway's own doesn't move it. */
   now(): number {
-    return Date.now() + this.#clockOffsetMs;
+    return Math.round(performance.now() + this.#clockOffsetMs);
   }
 
   setClock(now: number): void {
-    this.#clockOffsetMs = now - Date.now();
+    this.#clockOffsetMs = now - performance.now();
   }
 
   /** Until `prepare` has succeeded once, every call tries it first, and fails if it does. */
@@ -146,8 +150,8 @@ export class Mount {
   }
 
   /** One server may be configured under two names, as with other timeouts for some of its queues. */
-  isSameAs({ config }: Mount): boolean {
-    return config.address === this.config.address && config.options.prefix === this.config.options.prefix;
+  isSameAs({ identity }: Mount): boolean {
+    return identity === this.identity;
   }
 
   /** A read that got no answer changed nothing, so its caller may repeat it too. */

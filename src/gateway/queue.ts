@@ -1,8 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Ask, Queue as Driver, Report, Settle } from "../backends/backend.ts";
 import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
-import { isRefusal } from "../backends/refusals.ts";
 import type { Change, Commit } from "../backends/store.ts";
 import { Problem, type Result } from "../errors/problem.ts";
 import { sendCommits, sizeOf } from "./commits.ts";
@@ -10,10 +8,8 @@ import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
 import type { Policies } from "./policies/policies.ts";
 import type { Policy } from "./policies/policy.ts";
+import { Settler } from "./settler.ts";
 import type { Gather } from "./turn.ts";
-
-/** How long the answer to a settlement waits for what it set off in other queues. */
-const MAX_RELAY_WAIT_MS = 100;
 
 export interface QueueListener {
   putSent(queue: Queue): void;
@@ -21,6 +17,8 @@ export interface QueueListener {
   noticeWritten(queue: Queue): Promise<void> | undefined;
   /** The same queue on the backends where its jobs were left behind. */
   formerQueues(queue: Queue): Promise<Queue[]>;
+  /** Jobs are on their way to a queue on a backend where it is no longer routed. */
+  stillUsed(former: Queue): void;
 }
 
 export interface CommitOptions {
@@ -41,8 +39,8 @@ export class Queue {
   readonly #addSettles: Gather<Settle[], Result<undefined>[]>;
   readonly #addCommit: Gather<Commit, Stored[]>;
   readonly #addChanges: Gather<Change[], Result<undefined>[]>;
+  readonly #settler: Settler;
   #current: { revision: number; policy: Policy; driver: Driver } | undefined;
-  #relaying: Promise<void> | undefined;
   /** A reserve's size is known only afterwards, so the last job's body stands for the next. */
   #usualBodyBytes = 0;
 
@@ -53,7 +51,8 @@ export class Queue {
     readonly meter: Meter,
     private readonly listener: QueueListener,
   ) {
-    this.#addSettles = mount.turn.gatherLists("settle", (items) => this.#sendSettles(items));
+    this.#settler = new Settler(meter, async () => (await listener.formerQueues(this)).map(({ driver }) => driver));
+    this.#addSettles = mount.turn.gatherLists("settle", (items) => this.#settler.send(this.driver, items));
     this.#addPuts = mount.turn.gatherLists("put", (groups) => this.#sendPuts(groups));
     this.#addCommit = mount.turn.gather("put", (commits) =>
       sendCommits(commits, (commit) => this.#sendCommit(commit, this.driver)),
@@ -175,7 +174,7 @@ export class Queue {
   #driverFor(policy: Policy): Driver {
     const report: Report = (effect, count) => {
       if (effect !== "outbox") this.meter.count(effect, count);
-      else if (count > 0) this.#relaying = this.listener.noticeWritten(this);
+      else if (count > 0) this.#settler.relaying = this.listener.noticeWritten(this);
     };
     return this.mount.backend.queue(this.name, policy, report);
   }
@@ -207,41 +206,6 @@ export class Queue {
       return { jobs, nextDueMs };
     });
   }
-
-  async #sendSettles(items: Settle[]): Promise<Result<undefined>[]> {
-    const earlierRelay = this.#relaying;
-    const results = await this.driver.settle(items);
-    if (results.some(isUnknownHere)) await this.#settleLeftBehind(items, results);
-    let acknowledged = 0;
-    for (const [index, { action }] of items.entries()) {
-      if (results[index]) continue;
-      if (action === "delete") acknowledged++;
-      else if (action === "release") this.meter.count("released", 1);
-    }
-    this.meter.count("acknowledged", acknowledged);
-    // Whoever looks right after the answer then finds a follow-up, or a dead letter, in its queue.
-    if (this.#relaying !== earlierRelay && items.some(setsOffPut)) {
-      await Promise.race([this.#relaying, sleep(MAX_RELAY_WAIT_MS, undefined, { ref: false })]);
-    }
-    return results;
-  }
-
-  /** A worker may have had its job since before the queue was routed here. */
-  async #settleLeftBehind(items: Settle[], results: Result<undefined>[]): Promise<void> {
-    for (const former of await this.listener.formerQueues(this)) {
-      const unknown = [...results.keys()].filter((index) => isUnknownHere(results[index]));
-      if (unknown.length === 0) return;
-      const there = await former.driver
-        .settle(unknown.map((index) => items[index]!))
-        .catch((error: Problem) => unknown.map(() => error));
-      for (const [at, index] of unknown.entries()) if (there[at]?.code !== "job_not_found") results[index] = there[at];
-    }
-  }
 }
-
-const isUnknownHere = (result: Result<undefined>): boolean => isRefusal(result, "job_not_found", "stale_receipt");
-
-const setsOffPut = (item: Settle): boolean =>
-  item.action === "release" || (item.action === "delete" && item.followUp !== undefined);
 
 export const bytesIn = (jobs: { body: Buffer }[]): number => jobs.reduce((sum, job) => sum + job.body.length, 0);

@@ -55,6 +55,16 @@ export class Router {
     return cached?.mount === mount ? cached : this.#open(mount, name);
   }
 
+  /** The queue on the store that has this `identity` or, if none has, where it is routed. */
+  queueAt(identity: string | undefined, name: string): Queue {
+    const routed = this.queue(name);
+    const former = routed.mount.identity !== identity && this.stores.find((store) => store.identity === identity);
+    if (!former) return routed;
+    const queue = this.queueOn(former, name);
+    this.listener.stillUsed(queue);
+    return queue;
+  }
+
   /** The queue of that name on the store that keeps its named records. `what` needs them, and starts a sentence. */
   homeOf({ name, mount }: Queue, what: string): Queue {
     const home = this.policies.homeOf(mount);

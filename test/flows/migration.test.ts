@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { expect, test } from "vitest";
 import { beanstalkd, embedded, kestrel, redis } from "../conformance/backends.ts";
-import { bodiesOf, drain, expectCounts, hold, numbered, reserveOne } from "../conformance/checks.ts";
+import { bodiesOf, drain, eventually, expectCounts, hold, numbered, reserveOne } from "../conformance/checks.ts";
 import { ownedBy, stopAtOnce } from "../conformance/deployment.ts";
 import { putFlow } from "../conformance/subjects/flows.ts";
 import { setPolicy } from "../conformance/subjects/stored-policies.ts";
@@ -43,11 +43,12 @@ test.concurrent("jobs move from the embedded store with their states, times, att
   expect(await migrate({ max: 100 })).toEqual({ moved: 100, remaining: 602 });
   expect(await migrate()).toEqual({ moved: 602, remaining: 0 });
   expect((await queue.counts()).stranded).toBeUndefined();
-  for (const job of before) expect((await queue.peek({ state: job.state })).jobs).toEqual([{ ...job, id: expect.any(String) }]);
+  for (const job of before)
+    expect((await queue.peek({ state: job.state })).jobs).toEqual([{ ...job, id: expect.any(String) }]);
   expect(await drain(queue, { max: 1000 })).toEqual(numbered(700));
 });
 
-test.concurrent("jobs in work and unfinished flows remain, and their receipts stay good", async (context) => {
+test.concurrent("jobs in work and pending ones remain, and their receipts stay good", async (context) => {
   const { queue, before, migrate } = await reroute(context, embedded, async (queue, api) => {
     await putFlow(api, [
       { queue: "mail", name: "first", body: "first" },
@@ -58,8 +59,28 @@ test.concurrent("jobs in work and unfinished flows remain, and their receipts st
   expect(await migrate()).toEqual({ moved: 0, remaining: 2 });
   await queue.touch(before);
   await queue.ack(before);
-  await expect.poll(migrate).toEqual({ moved: 1, remaining: 0 });
+  await eventually(async () => expect(await migrate()).toEqual({ moved: 1, remaining: 0 }));
   expect(await drain(queue)).toEqual(["second"]);
+});
+
+test.concurrent("jobs that others wait for move too, so that their flow can finish", async (context) => {
+  const { queue, migrate } = await reroute(context, embedded, async (queue, api) => {
+    await putFlow(api, [
+      { queue: "mail", name: "buried", body: "buried" },
+      { queue: "mail", name: "ready", body: "ready" },
+      { queue: "mail", body: "plain" },
+      { queue: "mail", after: ["buried", "ready"], body: "last" },
+    ]);
+    await queue.bury(await reserveOne(queue));
+  });
+  expect(await migrate({ dryRun: true })).toEqual({ moved: 3, remaining: 1 });
+  expect(await migrate()).toEqual({ moved: 3, remaining: 1 });
+  expect(await drain(queue)).toEqual(["ready", "plain"]);
+  expect(await migrate()).toEqual({ moved: 0, remaining: 1 });
+  await queue.kick();
+  expect(await drain(queue)).toEqual(["buried"]);
+  await eventually(async () => expect(await migrate()).toEqual({ moved: 1, remaining: 0 }));
+  expect(await drain(queue)).toEqual(["last"]);
 });
 
 test.concurrent("the pause, policy and schedules move too, and maxLength keeps no moved job out", async (context) => {

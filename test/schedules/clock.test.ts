@@ -1,8 +1,9 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { FOREVER } from "../conformance/checks.ts";
+import { eventually, FOREVER } from "../conformance/checks.ts";
 import { owned } from "../serve/serve.ts";
 import { connectApi } from "../support/api.ts";
 import { startGateway } from "../support/gateway.ts";
+import { removeDir, scratchDir } from "../support/servers.ts";
 
 test("a running gateway makes up one tick when its clock is set forward, and repeats none when it is set back", async () => {
   vi.useFakeTimers({ toFake: ["Date"], now: Date.parse("2030-01-01T08:30Z"), shouldAdvanceTime: true });
@@ -19,3 +20,31 @@ test("a running gateway makes up one tick when its clock is set forward, and rep
   expect(await ticksAt("14:00", FOREVER)).toEqual(["14:00"]);
   expect((await schedule.get()).skipped).toBe(4);
 });
+
+test.for(["runs", "is stopped"])(
+  "ticks go on when a clock that was a year ahead is corrected while the gateway %s",
+  async (how) => {
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.parse("2030-01-01T08:30Z"), shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const data = await scratchDir();
+    onTestFinished(() => removeDir(data));
+    async function start() {
+      const gateway = await owned(startGateway({ data }));
+      return { gateway, queue: (await owned(connectApi(gateway.url))).queue("q") };
+    }
+    let { gateway, queue } = await start();
+    const nextTick = async () => (await queue.reserve({ wait: FOREVER, ttr: 1e8 }))[0].meta["scheduled-at"];
+    await queue.schedule("s").save({ cron: "@hourly", job: { body: "tick" } });
+    vi.setSystemTime(Date.parse("2031-01-01T08:30Z"));
+    expect(await nextTick()).toBe("2031-01-01T08:00:00.000Z");
+
+    if (how === "is stopped") await gateway.close();
+    vi.setSystemTime(Date.parse("2030-01-01T08:40Z"));
+    if (how === "is stopped") ({ queue } = await start());
+    await eventually(async () =>
+      expect((await queue.schedule("s").get()).upcoming[0]).toBe("2030-01-01T09:00:00.000Z"),
+    );
+    vi.setSystemTime(Date.parse("2030-01-01T09:00Z"));
+    expect(await nextTick()).toBe("2030-01-01T09:00:00.000Z");
+  },
+);

@@ -5,7 +5,7 @@ import { readExtras, writeExtras } from "../extras.ts";
 import type { Mount } from "../mount.ts";
 import { SLICE_JOBS } from "../operations/scan.ts";
 import type { Marker } from "../outbox/marker.ts";
-import { type Outgoing, positionsByQueue } from "../outbox/message.ts";
+import { needsLink, type Outgoing, positionsByQueue } from "../outbox/message.ts";
 import type { Queue } from "../queue.ts";
 import { remove } from "../records.ts";
 import type { Router } from "../router.ts";
@@ -41,10 +41,15 @@ export function linkJobs(
     for (const [signal, awaited] of after.entries()) waiters[awaited]!.push({ queue, id: ids[position]!, signal });
   }
 
+  function awaitedAt(position: number): Awaited {
+    const { name, notify } = jobs[position]!;
+    return notify ? JSON.parse(notify) : { name: name!, waiters: waiters[position]! };
+  }
+
   function linkOf(position: number): Change {
-    const { job, name, after = [] } = jobs[position]!;
+    const { job, after = [] } = jobs[position]!;
     const shown = after.map((other) => ({ name: jobs[other]!.name!, queue: jobs[other]!.queue, id: ids[other]! }));
-    const awaited: Awaited = { name: name!, waiters: waiters[position]! };
+    const awaited = awaitedAt(position);
     return {
       action: "signal",
       id: ids[position]!,
@@ -56,13 +61,14 @@ export function linkJobs(
 
   return [...positionsByQueue(jobs)].map(async ([queue, positions]) => {
     const marker = markers.get(queue)!;
-    const linked = positions.filter((position) => jobs[position]!.job.signals);
+    const linked = positions.filter((position) => needsLink(jobs[position]!));
     while (linked.length > 0 && !marker.isLinked) {
       await marker.link(linked.map(linkOf)).catch(async (error) => {
         if (!isRefusal(error, "job_not_found")) throw error;
         // It was removed before it knew whom to tell.
         const [gone] = linked.splice(error.particulars.item ?? 0, 1) as [number];
-        await signalAll(router, waiters[gone]!, buryReason(jobs[gone]!.name!, queue, ids[gone]!, "cancelled"));
+        const awaited = awaitedAt(gone);
+        await signalAll(router, awaited.waiters, buryReason(awaited.name, queue, ids[gone]!, "cancelled"));
       });
     }
   });

@@ -1,6 +1,6 @@
 import type { NewJob } from "../../backends/job.ts";
 import { type Code, Problem } from "../../errors/problem.ts";
-import type { Outgoing } from "../outbox/message.ts";
+import { type Outgoing, outgoing } from "../outbox/message.ts";
 import type { Queue } from "../queue.ts";
 
 /** Each link is stored with both of its jobs. */
@@ -21,9 +21,9 @@ export function planFlow(jobs: FlowJob[]): Outgoing[] {
   const awaited = new Set(afters.flat());
   return jobs.map(({ queue, job, name }, item) => {
     const after = afters[item]!;
-    if (after.length === 0 && !awaited.has(item)) return { queue: queue.name, job };
+    if (after.length === 0 && !awaited.has(item)) return outgoing(queue, job);
     checkLinkable(queue, job, item);
-    return { queue: queue.name, job: { ...job, signals: after.length + 1 }, name, after };
+    return { ...outgoing(queue, { ...job, signals: after.length + 1 }), name, after };
   });
 }
 

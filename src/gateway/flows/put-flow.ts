@@ -5,7 +5,7 @@ import { ignoreProblem } from "../../errors/problem.ts";
 import type { Mount } from "../mount.ts";
 import { roomIn } from "../operations/counts.ts";
 import { Marker } from "../outbox/marker.ts";
-import { type Outgoing, positionsByQueue, serializeMessage } from "../outbox/message.ts";
+import { isOnePut, type Outgoing, positionsByQueue, serializeMessage } from "../outbox/message.ts";
 import { entryFor, relay } from "../outbox/outbox.ts";
 import type { Queue } from "../queue.ts";
 import { create, remove, update, written } from "../records.ts";
@@ -40,6 +40,9 @@ export async function putFlow(router: Router, jobs: Outgoing[], flowKey?: FlowKe
   const earlier = address && (await home.mount.getRecord(address));
   if (earlier) return repeat(router, home, earlier, flowKey!);
 
+  if (!flowKey && isOnePut(jobs) && queues[0]!.mount.backend.store) {
+    return (await home.put(jobs.map(({ job }) => job))).map(({ id }) => id);
+  }
   await checkRoom(router, jobs);
   const entry = entryFor(home, { jobs });
   const markers = markersFor(home, queues, entry);

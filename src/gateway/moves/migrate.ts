@@ -13,7 +13,7 @@ import { Transfer } from "./transfer.ts";
 
 export interface Migrated {
   moved: number;
-  /** Jobs in work or in unfinished flows, and those beyond `max`. */
+  /** Jobs that are in work or pending, and those beyond `max`. */
   remaining: number;
 }
 
@@ -27,9 +27,10 @@ export async function migrate(router: Router, stranded: Stranded, target: Queue,
       await moveSettings(router, source, target);
       if (source.mount.backend.store) await moveFromStore(router, source, target, max, tally);
       else await moveFromServer(source, target, max, tally);
-      const left = jobsIn(await count(source));
-      if (left === 0) stranded.forget(source);
-      remaining += left;
+      const left = await count(source);
+      // The queue's counts go on showing what is in that outbox.
+      if (jobsIn(left) === 0 && !left.outbox) stranded.forget(source);
+      remaining += jobsIn(left);
     }
   });
   return { moved, remaining };
@@ -41,7 +42,7 @@ export async function tryMigration(router: Router, stranded: Stranded, target: Q
   for (const source of await sourcesOf(router, stranded, target)) {
     const counts = await count(source);
     all += jobsIn(counts);
-    movable += source.mount.backend.store ? await countFree(source) : waitingIn(counts);
+    movable += waitingIn(counts) - (target.mount.backend.store ? 0 : await countAwaited(source));
   }
   const moved = Math.min(movable, max);
   return { moved, remaining: Math.max(0, all - moved) };
@@ -75,7 +76,8 @@ async function moveFromStore(router: Router, source: Queue, target: Queue, max: 
   const before = await markOf(source);
   for (const state of movableStates) {
     for await (const jobs of scanJobs(source, { state, before, wholeBodies: true })) {
-      const free = jobs.filter(({ notify }) => !notify).slice(0, max - tally.done);
+      // Only a store can tell a job's end to those that wait for it.
+      const free = jobs.filter(({ notify }) => !notify || target.mount.backend.store).slice(0, max - tally.done);
       await transfer.moveUnchanged(
         free.map((job) => ({ job, arrival: migratedJob(job, target) })),
         tally,
@@ -85,13 +87,14 @@ async function moveFromStore(router: Router, source: Queue, target: Queue, max: 
   }
 }
 
-async function countFree(source: Queue): Promise<number> {
+async function countAwaited(source: Queue): Promise<number> {
+  if (!source.mount.backend.store) return 0;
   const before = await markOf(source);
-  let free = 0;
+  let awaited = 0;
   for (const state of movableStates) {
-    for await (const jobs of scanJobs(source, { state, before })) free += jobs.filter(({ notify }) => !notify).length;
+    for await (const jobs of scanJobs(source, { state, before })) awaited += jobs.filter(({ notify }) => notify).length;
   }
-  return free;
+  return awaited;
 }
 
 const waitingIn = (counts: Counts): number => movableStates.reduce((sum, state) => sum + counts[state], 0);

@@ -26,7 +26,10 @@ export function movedJob(job: Job, target: Queue, { at, origin }: { at?: number;
 export function migratedJob(job: Job, target: Queue): NewJob {
   // beanstalkd and Kestrel keep fewer options.
   const { priority = target.policy.priority, ttrMs = target.policy.ttrMs } = job;
-  return checked(target, unchanged({ ...job, priority, ttrMs }));
+  const arrival = unchanged({ ...job, priority, ttrMs });
+  // No worker may finish it before it knows again who waits for it.
+  if (job.notify && job.state !== "buried") arrival.signals = 1;
+  return checked(target, arrival);
 }
 
 function unchanged(job: Job): NewJob {

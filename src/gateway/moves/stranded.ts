@@ -48,6 +48,10 @@ export class Stranded {
     return [...this.#mountsByQueue.get(name)!].map((former) => this.router.queueOn(former, name));
   }
 
+  add({ name, mount }: Pick<Queue, "name" | "mount">): void {
+    this.#mountsByQueue.set(name, new Set(this.#mountsByQueue.get(name)).add(mount));
+  }
+
   forget({ name, mount }: Queue): void {
     const mounts = this.#mountsByQueue.get(name);
     if (mounts?.delete(mount) && mounts.size === 0) this.#mountsByQueue.delete(name);
@@ -55,7 +59,7 @@ export class Stranded {
 
   async #look(mount: Mount): Promise<void> {
     const found = new Set([...(await this.#withJobs(mount)), ...(await this.#withRecords(mount))]);
-    for (const name of found) this.#mountsByQueue.set(name, new Set(this.#mountsByQueue.get(name)).add(mount));
+    for (const name of found) this.add({ name, mount });
     if (found.size === 0) return;
     this.log.warn(
       { backend: mount.name, queues: [...found].slice(0, MAX_LOGGED_NAMES), count: found.size },
@@ -71,14 +75,18 @@ export class Stranded {
       cursor = page.at(-1);
       more = page.length === NAMES_PER_CALL;
     }
-    // A store also lists a queue of beanstalkd or Kestrel for which it holds an outbox entry.
     const held = await Promise.all(names.map((name) => this.#holdsJobs(this.router.queueOn(mount, name))));
     return names.filter((_, at) => held[at]);
   }
 
   async #holdsJobs(queue: Queue): Promise<boolean> {
     const counts = await count(queue);
-    return counts.paused || jobsIn(counts) > 0;
+    // The outbox of a queue on beanstalkd or Kestrel belongs in the first store.
+    return counts.paused || jobsIn(counts) > 0 || (Boolean(counts.outbox) && !this.#isHome(queue.mount, queue.name));
+  }
+
+  #isHome(store: Mount, queue: string): boolean {
+    return store.isSameAs(this.router.policies.homeOf(this.router.mountOf(queue))!);
   }
 
   async #withRecords(mount: Mount): Promise<string[]> {
@@ -87,6 +95,6 @@ export class Stranded {
     const names = new Set<string>();
     for (const kind of recordsOfQueue)
       for await (const records of mount.records(kind)) for (const { queue } of records) names.add(queue);
-    return [...names].filter((name) => !mount.isSameAs(this.router.policies.homeOf(this.router.mountOf(name))!));
+    return [...names].filter((name) => !this.#isHome(mount, name));
   }
 }

@@ -4,6 +4,7 @@ import { type Change, OUTBOX, type RecordWrite } from "../../backends/store.ts";
 import { ignoreProblem } from "../../errors/problem.ts";
 import { asRead } from "../operations/changes.ts";
 import type { Tally } from "../operations/sweep.ts";
+import { outgoing } from "../outbox/message.ts";
 import { entryFor, purposeOf, relay } from "../outbox/outbox.ts";
 import type { Queue } from "../queue.ts";
 import { written } from "../records.ts";
@@ -39,7 +40,7 @@ export class Transfer {
 
   /** Moves all the jobs or none, together with `records`. Gives their new ids, if they have arrived. */
   async moveExactly(moving: Moving[], records: RecordWrite[] = []): Promise<string[] | undefined> {
-    const jobs = moving.map(({ arrival }) => ({ queue: this.target.name, job: arrival }));
+    const jobs = moving.map(({ job, arrival }) => ({ ...outgoing(this.target, arrival), notify: job.notify }));
     const entry = entryFor(this.source, { jobs, pastMaxLength: this.pastMaxLength }, "move");
     const changes = moving.map(({ job }): Change => ({ action: "takeOut", ...asRead(job) }));
     await this.source.commit({ records: [...records, entry], changes });

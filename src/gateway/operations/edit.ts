@@ -33,7 +33,8 @@ export function editJob(queue: Queue, id: string, edit: Edit, onlyKey?: string):
   return untilUndisturbed(queue, `job ${id}`, async () => {
     const old = await findJob(queue, id, onlyKey);
     checkEditable(old, onlyKey);
-    const job = { ...asNewJob(old), ...changed };
+    // A pending job's `at` would outrank its new delay.
+    const job = { ...asNewJob(old), ...(newTime && { at: undefined }), ...changed };
     await changeJob(queue, { action: "replace", job, newTime, newTtl: edit.ttl !== undefined, ...asRead(old) });
     // The edit is made, so it is answered even if a worker has finished the job since, or the backend is lost.
     return findJob(queue, id).catch(() => ({ ...old, ...job }));

@@ -1,18 +1,36 @@
 import type { NewJob } from "../../backends/job.ts";
 import type { NamedRecord } from "../../backends/store.ts";
 import { Problem } from "../../errors/problem.ts";
+import type { Queue } from "../queue.ts";
 
 const MAX_MESSAGE_BYTES = 32 * 2 ** 20;
 
 /** A job on its way to a queue. */
 export interface Outgoing {
   queue: string;
+  /**
+   * The `identity` of the queue's backend when the job set out. If that is a store, the job goes there even after the
+   * queue is routed elsewhere, since only that store knows whether it has been put already.
+   */
+  backend?: string;
   job: NewJob;
   /** What its flow calls it. */
   name?: string;
   /** The positions, in the same message, of the jobs that it waits for. */
   after?: number[];
+  /** For a job that changes its backend while others wait for it: its `notify`. */
+  notify?: string;
 }
+
+export function outgoing({ name, mount }: Queue, job: NewJob): Outgoing {
+  return { queue: name, backend: mount.identity, job };
+}
+
+/** Whether the job is to learn, once it has an id, of others that it waits for or that wait for it. */
+export const needsLink = ({ job, notify }: Outgoing): boolean => Boolean(job.signals || notify);
+
+export const isOnePut = (jobs: Outgoing[]): boolean =>
+  jobs.every((one) => one.queue === jobs[0]!.queue && !needsLink(one));
 
 /** What an outbox entry holds: jobs that are to be put, each exactly once. It is stored, so fields may only be added. */
 export interface Message {
@@ -39,8 +57,8 @@ export function parseMessage(text: string): Message {
   return message;
 }
 
-function withoutBody({ queue, name, after, job }: Outgoing): object {
-  return { queue, name, after, job: { ...job, body: undefined } };
+function withoutBody({ job, ...rest }: Outgoing): object {
+  return { ...rest, job: { ...job, body: undefined } };
 }
 
 /** The positions of each queue's items, in order. */

@@ -4,17 +4,17 @@ import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
 import { ignoreProblem, Problem } from "../../errors/problem.ts";
 import { linkJobs } from "../flows/links.ts";
 import type { Mount } from "../mount.ts";
-import type { Queue } from "../queue.ts";
+import { roomIn } from "../operations/counts.ts";
+import type { CommitOptions, Queue } from "../queue.ts";
 import { remove, update, written } from "../records.ts";
 import type { Router } from "../router.ts";
 import { checkCanHold, withDelayFromTime } from "./can-hold.ts";
 import { Marker } from "./marker.ts";
-import { type Message, parseMessage, positionsByQueue } from "./message.ts";
+import { isOnePut, type Message, needsLink, parseMessage, positionsByQueue } from "./message.ts";
+import { retryDelayMs } from "./retry-delay.ts";
 
 /** How long other gateways leave an entry to the one that is putting its jobs onto beanstalkd or Kestrel. */
 const CLAIM_MS = 10_000;
-const SHORTEST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 5000;
 
 /** The jobs of a message that go to one queue. */
 interface Part {
@@ -41,30 +41,33 @@ export class Relay {
   async run(ownMarkers?: NamedRecord[]): Promise<string[] | undefined> {
     try {
       const parts = this.#parts();
-      if (ownMarkers) return await this.#putWithOwnMarkers(parts, ownMarkers);
-      return await (this.#fitsOneCommit(parts) ? this.#putInOneCommit(parts[0]!) : this.#putWithMarkers(parts));
+      // One commit looks at no marker, so every relay of an entry must choose alike between the two ways.
+      if (this.#fitsOneCommit(parts)) return await this.#putInOneCommit(parts[0]!);
+      return await (ownMarkers ? this.#putWithOwnMarkers(parts, ownMarkers) : this.#putWithMarkers(parts));
     } catch (error) {
-      if (!isRefusal(error, "record_changed")) await this.#postpone(this.#retryMs()).catch(ignoreProblem);
+      if (isRefusal(error, "record_changed")) throw error;
+      await this.#postpone(retryDelayMs(this.entry.queue, Date.now() - this.#message.createdAt)).catch(ignoreProblem);
       throw error;
     }
   }
 
   #parts(): Part[] {
     return [...positionsByQueue(this.#message.jobs)].map(([name, positions]) => ({
-      target: this.router.queue(name),
+      target: this.router.queueAt(this.#message.jobs[positions[0]!]!.backend, name),
       positions,
       jobs: positions.map((position) => this.#message.jobs[position]!.job),
     }));
   }
 
-  #fitsOneCommit([part, other]: Part[]): boolean {
-    if (!part || other || this.#message.answer || part.jobs.some(({ signals }) => signals)) return false;
-    return this.#source.isTogetherWith(part.target);
+  #fitsOneCommit([part]: Part[]): boolean {
+    const { jobs, answer } = this.#message;
+    return !answer && isOnePut(jobs) && this.#source.isTogetherWith(part!.target);
   }
 
   async #putInOneCommit({ target, jobs }: Part): Promise<string[]> {
     const records = [remove(this.entry)];
-    const stored = await despiteConflicts(jobs, (put) => target.commit({ records, put }, this.#message));
+    const options = await this.#optionsFor(target, jobs);
+    const stored = await despiteConflicts(jobs, (put) => target.commit({ records, put }, options));
     return stored.map(({ id }) => id);
   }
 
@@ -99,13 +102,19 @@ export class Relay {
 
   async #putAndLink(parts: Part[], opened: (Marker | Promise<Marker>)[]): Promise<string[]> {
     const ids: string[] = [];
-    await allEnded(
-      parts.map(async (part, at) => {
-        const marker = await opened[at]!;
+    const putInTurn = async (some: Part[]): Promise<void> => {
+      for (const part of some) {
+        const marker = await opened[parts.indexOf(part)]!;
         const own = marker.ids ?? (await this.#put(part, marker));
         for (const [index, position] of part.positions.entries()) ids[position] = own[index]!;
-      }),
-    );
+      }
+    };
+    // A pending job takes up room until all of its flow is put. If queues that can be full were not filled in one order,
+    // two flows could each hold the room that the other needs, for ever.
+    const inOrder = this.#message.jobs.some(needsLink) ? parts.filter(({ target }) => target.policy.maxLength > 0) : [];
+    inOrder.sort((one, other) => (one.target.name < other.target.name ? -1 : 1));
+    const atOnce = parts.filter((part) => !inOrder.includes(part));
+    await allEnded([putInTurn(inOrder), ...atOnce.map((part) => putInTurn([part]))]);
     const markers = await Promise.all(opened);
     const markerOf = new Map(parts.map(({ target }, at) => [target.name, markers[at]!]));
     await allEnded(linkJobs(this.router, this.#message.jobs, ids, markerOf));
@@ -113,12 +122,22 @@ export class Relay {
   }
 
   async #put({ target, jobs }: Part, marker: Marker): Promise<string[]> {
-    if (target.mount.backend.store) return despiteConflicts(jobs, (put) => marker.put(put, this.#message));
+    if (target.mount.backend.store) {
+      const options = await this.#optionsFor(target, jobs);
+      return despiteConflicts(jobs, (put) => marker.put(put, options));
+    }
     // The queue may have been on a store when the entry was written.
     for (const job of jobs) checkCanHold(target, job);
     const ids = (await target.put(jobs.map(withDelayFromTime))).map(({ id }) => id);
     await marker.notePut(ids);
     return ids;
+  }
+
+  /** If `maxLength` has been lowered below the number of the jobs, they could never fit, so any room will do. */
+  async #optionsFor(target: Queue, jobs: NewJob[]): Promise<CommitOptions> {
+    const { maxLength } = target.policy;
+    const neverFit = maxLength > 0 && jobs.length > maxLength;
+    return { pastMaxLength: this.#message.pastMaxLength || (neverFit && (await roomIn(target)) > 0) };
   }
 
   #ending(ids: string[]): RecordWrite[] {
@@ -129,13 +148,8 @@ export class Relay {
     return [removal, { ...update(answer, { value }), expect: undefined }];
   }
 
-  /** An entry that has waited long is tried less often. */
-  #retryMs(): number {
-    return Math.min(Math.max(SHORTEST_RETRY_MS, (Date.now() - this.#message.createdAt) / 4), LONGEST_RETRY_MS);
-  }
-
   async #postpone(ms: number): Promise<void> {
-    const write = update(this.entry, { dueAt: Math.round(this.#source.mount.now() + ms) });
+    const write = update(this.entry, { dueAt: this.#source.mount.now() + Math.round(ms) });
     await this.#source.commit({ records: [write] });
     this.entry = written(write, this.entry);
   }

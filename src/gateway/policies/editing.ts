@@ -1,8 +1,8 @@
 import { lacking } from "../../backends/kinds.ts";
-import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
 import { type PolicySettings, unsupportedSettings } from "../../config/policy-schema.ts";
 import { Problem } from "../../errors/problem.ts";
+import { untilUndisturbed } from "../operations/undisturbed.ts";
 import type { Queue } from "../queue.ts";
 import { create, remove, update } from "../records.ts";
 import type { Router } from "../router.ts";
@@ -33,16 +33,11 @@ export async function editPolicy(
 ): Promise<Resolved> {
   const home = router.homeOf(queue, "A stored policy");
   const address = policyAddress(queue.name);
-  for (;;) {
+  await untilUndisturbed(queue, "record policy", async () => {
     const record = await home.mount.getRecord(address);
     const write = policyWrite(queue, record, edit(record && JSON.parse(record.value)));
-    try {
-      await home.commit({ records: [write] });
-      break;
-    } catch (error) {
-      if (!isRefusal(error, "record_changed")) throw error;
-    }
-  }
+    await home.commit({ records: [write] });
+  });
   return readPolicy(router, queue).catch((error) => {
     // A 503 would promise that nothing was done.
     throw error instanceof Problem ? home.mount.health.outcomeUnknown("it did not show the new policy") : error;

@@ -79,14 +79,10 @@ export class FileSchedules {
       await Promise.all(entries.slice(first, first + AT_ONCE).map((entry) => this.#save(entry)));
     }
     const wanted = new Set(entries.map(({ queue, name }) => `${queue} ${name}`));
-    let cursor: string | undefined;
-    do {
-      const query = { kind: FILE_MARK, limit: AT_ONCE, cursor };
-      const { items, next } = await store.read(() => store.backend.store!.listRecords(query));
-      const gone = items.filter(({ queue, name }) => !wanted.has(`${queue} ${name}`));
+    for await (const marks of store.records(FILE_MARK)) {
+      const gone = marks.filter(({ queue, name }) => !wanted.has(`${queue} ${name}`));
       await Promise.all(gone.map((mark) => this.#remove(store, mark)));
-      cursor = next;
-    } while (cursor !== undefined);
+    }
   }
 
   async #save({ queue, name, ...settings }: FileSchedule): Promise<void> {

@@ -13,12 +13,14 @@ export const SCHEDULE = "schedule";
 export interface Schedule {
   settings: ScheduleSettings;
   fromFile?: true;
-  /** The first tick that has not been dealt with. It never moves back, so a clock that does repeats no tick. */
+  /** The first tick that has not been dealt with. A clock that is set back a little leaves it, and repeats no tick. */
   nextAt: number;
   /** Ticks that have come, and whose jobs are still to be put. */
   owed: number[];
   last?: { at: number; id?: string };
   skipped: number;
+  /** By the store's clock. */
+  writtenAt?: number;
 }
 
 export interface NamedSchedule extends Schedule {
@@ -37,9 +39,14 @@ export function readSchedule({ queue, name, value }: NamedRecord): NamedSchedule
 }
 
 /** `version` is that of the record as it was read, or "" if there was none. */
-export function writeSchedule(schedule: NamedSchedule, version: string, dueAt = dueAtOf(schedule)): RecordWrite {
+export function writeSchedule(
+  schedule: NamedSchedule,
+  version: string,
+  now: number,
+  dueAt = dueAtOf(schedule),
+): RecordWrite {
   const { queue, name, ...stored } = schedule;
-  const next = { version: randomUUID(), dueAt, value: JSON.stringify(stored) };
+  const next = { version: randomUUID(), dueAt, value: JSON.stringify({ ...stored, writtenAt: now }) };
   return { ...scheduleAddress(queue, name), expect: version, next };
 }
 

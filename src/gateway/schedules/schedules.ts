@@ -60,7 +60,7 @@ export class Schedules {
         fromFile: fileMark && true,
         ...progressAfterSave(old && (await this.#catchUp(old, now)), settings, now),
       };
-      const write = { ...writeSchedule(schedule, record?.version ?? ""), announce: true };
+      const write = { ...writeSchedule(schedule, record?.version ?? "", now), announce: true };
       await home.commit({ records: fileMark ? [write, fileMark] : [write] });
       home.meter.count("skipped", schedule.skipped - (old?.skipped ?? 0));
       return { schedule, isNew: !old };

@@ -90,7 +90,8 @@ export class Tick {
     const done = new Set(ticks);
     for (;;) {
       const schedule = this.#stored;
-      const hasTickedAgain = schedule.last !== undefined && schedule.last.at > ticks.at(-1)!;
+      const lastAt = schedule.last?.at ?? 0;
+      const hasTickedAgain = lastAt !== lastBefore?.at && lastAt > ticks.at(-1)!;
       try {
         return await this.#save({
           ...schedule,
@@ -112,7 +113,7 @@ export class Tick {
   }
 
   async #commit(schedule: NamedSchedule, dueAt?: number, put?: NewJob[]): Promise<Stored[]> {
-    const write = writeSchedule(schedule, this.record.version, dueAt);
+    const write = writeSchedule(schedule, this.record.version, this.keeper.mount.now(), dueAt);
     const stored = await this.keeper.commit({ records: [{ ...write, appendIds: put !== undefined }], put });
     this.keeper.meter.count("skipped", schedule.skipped - this.#stored.skipped);
     [this.record, this.#stored] = [written(write), schedule];

@@ -68,5 +68,5 @@ export const MovedJob = Type.Object({ id: Optional({ ...Id, description: "Its ne
 
 export const Migrated = Type.Object({
   moved,
-  remaining: Type.Integer({ description: "Jobs in work, in unfinished flows, or beyond `max`.", examples: [0] }),
+  remaining: Type.Integer({ description: "Jobs that are in work, pending, or beyond `max`.", examples: [0] }),
 });

@@ -1,5 +1,15 @@
 import { expect } from "vitest";
-import { bodiesOf, drain, eventually, expectCounts, expectProblem, FOREVER, hold, numbered, reserveOne } from "../checks.ts";
+import {
+  bodiesOf,
+  drain,
+  eventually,
+  expectCounts,
+  expectProblem,
+  FOREVER,
+  hold,
+  numbered,
+  reserveOne,
+} from "../checks.ts";
 import { queueName } from "../policies.ts";
 import { setPolicy } from "./stored-policies.ts";
 
@@ -26,7 +36,10 @@ async function putPair(api, last, first = {}, then = {}) {
 const stateOf = (queue, id, state) => eventually(async () => expect((await queue.job(id)).state).toBe(state));
 
 export function flows({ test }) {
-  test("a job is pending until all that it waits for are completed, and both sides show the link", async ({ api, queue }) => {
+  test("a job is pending until all that it waits for are completed, and both sides show the link", async ({
+    api,
+    queue,
+  }) => {
     const thumbs = api.queue(queueName());
     const [last, small, large] = await putFlow(api, [
       { queue: queue.name, body: "publish", after: ["small", "large"] },
@@ -56,14 +69,21 @@ export function flows({ test }) {
     await putFlow(api, [...jobs, { queue: queue.name, body: "last", after: names }]);
     const slowest = await reserveOne(parts[0]);
     expect((await Promise.all(parts.map((part) => drain(part, { max: 100 })))).flat()).toHaveLength(998);
-    await eventually(async () => expect((await queue.peek({ state: "pending" })).jobs[0].waitingFor).toEqual(["part-0"]));
+    await eventually(async () =>
+      expect((await queue.peek({ state: "pending" })).jobs[0].waitingFor).toEqual(["part-0"]),
+    );
     await parts[0].ack(slowest);
     expect(bodiesOf(await queue.reserve({ wait: FOREVER, max: 10 }))).toEqual(["last"]);
     await expectCounts(queue, { reserved: 1, pending: 0 });
   });
 
   test("a chain in one queue runs in its order, however it is listed", async ({ api, queue }) => {
-    const steps = numbered(5).map((name, at) => ({ name, queue: queue.name, body: name, after: at > 0 ? [`${at - 1}`] : [] }));
+    const steps = numbered(5).map((name, at) => ({
+      name,
+      queue: queue.name,
+      body: name,
+      after: at > 0 ? [`${at - 1}`] : [],
+    }));
     await putFlow(api, steps.toReversed());
     for (const body of numbered(5)) {
       const jobs = await queue.reserve({ wait: FOREVER, max: 5 });
@@ -113,7 +133,10 @@ export function flows({ test }) {
     await expectCounts(queue, { pending: 0 });
   });
 
-  test("a repeated flow gives the same ids and adds nothing; another under its key is a conflict", async ({ api, queue }) => {
+  test("a repeated flow gives the same ids and adds nothing; another under its key is a conflict", async ({
+    api,
+    queue,
+  }) => {
     const headers = { "idempotency-key": "upload-7" };
     const jobs = [
       { name: "a", queue: queue.name, body: "a" },
@@ -127,7 +150,13 @@ export function flows({ test }) {
   });
 
   for (const [wrong, naming] of [
-    [[{ name: "a", after: ["b"] }, { name: "b", after: ["a"] }], /cycle.*"a" after "b" after "a"/],
+    [
+      [
+        { name: "a", after: ["b"] },
+        { name: "b", after: ["a"] },
+      ],
+      /cycle.*"a" after "b" after "a"/,
+    ],
     [[{ name: "a", after: ["a"] }], /cycle/],
     [[{ after: ["nobody"] }], /"nobody"/],
     [[{ name: "fine" }], /name "fine"/],
@@ -163,7 +192,7 @@ export function flows({ test }) {
     await expectCounts(next, { reserved: 1 });
   });
 
-  test("a follow-up may be a flow, and may go with a reserve", async ({ api, queue }) => {
+  test("a follow-up may be a flow, and may go with a reserve", async ({ queue }) => {
     const { id, receipt } = await hold(queue);
     const put = [
       { queue: queue.name, body: "third", after: ["second"] },
@@ -179,7 +208,12 @@ export function flows({ test }) {
   test("a wrong follow-up refuses its own item, and leaves that job reserved", async ({ api, queue }) => {
     await queue.putBatch(["a", "b", "c"]);
     const puts = [[{ queue: queue.name, body: "x", after: ["nobody"] }], [{ body: "no queue" }], undefined];
-    const jobs = (await queue.reserve({ max: 3 })).map(({ id, receipt }, at) => ({ queue: queue.name, id, receipt, put: puts[at] }));
+    const jobs = (await queue.reserve({ max: 3 })).map(({ id, receipt }, at) => ({
+      queue: queue.name,
+      id,
+      receipt,
+      put: puts[at],
+    }));
     expect((await api.post("/v1/acks", { json: { jobs } })).json.results).toMatchObject([
       { status: 400, detail: expect.stringMatching(/^put\[0\].*"nobody"/) },
       { status: 400, detail: expect.stringMatching(/put\[0\]\.queue is required/) },
@@ -196,6 +230,44 @@ export function flows({ test }) {
     await expectCounts(queue, { outbox: 1 });
     expect((await reserveOne(next)).body).toBe("earlier");
     expect((await reserveOne(next, { wait: FOREVER })).body).toBe("next");
+  });
+
+  test("follow-ups that wait for room still arrive once maxLength is lowered below their number", async ({
+    api,
+    queue,
+  }) => {
+    const next = api.queue(queueName());
+    await setPolicy(api, next, { maxLength: 2 });
+    await next.put("earlier");
+    await ackWith(
+      api,
+      await hold(queue),
+      ["a", "b"].map((body) => ({ queue: next.name, body })),
+    );
+    await setPolicy(api, next, { maxLength: 1 });
+    expect((await reserveOne(next)).body).toBe("earlier");
+    await eventually(() => expectCounts(next, { ready: 2, reserved: 1 }));
+  });
+
+  test("flows that wait for room in two queues don't block each other", async ({ api, queue }) => {
+    const [one, other] = [queueName(), queueName()].sort().map((name) => api.queue(name));
+    for (const bounded of [one, other]) await setPolicy(api, bounded, { maxLength: 1 });
+    const flow = [
+      { queue: other.name, name: "first", body: "first" },
+      { queue: one.name, after: ["first"], body: "second" },
+    ];
+    await one.put("earlier");
+    for (const _ of numbered(2)) await ackWith(api, await hold(queue), flow);
+    // A job put here now would keep out the other flow's, which may be the one that gets the room in the first queue.
+    await expectCounts(other, { pending: 0 });
+    for (const next of [one, other, one, other, one]) await next.ack(await reserveOne(next, { wait: FOREVER }));
+  });
+
+  test("a new delay takes the place of a pending job's time", async ({ api, queue }) => {
+    const { first, lastId } = await putPair(api, queue, {}, { at: new Date(Date.now() + 3_600_000).toISOString() });
+    await api.request("PATCH", `${queue.path}/jobs/${lastId}`, { json: { delay: 0 } });
+    await drain(first);
+    await stateOf(queue, lastId, "ready");
   });
 
   test("a follow-up whose idempotency key was used for another body is still stored", async ({ api, queue }) => {
