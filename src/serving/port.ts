@@ -14,6 +14,7 @@ import { Pacer } from "./pacer.ts";
 import { queueOf } from "./request.ts";
 import { logRequest } from "./request-log.ts";
 import type { Services } from "./services.ts";
+import { WatchedRequest } from "./stray-bytes.ts";
 import { type FormatProblem, refusalOfUnreadable } from "./unreadable.ts";
 
 /** Room for 100 queue names of 200 characters, each percent-encoded. */
@@ -120,7 +121,12 @@ export class Port {
   #createServer(handler: http.RequestListener): http.Server {
     const { tls, limits } = this.services.config;
     const requestTimeout = toMs(limits.requestTimeout);
-    const options = { maxHeaderSize: MAX_HEADER_BYTES, requestTimeout, connectionsCheckingInterval: 1000 };
+    const options = {
+      IncomingMessage: WatchedRequest as typeof http.IncomingMessage,
+      maxHeaderSize: MAX_HEADER_BYTES,
+      requestTimeout,
+      connectionsCheckingInterval: 1000,
+    };
     const server: http.Server = tls
       ? https.createServer({ ...options, ...tls, handshakeTimeout: requestTimeout })
       : http.createServer(options);
@@ -134,8 +140,11 @@ export class Port {
       this.#connections.set(socket, new Connection(socket));
       socket.on("close", () => this.#connections.delete(socket));
     });
-    server.on("request", (request, answer) => {
+    server.on("request", (request: WatchedRequest, answer) => {
       connectionOf(request)?.add(answer);
+      if (!answer.shouldKeepAlive && request.headers["content-length"]) {
+        request.onStrayBytes = () => this.#refuseUnreadable({ code: "HPE_CLOSED_CONNECTION" }, request.socket);
+      }
       handler(request, answer);
     });
     this.#servers.push(server);
@@ -151,7 +160,7 @@ export class Port {
     }
   }
 
-  readonly #refuseUnreadable = ({ code = "" }: NodeJS.ErrnoException, socket: Socket): void => {
+  readonly #refuseUnreadable = ({ code = "" }: { code?: string }, socket: Socket): void => {
     const connection = this.#connections.get(socket);
     const isOfRequest = code.startsWith("HPE_") || code === "ERR_HTTP_REQUEST_TIMEOUT";
     if (connection && isOfRequest) connection.refuse(refusalOfUnreadable(code, this.errors.formatProblem));

@@ -7,13 +7,28 @@ const put = (body, ...headers) => head(PUT, `Content-Length: ${body.length}`, ..
 const statuses = (heard) => [...heard.matchAll(/HTTP\/1.1 (\d{3}) [A-Z]/g)].map(([, status]) => Number(status));
 const bodiesIn = async (queue) => (await queue.reserve({ max: 1000 })).map(({ body }) => body);
 
-test("a put whose length counts characters is refused whole", async () => {
+test.each([
+  ["keep-alive", '{"name":"Zoë Müller"}'],
+  ["close", '{"name":"Zoë Müller"}'],
+  ["close", "ëë"],
+])("a put whose length counts characters is refused whole (%s, %s)", async (connection, body) => {
   const { port, anyone } = await serve();
-  const heard = await (await dial(port, put('{"name":"Zoë Müller"}'))).closed;
+  const heard = await (await dial(port, put(body, `Connection: ${connection}`))).closed;
   expect(statuses(heard)).toEqual([400]);
   expect(heard).toContain("Content-Length must count bytes");
   await anyone.queue("q").put("later");
   expect(await bodiesIn(anyone.queue("q"))).toEqual(["later"]);
+});
+
+test("a connection's last put is stored whole, whatever its size and with a blank line after it or not", async () => {
+  const { port, anyone } = await serve();
+  const bodies = ["x", "\n", "line\r\n", "many\nreads ".repeat(30_000)];
+  for (const after of ["", "\r\n"]) {
+    for (const body of bodies) {
+      expect(statuses(await (await dial(port, put(body, "Connection: close") + after)).closed)).toEqual([201]);
+    }
+    expect(await bodiesIn(anyone.queue("q"))).toEqual(bodies);
+  }
 });
 
 test("of puts before bytes that don't parse, exactly those that get 201 are stored", async () => {
