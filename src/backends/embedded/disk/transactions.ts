@@ -49,8 +49,8 @@ export class Transactions {
   ) {
     this.#journal = new Journal(lmdb, readJournal(dir));
     this.#mustCommit = !this.#journal.isEmpty;
-    // Windows has no synced writes.
-    if (room.isPlenty && process.platform !== "win32") this.#journal.openForWriting(dir);
+    // Windows has no synced writes, and on macOS they stop in the drive's cache, which LMDB's commit flushes.
+    if (room.isPlenty && process.platform === "linux") this.#journal.openForWriting(dir);
   }
 
   /** Whether some of what was answered lies only in the journal. */
