@@ -1,7 +1,16 @@
 import { pino } from "pino";
 import { expect, test } from "vitest";
 import { beanstalkd, embedded, kestrel, redis } from "../conformance/backends.ts";
-import { bodiesOf, drain, eventually, expectCounts, hold, numbered, reserveOne } from "../conformance/checks.ts";
+import {
+  bodiesOf,
+  drain,
+  eventually,
+  expectCounts,
+  FOREVER,
+  hold,
+  numbered,
+  reserveOne,
+} from "../conformance/checks.ts";
 import { ownedBy, stopAtOnce } from "../conformance/deployment.ts";
 import { putFlow } from "../conformance/subjects/flows.ts";
 import { setPolicy } from "../conformance/subjects/stored-policies.ts";
@@ -74,8 +83,12 @@ test.concurrent("jobs that others wait for move too, so that their flow can fini
     await queue.bury(await reserveOne(queue));
   });
   expect(await migrate({ dryRun: true })).toEqual({ moved: 3, remaining: 1 });
+  const waiting = reserveOne(queue, { wait: FOREVER });
+  await eventually(() => expectCounts(queue, { waiting: 1 }));
   expect(await migrate()).toEqual({ moved: 3, remaining: 1 });
-  expect(await drain(queue)).toEqual(["ready", "plain"]);
+  expect((await waiting).body).toBe("ready");
+  await queue.ack(await waiting);
+  expect(await drain(queue)).toEqual(["plain"]);
   expect(await migrate()).toEqual({ moved: 0, remaining: 1 });
   await queue.kick();
   expect(await drain(queue)).toEqual(["buried"]);

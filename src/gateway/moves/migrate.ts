@@ -1,4 +1,5 @@
 import type { Counts } from "../../backends/backend.ts";
+import type { Job } from "../../backends/job.ts";
 import { markOf } from "../operations/bulk.ts";
 import { count, jobsIn } from "../operations/counts.ts";
 import { scanJobs } from "../operations/scan.ts";
@@ -78,13 +79,24 @@ async function moveFromStore(router: Router, source: Queue, target: Queue, max: 
     for await (const jobs of scanJobs(source, { state, before, wholeBodies: true })) {
       // Only a store can tell a job's end to those that wait for it.
       const free = jobs.filter(({ notify }) => !notify || target.mount.backend.store).slice(0, max - tally.done);
-      await transfer.moveUnchanged(
-        free.map((job) => ({ job, arrival: migratedJob(job, target) })),
-        tally,
-      );
+      for (const alike of inRuns(free)) {
+        const moving = alike.map((job) => ({ job, arrival: migratedJob(job, target) }));
+        await transfer.moveUnchanged(moving, tally);
+      }
       if (tally.done >= max || transfer.isStuck) return;
     }
   }
+}
+
+/** A job that others wait for is pending for a moment as it arrives, so any other that came with it could overtake it. */
+function inRuns(jobs: Job[]): Job[][] {
+  const runs: Job[][] = [];
+  for (const job of jobs) {
+    const run = runs.at(-1);
+    if (run && !run[0]!.notify === !job.notify) run.push(job);
+    else runs.push([job]);
+  }
+  return runs;
 }
 
 async function countAwaited(source: Queue): Promise<number> {
