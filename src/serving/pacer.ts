@@ -7,6 +7,8 @@ const BYTES_BETWEEN_PAUSES = 4 * 2 ** 20;
 const PAUSE_MS_PER_BYTE = 5 / 2 ** 20;
 /** An answer's size is known only afterwards, so only a few reads begin at once. */
 const READS_PER_TURN = 8;
+/** Connections may keep coming, and large reads must go on all the same. */
+const MAX_ACCEPTING_MS = 1000;
 const MAX_QUEUES = 1000;
 
 interface Lane {
@@ -24,6 +26,7 @@ export class Pacer {
   /** Since each queue's last pause. */
   readonly #bytes = new LRUCache<string, number>({ max: MAX_QUEUES });
   readonly #lanes = new Map<string, Lane>();
+  #connections = 0;
 
   admit(queue: string, proceed: () => void): void {
     const lane = this.#lanes.get(queue) ?? this.#open(queue);
@@ -37,6 +40,10 @@ export class Pacer {
 
   answered(queue: string, bytes: number): void {
     this.#bytes.set(queue, (this.#bytes.get(queue) ?? 0) + bytes);
+  }
+
+  accepted(): void {
+    this.#connections++;
   }
 
   #pauseMs(queue: string): number {
@@ -54,15 +61,27 @@ export class Pacer {
   async #serve(queue: string, lane: Lane): Promise<void> {
     do {
       await nextTurn();
-      const pauseMs = this.#pauseMs(queue);
-      if (pauseMs > 0) {
-        await sleep(pauseMs);
+      // Reads that began before a pause are answered during it, and earn another.
+      for (let pauseMs = this.#pauseMs(queue); pauseMs > 0; pauseMs = this.#pauseMs(queue)) {
         this.#bytes.delete(queue);
+        lane.admitted = READS_PER_TURN;
+        await sleep(pauseMs);
+        await this.#letConnectionsIn();
       }
       const next = lane.waiting.splice(0, READS_PER_TURN);
       lane.admitted = next.length;
       for (const proceed of next) proceed();
     } while (lane.admitted > 0);
     this.#lanes.delete(queue);
+  }
+
+  /** Resolves after a whole turn of the event loop in which no connection was waiting to be accepted. */
+  async #letConnectionsIn(): Promise<void> {
+    const until = performance.now() + MAX_ACCEPTING_MS;
+    let before: number;
+    do {
+      before = this.#connections;
+      await nextTurn();
+    } while (this.#connections > before && performance.now() < until);
   }
 }

@@ -36,6 +36,7 @@ export class Port {
   readonly app: FastifyInstance;
   readonly #servers: http.Server[] = [];
   readonly #connections = new Map<Socket, Connection>();
+  readonly #pacer = new Pacer();
 
   constructor(
     private readonly services: Services,
@@ -100,7 +101,7 @@ export class Port {
   // With callbacks, since a promise for each hook would be paid for by every job.
   #addHooks(): void {
     const { gateway, logger } = this.services;
-    const pacer = new Pacer();
+    const pacer = this.#pacer;
     this.app.addHook("onRequest", (request, reply, done) => {
       const { schema, config } = request.routeOptions;
       request.startedAt = performance.now();
@@ -135,6 +136,7 @@ export class Port {
     server.timeout = MAX_SILENCE_MS;
     // The limit on silence covers idle connections too. A second limit would swap their timers twice in every request.
     server.keepAliveTimeout = 0;
+    server.on("connection", () => this.#pacer.accepted());
     server.on(tls ? "secureConnection" : "connection", (socket: Socket) => {
       socket.allowHalfOpen = true;
       this.#connections.set(socket, new Connection(socket));
