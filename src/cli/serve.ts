@@ -1,3 +1,4 @@
+import { closeSync } from "node:fs";
 import type { Signals } from "close-with-grace";
 import { Command } from "commander";
 import type { Flags } from "../config/sources.ts";
@@ -58,6 +59,8 @@ async function serve(flags: Flags): Promise<void> {
     if (err) logger.fatal({ err }, "Stopping after an unexpected error");
     else logger.info({ signal }, "Stopping");
     await gateway.close();
+    // At its exit Node restores the terminal's settings, and aborts if that terminal has closed.
+    if (signal === "SIGHUP") for (const descriptor of [0, 1, 2]) closeSync(descriptor);
   });
   await gateway.listen().catch(async (error) => {
     signals.uninstall();

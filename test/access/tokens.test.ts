@@ -36,7 +36,7 @@ test("JOBGATE_TOKEN alone sets one admin token", async () => {
   const api = await during(connectApi(url));
   expect(await verdict(api.get("/v1/access"))).toBe("401 unauthorized");
   expect((await api.get("/v1/access", { headers: { authorization: `Bearer ${root.token}` } })).json).toEqual({
-    allow: ["put", "work", "read", "admin"],
+    allow: ["put", "work", "read", "edit", "admin"],
     queues: ["*"],
   });
 });

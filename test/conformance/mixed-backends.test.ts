@@ -1,28 +1,8 @@
 import { expect, test } from "vitest";
-import { connectApi } from "../support/api.ts";
-import { startGateway } from "../support/gateway.ts";
-import { embedded, stoppableBackends } from "./backends.ts";
 import { bodiesOf, eventually, expectCounts, expectProblem, FOREVER, hold, untilWaiting } from "./checks.ts";
-import { gatewayOn, ownedBy, stopAtOnce } from "./deployment.ts";
+import { gatewayOn } from "./deployment.ts";
+import { kinds, startMix } from "./mix.ts";
 import { reserveFrom } from "./subjects/several-queues.ts";
-
-const backends = [embedded, ...stoppableBackends];
-const kinds = backends.map(({ kind }) => kind);
-
-/** One gateway on all four backends, each named for its kind and given the queues that start with that name. */
-async function startMix(context) {
-  const own = ownedBy(context);
-  const servers = Object.fromEntries(await Promise.all(backends.map(async (b) => [b.kind, await own(b.start())])));
-  const gateway = await own(
-    startGateway({
-      ...stopAtOnce,
-      backends: Object.fromEntries(kinds.map((kind) => [kind, servers[kind].url])),
-      queues: kinds.slice(1).map((kind) => ({ match: `${kind}-*`, backend: kind })),
-    }),
-  );
-  const api = await own(connectApi(gateway.url));
-  return { own, servers, api, queues: kinds.map((kind) => api.queue(`${kind}-1`)) };
-}
 
 test.concurrent("one reserve and one acknowledgement span every backend", async (context) => {
   const { api, queues } = await startMix(context);

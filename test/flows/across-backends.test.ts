@@ -1,29 +1,9 @@
 import { expect, test } from "vitest";
-import { embedded, stoppableBackends } from "../conformance/backends.ts";
 import { drain, eventually, expectCounts, expectProblem, FOREVER, hold, reserveOne } from "../conformance/checks.ts";
-import { ownedBy, stopAtOnce } from "../conformance/deployment.ts";
+import { startMix } from "../conformance/mix.ts";
 import { ackWith, putFlow } from "../conformance/subjects/flows.ts";
 import { setPolicy } from "../conformance/subjects/stored-policies.ts";
-import { connectApi } from "../support/api.ts";
-import { startGateway } from "../support/gateway.ts";
 import { redisCall } from "../support/servers.ts";
-
-const backends = [embedded, ...stoppableBackends];
-
-/** One gateway on all four backends, and on each a queue that is named for its kind. */
-async function startMix(context) {
-  const own = ownedBy(context);
-  const servers = Object.fromEntries(await Promise.all(backends.map(async (b) => [b.kind, await own(b.start())])));
-  const gateway = await own(
-    startGateway({
-      ...stopAtOnce,
-      backends: Object.fromEntries(backends.map(({ kind }) => [kind, servers[kind].url])),
-      queues: backends.map(({ kind }) => ({ match: kind, backend: kind })),
-    }),
-  );
-  const api = await own(connectApi(gateway.url));
-  return { servers, api, ...Object.fromEntries(backends.map(({ kind }) => [kind, api.queue(kind)])) };
-}
 
 test.concurrent("a flow spans all four backends, and leaves no record behind", async (context) => {
   const { api, servers, embedded, redis, beanstalk, kestrel } = await startMix(context);
@@ -52,23 +32,26 @@ test.concurrent("a job on beanstalkd can't wait or be waited for, nor have a fol
   await expectCounts(embedded, { pending: 0 });
 });
 
-test.concurrent.for(["redis", "beanstalk"])("with %s down, a flow is refused and a follow-up waits", async (kind, context) => {
-  const mix = await startMix(context);
-  const { api, servers, embedded } = mix;
-  await servers[kind].stop();
-  await eventually(async () => expect((await api.get(mix[kind].path)).status).toBe(503));
-  const jobs = [
-    { queue: "embedded", body: "here" },
-    { queue: kind, body: "there" },
-  ];
-  expectProblem(await api.post("/v1/flows", { json: { jobs } }), "backend_unavailable");
-  expect(await ackWith(api, await hold(embedded), jobs)).toEqual({ status: 204 });
-  await eventually(() => expectCounts(embedded, { ready: 1, outbox: 1 }));
+test.concurrent.for(["redis", "beanstalk"])(
+  "with %s down, a flow is refused and a follow-up waits",
+  async (kind, context) => {
+    const mix = await startMix(context);
+    const { api, servers, embedded } = mix;
+    await servers[kind].stop();
+    await eventually(async () => expect((await api.get(mix[kind].path)).status).toBe(503));
+    const jobs = [
+      { queue: "embedded", body: "here" },
+      { queue: kind, body: "there" },
+    ];
+    expectProblem(await api.post("/v1/flows", { json: { jobs } }), "backend_unavailable");
+    expect(await ackWith(api, await hold(embedded), jobs)).toEqual({ status: 204 });
+    await eventually(() => expectCounts(embedded, { ready: 1, outbox: 1 }));
 
-  await servers[kind].start();
-  await eventually(async () => expect((await embedded.counts()).outbox).toBeUndefined());
-  expect([await drain(embedded), await drain(mix[kind])]).toEqual([["here"], ["there"]]);
-});
+    await servers[kind].start();
+    await eventually(async () => expect((await embedded.counts()).outbox).toBeUndefined());
+    expect([await drain(embedded), await drain(mix[kind])]).toEqual([["here"], ["there"]]);
+  },
+);
 
 test.concurrent("a move to beanstalkd that would lose an option moves nothing", async (context) => {
   const { api, embedded, beanstalk } = await startMix(context);

@@ -37,7 +37,7 @@ test.each([
     { msg: "Backend is down", backend: "remote", level: 40, reason: expect.stringMatching(/\w/) },
     { msg: "Backend is back", backend: "remote", level: 30 },
   ];
-  await expect.poll(() => logged(/^(?!Listening)/)).toMatchObject([...outage, ...outage]);
+  await expect.poll(() => logged(/^(?!Listening|.*only in memory)/)).toMatchObject([...outage, ...outage]);
 });
 
 test("no password, right or wrong, reaches the log or an answer", async () => {
@@ -93,9 +93,9 @@ if pid == 0: os.execv(sys.argv[1], sys.argv[1:])
 with open(terminal, "rb") as screen: sys.stdout.buffer.write(screen.readline())
 signal.signal(signal.SIGALRM, lambda *_: os.kill(pid, signal.SIGKILL))
 signal.alarm(30)
-sys.exit(os.WTERMSIG(os.waitpid(pid, 0)[1]) != signal.SIGHUP)`;
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
 
-test("on a terminal the log is for people, and closing the terminal ends the gateway", async () => {
+test("on a terminal the log is for people, and closing the terminal stops the gateway", async () => {
   const program = await run(["python3", "-c", showFirstLineThenHangUp, process.execPath, main, "serve"]);
   expect(await program.exited).toBe(0);
   expect(stripVTControlCharacters(program.stdout)).toMatch(/^\[\d\d:\d\d:\d\d\] INFO: Listening on http/);

@@ -1,6 +1,6 @@
 import type { Tokens } from "../../access/tokens.ts";
 import { rights } from "../../input/fields.ts";
-import { jsonChecker } from "../../input/validation.ts";
+import { checker } from "../../input/validation.ts";
 import { jsonOf } from "../bodies.ts";
 import { invalid } from "../problems.ts";
 import type { App } from "../route.ts";
@@ -27,7 +27,8 @@ const accessSchema = {
   response: { 200: json("Its rights, with those that `admin` includes, and its queues.", Access), ...problems() },
 };
 
-const checkRequest = jsonChecker(TokenRequest, invalid);
+// A `null` is refused, not taken as unset: a key that went missing would else give a token for all keys.
+const checkRequest = checker(TokenRequest, invalid);
 
 export function tokenRoutes(app: App, tokens: Tokens): void {
   app.post("/v1/tokens", { schema: mintSchema, config: { needs: "token" }, bodyLimit: 32 * 1024 }, (request, reply) => {
