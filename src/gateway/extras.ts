@@ -8,6 +8,8 @@ export interface Extras {
   failedIn?: string[];
   /** The jobs of its flow that must be completed first. */
   after?: { name: string; queue: string; id?: string }[];
+  /** The job has no `ttl` of its own, and takes that of each queue that it moves to. */
+  ttlOfQueue?: true;
   /** What a message of SQS has beyond a job. Only that port reads it. */
   sqs?: object;
 }

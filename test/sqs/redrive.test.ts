@@ -46,6 +46,26 @@ describe.each(["embedded", "redis"])("on %s", (store) => {
     expect(await dead.depth()).toEqual([0, 0, 0]);
   });
 
+  test.for([
+    [60, 86_400],
+    [60, undefined],
+    [undefined, 86_400],
+  ])("a message has the retention of the queue that it is in: %s, and %s as a dead letter", async (periods) => {
+    const [own, ofDead] = periods.map((seconds) => seconds && { MessageRetentionPeriod: `${seconds}` });
+    const dead = await createQueue(gateway.sqs, ofDead);
+    const queue = await createQueue(gateway.sqs, { ...own, ...redriveTo(dead, 1) });
+    async function secondsLeftIn({ name, depth }) {
+      await expect.poll(depth).toEqual([1, 0, 0]);
+      const [{ expiresAt }] = (await gateway.api.get(`/v1/queues/${name}/jobs`)).json.jobs;
+      return expiresAt && Math.ceil((Date.parse(expiresAt) - Date.now()) / 60_000) * 60;
+    }
+    await queue.send("poison");
+    await queue.hide((await queue.receive())[0], 0);
+    expect(await secondsLeftIn(dead)).toBe(periods[1]);
+    await start(dead);
+    expect(await secondsLeftIn(queue)).toBe(periods[0]);
+  });
+
   test("a task keeps its pace, runs alone, and moves nothing once it is cancelled", async () => {
     const [queue, dead] = await withDeadLetters();
     const jobs = Array.from({ length: 600 }, (_, at) => ({ body: `${at}` }));

@@ -15,10 +15,12 @@ export type Origin = Pick<Extras, "from" | "failedIn">;
 /** A buried job arrives ready, as if kicked. `at` delays any job until then. */
 export function movedJob(job: Job, target: Queue, { at, origin }: { at?: number; origin?: Origin } = {}): NewJob {
   const { from, failedIn, ...own } = readExtras(job);
-  const { after, ...options } = own;
+  const { after, ttlOfQueue, ...options } = own;
   const extras = writeExtras(target.mount.backend.store ? { ...own, ...origin } : options);
   const { createdAt, reason, failures } = job;
-  const arrival = job.state === "buried" ? { ...asNewJob(job), past: { createdAt, reason, failures } } : unchanged(job);
+  const moving = ttlOfQueue ? { ...job, ttlMs: target.policy.ttlMs, expiresAt: undefined } : job;
+  const arrival =
+    job.state === "buried" ? { ...asNewJob(moving), past: { createdAt, reason, failures } } : unchanged(moving);
   return checked(target, { ...arrival, ...(at && { at }), extras });
 }
 

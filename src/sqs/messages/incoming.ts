@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { NewJob } from "../../backends/job.ts";
-import { writeExtras } from "../../gateway/extras.ts";
+import { type Extras, writeExtras } from "../../gateway/extras.ts";
 import { jobMaker, type PutOptions } from "../../gateway/new-job.ts";
 import { invalidValue, missing, quoted, SqsError } from "../errors.ts";
 import type { Input } from "../input.ts";
@@ -50,7 +50,11 @@ export function readMessage(queue: SqsQueue, input: Input): Incoming {
   const { meta, remainder } = splitAttributes(attributes);
   const job = jobMaker(native, options)({ body, meta });
   const sqs: MessageExtras = { ...remainder, traceHeader, deduplicationId, sequenceNumber };
-  if (Object.values(sqs).some(Boolean)) job.extras = writeExtras({ sqs });
+  const extras: Extras = {};
+  if (Object.values(sqs).some(Boolean)) extras.sqs = sqs;
+  // Retention is a queue's, so a dead letter lasts as long as its new queue says. Other messages save the room.
+  if (job.ttlMs > 0 || native.policy.deadLetter) extras.ttlOfQueue = true;
+  if (extras.sqs || extras.ttlOfQueue) job.extras = writeExtras(extras);
   if (deduplicationId !== undefined) {
     // With one digest for all, another body under the same id is a duplicate too, and no conflict.
     job.idempotency = { key: `sqs ${deduplicationId}`, position: 0, digest: 0, windowMs: DEDUPLICATION_WINDOW_MS };
