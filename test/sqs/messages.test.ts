@@ -191,6 +191,17 @@ describe.each(combinations)("%s", (_, store, makeCaller) => {
     expect(await queue.depth()).toEqual([2, 1, 0]);
   });
 
+  test("a FIFO queue keeps its order when its delay is shortened", async () => {
+    const queue = await createQueue(sqs, { FifoQueue: "true", ContentBasedDeduplication: "true", DelaySeconds: "900" });
+    const setDelay = (DelaySeconds) => queue.call("SetQueueAttributes", { Attributes: { DelaySeconds } });
+    await queue.send("first", { MessageGroupId: "a" });
+    await setDelay("600");
+    expect(await queue.depth()).toEqual([0, 0, 1]);
+    await setDelay("0");
+    await queue.send("second", { MessageGroupId: "a" });
+    expect(bodiesOf(await queue.receive({ MaxNumberOfMessages: 10 }))).toEqual(["first"]);
+  });
+
   test("a native worker and an SQS consumer share a queue", async () => {
     const queue = await createQueue(sqs);
     const native = gateway.api.queue(queue.name);

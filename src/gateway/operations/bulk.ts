@@ -103,7 +103,7 @@ async function kickEvenly(queue: Queue, scan: Scan, max: number, spreadMs: numbe
 }
 
 /** A job that has changed or ended since it was read is left alone. */
-async function applyAll(queue: Queue, changes: Change[], tally: Tally): Promise<void> {
+export async function applyAll(queue: Queue, changes: Change[], tally: Tally): Promise<void> {
   const refusals = await queue.change(changes);
   tally.done += refusals.filter((refusal) => !refusal).length;
   const failure = refusals.find((refusal) => refusal && !isRefusal(refusal, "job_changed", "job_not_found"));

@@ -2,6 +2,7 @@ import { count } from "../../gateway/operations/counts.ts";
 import type { Action } from "../call.ts";
 import { missing } from "../errors.ts";
 import { readAttributes, settableNames, showAttribute, unknownAttribute } from "../queues/attributes.ts";
+import { shortenDelays } from "../queues/delays.ts";
 import { editExisting } from "../queues/editing.ts";
 import { checkRedrive } from "../queues/redrive.ts";
 import { nowInSeconds } from "../queues/sqs-queue.ts";
@@ -34,7 +35,7 @@ export const GetQueueAttributes: Action = async (call) => {
 };
 
 export const SetQueueAttributes: Action = async (call) => {
-  const { name, native } = await call.queue("admin");
+  const { name, native, isFifo } = await call.queue("admin");
   const given = call.input.textMap("Attributes");
   if (given.length === 0) throw missing("Attributes");
   const changes = readAttributes(native, given);
@@ -43,5 +44,6 @@ export const SetQueueAttributes: Action = async (call) => {
     draft.policy = { ...draft.policy, ...changes.policy };
     draft.details = { ...draft.details, ...changes.details, modifiedAt: nowInSeconds() };
   });
+  if (isFifo && changes.policy.delay !== undefined) await shortenDelays(native);
   return undefined;
 };

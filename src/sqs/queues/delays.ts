@@ -1,0 +1,18 @@
+import type { Change } from "../../backends/store.ts";
+import { readExtras } from "../../gateway/extras.ts";
+import { applyAll, markOf } from "../../gateway/operations/bulk.ts";
+import { asRead } from "../../gateway/operations/changes.ts";
+import { scanJobs } from "../../gateway/operations/scan.ts";
+import type { Queue } from "../../gateway/queue.ts";
+
+/** Gives a FIFO queue's shorter delay to the messages that still wait out the old one, so that no later one passes them. */
+export async function shortenDelays(queue: Queue): Promise<void> {
+  if (!queue.mount.backend.store) return;
+  const { delayMs } = queue.policy;
+  for await (const jobs of scanJobs(queue, { state: "delayed", before: await markOf(queue) })) {
+    const kicks = jobs
+      .filter((job) => readExtras(job).sqs && !job.attempts && job.readyAt! > job.createdAt! + delayMs)
+      .map((job): Change => ({ action: "kick", force: true, at: job.createdAt! + delayMs, ...asRead(job) }));
+    if (kicks.length > 0) await applyAll(queue, kicks, { done: 0 });
+  }
+}
