@@ -6,6 +6,7 @@ import { dataFile } from "../../src/backends/embedded/disk/layout.ts";
 import { ask, newJob } from "../support/driver.ts";
 import { crashedCopy, openStore, reserveAll, runProgram, settleAs, test } from "./fixtures.ts";
 
+beforeEach(({ skip }) => skip(process.platform !== "linux", "the journal is used only on Linux"));
 // Without the timer, the journal's entries stay there until a test has them committed.
 beforeEach(() => vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] }));
 afterEach(() => vi.useRealTimers());
