@@ -17,6 +17,22 @@ test("the puts and reserves of one turn are one call, which reads no job that it
   expect([await callsOf(server, "evalsha"), await callsOf(server, "hmget")]).toEqual([1, 0]);
 });
 
+test("asking what is due takes a few commands while nothing is, and still finds a queue in any shard", async () => {
+  const { server, backend } = await openOnRedis();
+  expect((await backend.store.due()).queues).toEqual([]);
+  expect([await callsOf(server, "exists"), await callsOf(server, "zrange")]).toEqual([8, 0]);
+
+  const keys = new Keys();
+  const names = Array.from({ length: 2000 }, (_, index) => `q${index}`);
+  for (const at of [0, 15, 16, 127]) {
+    const name = names.find((name) => keys.shardOf(name) === keys.shards[at]);
+    const { queue, put } = queueOf(backend, name);
+    await put("job", { ttlMs: 1 });
+    await until(async () => (await backend.store.due()).queues.includes(name), `${name} to be due`);
+    await queue.store.advance();
+  }
+});
+
 test("a queue whose keys were overwritten fails alone", async () => {
   const { server, backend, put, take } = await openOnRedis();
   await redisCall(server.port, "SET", `${new Keys().placeOf("broken").key}|heads`, "text");

@@ -1,12 +1,11 @@
 import type { Paged, Stop } from "../backend.ts";
 import { refusal } from "../refusals.ts";
-import type { Due, NamedRecord, RecordAddress, Store } from "../store.ts";
+import { type Due, MAX_DUE_QUEUES, type NamedRecord, type RecordAddress, type Store } from "../store.ts";
 import { joinAddress, readRecord, type ShownRecord, splitAddress } from "./addresses.ts";
 import type { Shard } from "./keys.ts";
 import { listAcross } from "./list.ts";
 import type { Services } from "./services.ts";
 
-const MAX_DUE_QUEUES = 1000;
 const MAX_VALUE_BYTES = 16 * 2 ** 20;
 /** How many queues of each shard one call of `due` looks through for those of an older format. */
 const OLD_QUEUES_STEP = 100;
