@@ -65,12 +65,14 @@ def run(job, handler):
         finished.set()
 
 
-def unsettled(acks, results):
+def unsettled(acks, results, in_doubt):
     """Returns the items that are worth sending again, after a pause if there are any."""
     again = []
     for ack, result in zip(acks, results):
         if is_temporary(result["status"]):
             again.append(ack)
+        elif in_doubt and result["status"] in (404, 409):
+            continue  # The try whose answer was lost has settled it.
         elif result["status"] >= 400:
             logging.warning("Job %s was not settled: %s", ack["id"], result["detail"])
     if again:
@@ -80,27 +82,29 @@ def unsettled(acks, results):
 
 def work(handler):
     """One request settles the last job and reserves the next. A settlement is safe to repeat."""
-    acks = []
+    acks, in_doubt = [], False
     while not stopping.is_set():
         try:
             _, body = call("POST", f"/v1/queues/{QUEUE}/reservations", {"acks": acks}, wait=WAIT, ttr=TTR, worker=NAME)
         except Unavailable as error:
             logging.warning("Trying again: %s", error)
+            in_doubt = True
             stopping.wait(error.retry_after)
             continue
         answer = json.loads(body)
-        acks = unsettled(acks, answer.get("results", []))
+        acks, in_doubt = unsettled(acks, answer.get("results", []), in_doubt), False
         acks += [run(job, handler) for job in answer["jobs"]]
-    settle_last(acks)
+    settle_last(acks, in_doubt)
 
 
-def settle_last(acks):
+def settle_last(acks, in_doubt):
     give_up_at = time.monotonic() + TTR
     while acks and time.monotonic() < give_up_at:
         try:
             _, body = call("POST", "/v1/acks", {"jobs": acks})
-            acks = unsettled(acks, json.loads(body)["results"])
+            acks = unsettled(acks, json.loads(body)["results"], in_doubt)
         except Unavailable as error:
+            in_doubt = True
             time.sleep(error.retry_after)
 
 
