@@ -11,9 +11,9 @@ import type { BackendConfig } from "../config/backends.ts";
 import type { Config } from "../config/config.ts";
 import { ConfigError, ignoreProblem, Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
-import type { MemoryBudget } from "./memory-budget.ts";
-import { PutGate } from "./put-gate.ts";
-import { Turn } from "./turn.ts";
+import type { MemoryBudget } from "./calls/memory-budget.ts";
+import { PutGate } from "./calls/put-gate.ts";
+import { Turn } from "./calls/turn.ts";
 
 const RECORDS_PER_CALL = 200;
 const RECENT_MS = 15 * 60_000;

@@ -3,13 +3,13 @@ import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
 import type { Change, Commit } from "../backends/store.ts";
 import { Problem, type Result } from "../errors/problem.ts";
-import { sendCommits, sizeOf } from "./commits.ts";
+import { sendCommits, sizeOf } from "./calls/commits.ts";
+import { Settler } from "./calls/settler.ts";
+import type { Gather } from "./calls/turn.ts";
 import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
 import type { Policies } from "./policies/policies.ts";
 import type { Policy } from "./policies/policy.ts";
-import { Settler } from "./settler.ts";
-import type { Gather } from "./turn.ts";
 
 export interface QueueListener {
   putSent(queue: Queue): void;

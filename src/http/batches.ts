@@ -1,6 +1,6 @@
 import Type from "typebox";
 import { Problem } from "../errors/problem.ts";
-import type { Content, PutOptions } from "../gateway/new-job.ts";
+import type { Content, PutOptions } from "../gateway/jobs/new-job.ts";
 import { decode } from "../input/encoding.ts";
 import { closed, MAX_BATCH_JOBS } from "../input/fields.ts";
 import { BatchJob } from "../input/job.ts";

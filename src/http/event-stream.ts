@@ -1,7 +1,7 @@
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
 import type * as backend from "../backends/job.ts";
-import { hasEnded } from "../gateway/followers.ts";
+import { hasEnded } from "../gateway/waiting/followers.ts";
 import type { Job, JobEvent } from "./types.ts";
 
 /** `EventSource` reconnects with the last id that it saw, which is how a finished stream is known. */

@@ -1,7 +1,7 @@
 import type { Grant } from "../access/grant.ts";
 import { Problem } from "../errors/problem.ts";
 import { type FlowJob as PlannedJob, planFlow } from "../gateway/flows/plan.ts";
-import { jobMaker } from "../gateway/new-job.ts";
+import { jobMaker } from "../gateway/jobs/new-job.ts";
 import type { Outgoing } from "../gateway/outbox/message.ts";
 import type { Queue } from "../gateway/queue.ts";
 import type { Router } from "../gateway/router.ts";

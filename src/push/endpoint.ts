@@ -2,7 +2,7 @@ import { createHmac, hash } from "node:crypto";
 import { unescape as percentDecode } from "node:querystring";
 import type { Reserved } from "../backends/job.ts";
 import { HIDDEN, type PushSettings } from "../config/push-schema.ts";
-import { headersOfJob } from "../gateway/job-headers.ts";
+import { headersOfJob } from "../gateway/jobs/job-headers.ts";
 import { toMs } from "../input/fields.ts";
 import { version } from "../process/version.ts";
 

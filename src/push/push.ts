@@ -7,7 +7,7 @@ import { ignoreProblem, Problem } from "../errors/problem.ts";
 import { Bell } from "../gateway/bell.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Queue } from "../gateway/queue.ts";
-import { Reservations } from "../gateway/reservations.ts";
+import { Reservations } from "../gateway/waiting/reservations.ts";
 import type { Failing } from "./breaker.ts";
 import { Connections } from "./connections.ts";
 import { Courier, type PushMeter } from "./courier.ts";

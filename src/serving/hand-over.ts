@@ -1,6 +1,6 @@
 import type { FastifyReply } from "fastify";
-import { countDelivered, type Delivery, giveBack } from "../gateway/delivery.ts";
-import { LARGE_BYTES, type MemoryBudget } from "../gateway/memory-budget.ts";
+import { LARGE_BYTES, type MemoryBudget } from "../gateway/calls/memory-budget.ts";
+import { countDelivered, type Delivery, giveBack } from "../gateway/waiting/delivery.ts";
 import { isGone, whenWritten } from "./presence.ts";
 
 const NO_BODY = Buffer.alloc(0);

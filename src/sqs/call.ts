@@ -1,6 +1,6 @@
 import type { FastifyReply } from "fastify";
 import { forbidden } from "../access/grant.ts";
-import type { Delivery } from "../gateway/delivery.ts";
+import type { Delivery } from "../gateway/waiting/delivery.ts";
 import { type Right, rights } from "../input/fields.ts";
 import type { Services } from "../serving/services.ts";
 import { arnOf, nameInUrl, urlOf } from "./addresses.ts";

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { Problem } from "../errors/problem.ts";
-import { LARGE_BYTES, MemoryBudget } from "../gateway/memory-budget.ts";
+import { LARGE_BYTES, MemoryBudget } from "../gateway/calls/memory-budget.ts";
 import { takeBodiesAsBytes } from "../serving/intake.ts";
 import { Port } from "../serving/port.ts";
 import type { Services } from "../serving/services.ts";

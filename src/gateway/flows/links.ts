@@ -1,7 +1,7 @@
 import type { Job, Outcome } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { Change, NamedRecord } from "../../backends/store.ts";
-import { readExtras, writeExtras } from "../extras.ts";
+import { readExtras, writeExtras } from "../jobs/extras.ts";
 import type { Mount } from "../mount.ts";
 import { SLICE_JOBS } from "../operations/scan.ts";
 import type { Marker } from "../outbox/marker.ts";

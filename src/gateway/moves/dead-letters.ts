@@ -2,7 +2,7 @@ import type { NewJob } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord } from "../../backends/store.ts";
 import { Problem } from "../../errors/problem.ts";
-import { readExtras } from "../extras.ts";
+import { readExtras } from "../jobs/extras.ts";
 import type { Mount } from "../mount.ts";
 import { findJob } from "../operations/by-id.ts";
 import { untilUndisturbed } from "../operations/undisturbed.ts";

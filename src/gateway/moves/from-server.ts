@@ -1,12 +1,12 @@
 import type { Job } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
-import { giveBack } from "../delivery.ts";
 import { count } from "../operations/counts.ts";
 import { readSlice, SLICE_JOBS } from "../operations/scan.ts";
 import type { Tally } from "../operations/sweep.ts";
 import { withDelayFromTime } from "../outbox/can-hold.ts";
 import type { Queue } from "../queue.ts";
+import { giveBack } from "../waiting/delivery.ts";
 import { migratedJob, movableStates } from "./moved-job.ts";
 
 /** If the gateway stalls for longer with jobs in hand, they may be moved twice. */

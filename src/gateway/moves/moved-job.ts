@@ -1,5 +1,5 @@
 import type { Job, NewJob } from "../../backends/job.ts";
-import { type Extras, readExtras, writeExtras } from "../extras.ts";
+import { type Extras, readExtras, writeExtras } from "../jobs/extras.ts";
 import { asNewJob } from "../operations/edit.ts";
 import { checkCanHold } from "../outbox/can-hold.ts";
 import type { Queue } from "../queue.ts";

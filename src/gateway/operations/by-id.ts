@@ -2,8 +2,8 @@ import type { ById } from "../../backends/backend.ts";
 import type { Job } from "../../backends/job.ts";
 import { refusal } from "../../backends/refusals.ts";
 import { toMs } from "../../input/fields.ts";
-import type { Delivery } from "../delivery.ts";
 import type { Queue } from "../queue.ts";
+import type { Delivery } from "../waiting/delivery.ts";
 import { changeJob } from "./changes.ts";
 import { untilUndisturbed } from "./undisturbed.ts";
 

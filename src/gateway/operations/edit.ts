@@ -3,7 +3,7 @@ import { refusal } from "../../backends/refusals.ts";
 import { Problem } from "../../errors/problem.ts";
 import { toMs } from "../../input/fields.ts";
 import { startOf } from "../../input/times.ts";
-import { checkBody, serializeMeta } from "../new-job.ts";
+import { checkBody, serializeMeta } from "../jobs/new-job.ts";
 import type { Queue } from "../queue.ts";
 import { findJob } from "./by-id.ts";
 import { asRead, changeJob } from "./changes.ts";

@@ -1,7 +1,7 @@
 import type { Job, NewJob } from "../../backends/job.ts";
 import { isRefusal, refusal } from "../../backends/refusals.ts";
 import type { Change } from "../../backends/store.ts";
-import { extrasReplacing } from "../extras.ts";
+import { extrasReplacing } from "../jobs/extras.ts";
 import type { Queue } from "../queue.ts";
 import { asRead, changeJob } from "./changes.ts";
 import { checkEditable } from "./edit.ts";

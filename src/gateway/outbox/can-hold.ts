@@ -1,6 +1,6 @@
 import type { NewJob } from "../../backends/job.ts";
 import type { Feature } from "../../backends/kinds.ts";
-import { checkBody } from "../new-job.ts";
+import { checkBody } from "../jobs/new-job.ts";
 import type { Queue } from "../queue.ts";
 
 /** Refuses a job that was made for another queue, if this queue's backend would lose any part of it. */

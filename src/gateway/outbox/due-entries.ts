@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord, NoticeEvent } from "../../backends/store.ts";
 import { ignoreProblem, Problem } from "../../errors/problem.ts";
-import type { RecordHandler } from "../due-work.ts";
+import type { RecordHandler } from "../due/due-work.ts";
 import { passOnEnd } from "../flows/links.ts";
 import type { Mount } from "../mount.ts";
 import { moveDeadLetter } from "../moves/dead-letters.ts";

@@ -1,5 +1,5 @@
 import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
-import { CORRECTION_MS } from "../clock-correction.ts";
+import { CORRECTION_MS } from "../due/clock-correction.ts";
 import { readSchedule, timetableFor, writeSchedule } from "./schedule.ts";
 
 /** Makes a schedule tick from now on, if it was last written at a time that is still far off. */

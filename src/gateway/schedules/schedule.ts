@@ -4,7 +4,7 @@ import type { NamedRecord, RecordAddress, RecordWrite } from "../../backends/sto
 import { decode } from "../../input/encoding.ts";
 import type { ScheduleSettings } from "../../input/schedule.ts";
 import { type Timetable, timetableOf } from "../../input/timetable.ts";
-import { jobMaker } from "../new-job.ts";
+import { jobMaker } from "../jobs/new-job.ts";
 import type { Queue } from "../queue.ts";
 
 export const SCHEDULE = "schedule";

@@ -3,10 +3,10 @@ import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord } from "../../backends/store.ts";
 import { Problem } from "../../errors/problem.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
-import { hasEnded } from "../followers.ts";
 import { findJob } from "../operations/by-id.ts";
 import type { Queue } from "../queue.ts";
 import { written } from "../records.ts";
+import { hasEnded } from "../waiting/followers.ts";
 import { type NamedSchedule, readSchedule, scheduleAddress, tickJobMaker, writeSchedule } from "./schedule.ts";
 
 /** Before a queue that was full or down is tried again. */

@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import Type from "typebox";
 import type { Gateway } from "../../gateway/gateway.ts";
-import { jobMaker } from "../../gateway/new-job.ts";
+import { jobMaker } from "../../gateway/jobs/new-job.ts";
 import { type Edit, editJob } from "../../gateway/operations/edit.ts";
 import { cancelNamed, findNamed, putNamed } from "../../gateway/operations/named.ts";
 import { decode } from "../../input/encoding.ts";

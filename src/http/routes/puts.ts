@@ -1,7 +1,7 @@
 import type { NewJob, Stored } from "../../backends/job.ts";
 import { Problem, type Result } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
-import { jobMaker, overDefaults } from "../../gateway/new-job.ts";
+import { jobMaker, overDefaults } from "../../gateway/jobs/new-job.ts";
 import type { Queue } from "../../gateway/queue.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { naming, splitBatch } from "../batches.ts";

@@ -1,8 +1,8 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import Type from "typebox";
-import type { Delivery } from "../../gateway/delivery.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { reserveJob } from "../../gateway/operations/by-id.ts";
+import type { Delivery } from "../../gateway/waiting/delivery.ts";
 import { closed, MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { jsonChecker } from "../../input/validation.ts";
 import { whenGone } from "../../serving/presence.ts";

@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Gateway } from "../../gateway/gateway.ts";
+import { type Settlement, toSettle } from "../../gateway/jobs/settlement.ts";
 import { cancelJob } from "../../gateway/operations/by-id.ts";
-import { type Settlement, toSettle } from "../../gateway/settlement.ts";
 import { bytesOf, contentTypeOf } from "../bodies.ts";
 import type { Peers } from "../peers.ts";
 import { invalid } from "../problems.ts";

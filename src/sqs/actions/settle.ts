@@ -1,5 +1,5 @@
 import { Problem, type Result } from "../../errors/problem.ts";
-import { type Settlement, toSettle } from "../../gateway/settlement.ts";
+import { type Settlement, toSettle } from "../../gateway/jobs/settlement.ts";
 import { settleAtHolders } from "../../peers/settle.ts";
 import type { Action, Call } from "../call.ts";
 import { fromProblem, invalidValue, missing, SqsError } from "../errors.ts";

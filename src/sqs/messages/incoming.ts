@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { NewJob } from "../../backends/job.ts";
-import { type Extras, writeExtras } from "../../gateway/extras.ts";
-import { jobMaker, type PutOptions } from "../../gateway/new-job.ts";
+import { type Extras, writeExtras } from "../../gateway/jobs/extras.ts";
+import { jobMaker, type PutOptions } from "../../gateway/jobs/new-job.ts";
 import { invalidValue, missing, quoted, SqsError } from "../errors.ts";
 import type { Input } from "../input.ts";
 import { MAX_DELAY } from "../queues/attributes.ts";

@@ -1,5 +1,5 @@
 import type { Job } from "../../backends/job.ts";
-import { MAX_META_BYTES } from "../../gateway/new-job.ts";
+import { MAX_META_BYTES } from "../../gateway/jobs/new-job.ts";
 import { isCarried } from "../text.ts";
 import { type Attributes, isAttributeName } from "./attributes.ts";
 

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import type { Reserved } from "../../backends/job.ts";
-import { type Extras, readExtras } from "../../gateway/extras.ts";
+import { type Extras, readExtras } from "../../gateway/jobs/extras.ts";
 import { ACCOUNT } from "../addresses.ts";
 import { isCarried } from "../text.ts";
 import { type Attributes, checksumOf, selectAttributes } from "./attributes.ts";

@@ -1,5 +1,5 @@
 import type { Change } from "../../backends/store.ts";
-import { readExtras } from "../../gateway/extras.ts";
+import { readExtras } from "../../gateway/jobs/extras.ts";
 import { applyAll, markOf } from "../../gateway/operations/bulk.ts";
 import { asRead } from "../../gateway/operations/changes.ts";
 import { scanJobs } from "../../gateway/operations/scan.ts";

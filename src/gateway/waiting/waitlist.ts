@@ -1,6 +1,6 @@
-import type { Stop } from "../backends/backend.ts";
-import { MAX_TIMER_MS } from "./pauses.ts";
-import type { Queue } from "./queue.ts";
+import type { Stop } from "../../backends/backend.ts";
+import { MAX_TIMER_MS } from "../pauses.ts";
+import type { Queue } from "../queue.ts";
 
 const MIN_WINDOW = 2;
 

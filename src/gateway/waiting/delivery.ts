@@ -1,7 +1,7 @@
-import type { Settle } from "../backends/backend.ts";
-import type { Reserved } from "../backends/job.ts";
-import { AFTER_FAILURE_MS } from "./pauses.ts";
-import type { Queue } from "./queue.ts";
+import type { Settle } from "../../backends/backend.ts";
+import type { Reserved } from "../../backends/job.ts";
+import { AFTER_FAILURE_MS } from "../pauses.ts";
+import type { Queue } from "../queue.ts";
 
 /** Jobs reserved from one queue, on their way to a worker. */
 export interface Delivery {

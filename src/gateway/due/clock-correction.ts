@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isRefusal } from "../backends/refusals.ts";
-import type { NamedRecord, RecordWrite } from "../backends/store.ts";
-import type { Mount } from "./mount.ts";
-import type { Router } from "./router.ts";
+import { isRefusal } from "../../backends/refusals.ts";
+import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
+import type { Mount } from "../mount.ts";
+import type { Router } from "../router.ts";
 
 /** As in the cron of Unix, a clock that goes back by more than this was wrong before. */
 export const CORRECTION_MS = 3 * 3_600_000;

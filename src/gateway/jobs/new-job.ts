@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
-import type { NewJob } from "../backends/job.ts";
-import type { Feature } from "../backends/kinds.ts";
-import { Problem } from "../errors/problem.ts";
-import { toMs } from "../input/fields.ts";
-import { startOf } from "../input/times.ts";
-import type { Queue } from "./queue.ts";
+import type { NewJob } from "../../backends/job.ts";
+import type { Feature } from "../../backends/kinds.ts";
+import { Problem } from "../../errors/problem.ts";
+import { toMs } from "../../input/fields.ts";
+import { startOf } from "../../input/times.ts";
+import type { Queue } from "../queue.ts";
 
 export const MAX_META_BYTES = 4096;
 

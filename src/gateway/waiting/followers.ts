@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Job } from "../backends/job.ts";
-import { Problem } from "../errors/problem.ts";
-import { Bell } from "./bell.ts";
-import { findJob } from "./operations/by-id.ts";
-import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "./pauses.ts";
-import type { Queue } from "./queue.ts";
+import type { Job } from "../../backends/job.ts";
+import { Problem } from "../../errors/problem.ts";
+import { Bell } from "../bell.ts";
+import { findJob } from "../operations/by-id.ts";
+import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "../pauses.ts";
+import type { Queue } from "../queue.ts";
 
 const MAX_PER_KEY = 100;
 /** The pause before looking again at what should have happened already, as when clocks differ. */

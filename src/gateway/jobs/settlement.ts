@@ -1,10 +1,10 @@
-import type { Settle } from "../backends/backend.ts";
-import type { Payload } from "../backends/job.ts";
-import { Problem } from "../errors/problem.ts";
-import { toMs } from "../input/fields.ts";
-import { startOf } from "../input/times.ts";
+import type { Settle } from "../../backends/backend.ts";
+import type { Payload } from "../../backends/job.ts";
+import { Problem } from "../../errors/problem.ts";
+import { toMs } from "../../input/fields.ts";
+import { startOf } from "../../input/times.ts";
+import type { Queue } from "../queue.ts";
 import { checkSize } from "./new-job.ts";
-import type { Queue } from "./queue.ts";
 
 const MAX_REASON_BYTES = 4096;
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Queue as Driver, Settle } from "../backends/backend.ts";
-import { isRefusal } from "../backends/refusals.ts";
-import type { Problem, Result } from "../errors/problem.ts";
-import type { Meter } from "./meter.ts";
+import type { Queue as Driver, Settle } from "../../backends/backend.ts";
+import { isRefusal } from "../../backends/refusals.ts";
+import type { Problem, Result } from "../../errors/problem.ts";
+import type { Meter } from "../meter.ts";
 
 /** How long the answer to a settlement waits for what it set off in other queues. */
 const MAX_RELAY_WAIT_MS = 100;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isRefusal } from "../backends/refusals.ts";
-import type { NamedRecord } from "../backends/store.ts";
-import type { Mount } from "./mount.ts";
+import { isRefusal } from "../../backends/refusals.ts";
+import type { NamedRecord } from "../../backends/store.ts";
+import type { Mount } from "../mount.ts";
 
 /** Few enough that other requests pass between two rounds. */
 const RECORDS_PER_ROUND = 200;

@@ -1,4 +1,4 @@
-import { Problem } from "../errors/problem.ts";
+import { Problem } from "../../errors/problem.ts";
 
 /** Smaller requests and answers are bounded by the number of connections, and not worth the counting. */
 export const LARGE_BYTES = 16 * 1024;

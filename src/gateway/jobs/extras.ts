@@ -1,4 +1,4 @@
-import type { Job } from "../backends/job.ts";
+import type { Job } from "../../backends/job.ts";
 
 /** The fields of a job that no rule of a queue reads. The stores keep them as one opaque text. */
 export interface Extras {

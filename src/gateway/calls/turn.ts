@@ -1,5 +1,5 @@
-import { Coalescer } from "../batching/coalescer.ts";
-import { shareOut } from "../batching/share-out.ts";
+import { Coalescer } from "../../batching/coalescer.ts";
+import { shareOut } from "../../batching/share-out.ts";
 
 /** Enough to spread a backend's cost for a call thinly. */
 const ENOUGH_JOBS = 64;

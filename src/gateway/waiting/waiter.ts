@@ -1,8 +1,8 @@
-import type { Ask } from "../backends/backend.ts";
-import { Problem } from "../errors/problem.ts";
+import type { Ask } from "../../backends/backend.ts";
+import { Problem } from "../../errors/problem.ts";
+import { AFTER_FAILURE_MS } from "../pauses.ts";
+import type { Queue } from "../queue.ts";
 import type { Delivery } from "./delivery.ts";
-import { AFTER_FAILURE_MS } from "./pauses.ts";
-import type { Queue } from "./queue.ts";
 import type { Waitlist } from "./waitlist.ts";
 
 /** One long poll, standing on the waitlist of each of its queues. */

@@ -1,4 +1,4 @@
-import type { Reserved } from "../backends/job.ts";
+import type { Reserved } from "../../backends/job.ts";
 
 export const META_HEADER = "job-meta-";
 /** Python's client refuses an answer with over 100 headers, as do Envoy and Apache. */

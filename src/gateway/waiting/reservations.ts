@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Ask } from "../backends/backend.ts";
-import { Problem } from "../errors/problem.ts";
-import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../input/fields.ts";
+import type { Ask } from "../../backends/backend.ts";
+import { Problem } from "../../errors/problem.ts";
+import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../../input/fields.ts";
+import { AFTER_FAILURE_MS, WHILE_DRAINING_MS } from "../pauses.ts";
+import { bytesIn, type Queue } from "../queue.ts";
 import type { Delivery } from "./delivery.ts";
-import { AFTER_FAILURE_MS, WHILE_DRAINING_MS } from "./pauses.ts";
-import { bytesIn, type Queue } from "./queue.ts";
 import { Waiter } from "./waiter.ts";
 import { Waitlist } from "./waitlist.ts";
 

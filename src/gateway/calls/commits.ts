@@ -1,7 +1,7 @@
-import type { Stored } from "../backends/job.ts";
-import type { Commit } from "../backends/store.ts";
-import { shareOut } from "../batching/share-out.ts";
-import { Problem } from "../errors/problem.ts";
+import type { Stored } from "../../backends/job.ts";
+import type { Commit } from "../../backends/store.ts";
+import { shareOut } from "../../batching/share-out.ts";
+import { Problem } from "../../errors/problem.ts";
 
 type Send = (commit: Commit) => Promise<Stored[]>;
 type Outcome = Stored[] | Error;

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { Stop } from "../backends/backend.ts";
-import { isRefusal } from "../backends/refusals.ts";
-import { MAX_DUE_QUEUES, type NamedRecord } from "../backends/store.ts";
-import { Problem } from "../errors/problem.ts";
-import { Bell } from "./bell.ts";
+import type { Stop } from "../../backends/backend.ts";
+import { isRefusal } from "../../backends/refusals.ts";
+import { MAX_DUE_QUEUES, type NamedRecord } from "../../backends/store.ts";
+import { Problem } from "../../errors/problem.ts";
+import { Bell } from "../bell.ts";
+import type { Mount } from "../mount.ts";
+import type { Router } from "../router.ts";
 import { ClockCorrection, type Rewind } from "./clock-correction.ts";
 import { DueRecords } from "./due-records.ts";
-import type { Mount } from "./mount.ts";
-import type { Router } from "./router.ts";
 
 /** Work that another gateway left, or that no gateway was told of, is found within this time. */
 const LONGEST_PAUSE_MS = 1000;
