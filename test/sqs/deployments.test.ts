@@ -41,6 +41,20 @@ test.for([
   await refused(sqs("CreateQueue", { QueueName: "other" }), UNSUPPORTED);
 });
 
+test("MaximumMessageSize is no more than the gateway and the backend take", async () => {
+  const beanstalkd = await started(startBeanstalkd());
+  for (const [settings, bytes] of [
+    [{ backends: { main: beanstalkd.url } }, 65_535],
+    [{ limits: { bodyBytes: 2000 } }, 2000],
+  ]) {
+    const { sqs, endpoint } = await started(startSqs({ ...settings, queues: [{ match: "work" }] }));
+    const queue = queueAt(sqs, `${endpoint}/000000000000/work`);
+    expect(await queue.attributes("MaximumMessageSize")).toEqual({ MaximumMessageSize: `${bytes}` });
+    await queue.send("x".repeat(bytes));
+    await refused(queue.send("x".repeat(bytes + 1)), "InvalidParameterValue");
+  }
+});
+
 test("a queue on beanstalkd keeps its attributes in a store, and runs on while that is down", async () => {
   const [redis, beanstalkd] = await Promise.all([started(startRedis()), started(startBeanstalkd())]);
   const backends = { main: beanstalkd.url, store: redis.url };

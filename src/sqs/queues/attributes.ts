@@ -79,7 +79,8 @@ const attributes = new Map<string, Attribute>(
       read: (text) => ({ policy: { delay: integer(text, 0, MAX_DELAY) } }),
     },
     MaximumMessageSize: {
-      show: (queue) => queue.maxMessageBytes,
+      show: ({ details, native: { policy, mount } }) =>
+        details.maxMessageBytes ?? Math.min(MAX_MESSAGE_BYTES, policy.maxBodyBytes, mount.backend.limits.maxBodyBytes),
       read: (text) => ({ details: { maxMessageBytes: integer(text, 1024, MAX_MESSAGE_BYTES) } }),
     },
     MessageRetentionPeriod: {
