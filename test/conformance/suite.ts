@@ -15,6 +15,7 @@ import { events } from "./subjects/events.ts";
 import { expiry } from "./subjects/expiry.ts";
 import { features } from "./subjects/features.ts";
 import { filters } from "./subjects/filters.ts";
+import { flows } from "./subjects/flows.ts";
 import { habits } from "./subjects/habits.ts";
 import { invalid } from "./subjects/invalid.ts";
 import { keyPolicies } from "./subjects/key-policies.ts";
@@ -22,6 +23,7 @@ import { keys } from "./subjects/keys.ts";
 import { knownFaults } from "./subjects/known-faults.ts";
 import { limits } from "./subjects/limits.ts";
 import { looking } from "./subjects/looking.ts";
+import { moves } from "./subjects/moves.ts";
 import { namedJobs } from "./subjects/named-jobs.ts";
 import { operating } from "./subjects/operating.ts";
 import { putting } from "./subjects/putting.ts";
@@ -31,10 +33,8 @@ import { retries } from "./subjects/retries.ts";
 import { schedules } from "./subjects/schedules.ts";
 import { settling } from "./subjects/settling.ts";
 import { severalQueues } from "./subjects/several-queues.ts";
-import { times } from "./subjects/times.ts";
-import { flows } from "./subjects/flows.ts";
-import { moves } from "./subjects/moves.ts";
 import { storedPolicies } from "./subjects/stored-policies.ts";
+import { times } from "./subjects/times.ts";
 import { waiting } from "./subjects/waiting.ts";
 
 const subjects = {

@@ -12,7 +12,10 @@ export async function setPolicy(api, queue, json, method = "PUT") {
 
 export function storedPolicies({ test, has }) {
   if (!has("concurrency")) {
-    test("with no store beside it, a policy can be read, and storing one says to add a store", async ({ api, queue }) => {
+    test("with no store beside it, a policy can be read, and storing one says to add a store", async ({
+      api,
+      queue,
+    }) => {
       expect((await api.get(`${queue.path}/policy`)).json.stored).toEqual({});
       expectProblem(await api.request("PUT", `${queue.path}/policy`, { json: {} }), "unsupported", /Add the embedded/);
     });
@@ -29,7 +32,10 @@ export function storedPolicies({ test, has }) {
     expect(await hold(queue, "x", { keep: 9 })).toMatchObject({ priority: 7, ttr: 30, keep: 9 });
   });
 
-  test("PATCH replaces settings whole and null removes one; PUT replaces all; DELETE leaves none", async ({ api, queue }) => {
+  test("PATCH replaces settings whole and null removes one; PUT replaces all; DELETE leaves none", async ({
+    api,
+    queue,
+  }) => {
     await setPolicy(api, queue, { maxAttempts: 3, ttl: 9, backoff: { initial: 5, max: 50 } });
     const patched = await setPolicy(api, queue, { ttl: null, backoff: { factor: 3 } }, "PATCH");
     expect(patched.stored).toEqual({ maxAttempts: 3, backoff: { factor: 3 } });
@@ -40,7 +46,9 @@ export function storedPolicies({ test, has }) {
 
   test("PATCHes at once, through any gateways, lose none of each other's settings", async ({ api, queue }) => {
     const settings = { priority: 1, ttr: 2, keep: 3, maxLength: 4, maxPerKey: 5, concurrency: 6 };
-    await Promise.all(Object.entries(settings).map(([name, value]) => setPolicy(api, queue, { [name]: value }, "PATCH")));
+    await Promise.all(
+      Object.entries(settings).map(([name, value]) => setPolicy(api, queue, { [name]: value }, "PATCH")),
+    );
     expect((await api.get(`${queue.path}/policy`)).json.stored).toEqual(settings);
   });
 
@@ -64,7 +72,10 @@ export function storedPolicies({ test, has }) {
     }
   });
 
-  test("a limit on attempts applies to the jobs that are already there, and a put's defaults don't", async ({ api, queue }) => {
+  test("a limit on attempts applies to the jobs that are already there, and a put's defaults don't", async ({
+    api,
+    queue,
+  }) => {
     const job = await hold(queue);
     await setPolicy(api, queue, { maxAttempts: 1, priority: 5 });
     await queue.release(job);
