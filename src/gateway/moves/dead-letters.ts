@@ -9,7 +9,7 @@ import { untilUndisturbed } from "../operations/undisturbed.ts";
 import type { Queue } from "../queue.ts";
 import { remove } from "../records.ts";
 import type { Router } from "../router.ts";
-import { movedJob } from "./moved-job.ts";
+import { movedJob, type Origin } from "./moved-job.ts";
 import { Transfer } from "./transfer.ts";
 
 /** Acts on the notice that a job is out of attempts. Its store has buried it, and there it stays if it can't go on. */
@@ -31,7 +31,8 @@ async function tryToMove(router: Router, source: Queue, id: string, notice: Name
   // A job that went back to where it has failed before would go round a circle of settings for ever.
   if (!deadLetter || failedIn.includes(deadLetter) || job.state !== "buried" || job.notify) return false;
   const target = router.queue(deadLetter);
-  const origin = { from: { queue: source.name, id }, failedIn: [...failedIn, source.name] };
+  // Its own `ttl` would drop a dead letter before anybody has looked at it.
+  const origin: Origin = { from: { queue: source.name, id }, failedIn: [...failedIn, source.name], ttlOfQueue: true };
   const arrival: NewJob = movedJob(job, target, { origin });
   await new Transfer(router, source, target).moveExactly([{ job, arrival }], [remove(notice)]);
   return true;

@@ -10,7 +10,7 @@ import type { Queue } from "../queue.ts";
 export const movableStates = ["ready", "delayed", "buried"] as const;
 
 /** Where a job has come from as a dead letter. */
-export type Origin = Pick<Extras, "from" | "failedIn">;
+export type Origin = Pick<Extras, "from" | "failedIn" | "ttlOfQueue">;
 
 /** A buried job arrives ready, as if kicked. `at` delays any job until then. */
 export function movedJob(job: Job, target: Queue, { at, origin }: { at?: number; origin?: Origin } = {}): NewJob {
@@ -18,7 +18,7 @@ export function movedJob(job: Job, target: Queue, { at, origin }: { at?: number;
   const { after, ttlOfQueue, ...options } = own;
   const extras = writeExtras(target.mount.backend.store ? { ...own, ...origin } : options);
   const { createdAt, reason, failures } = job;
-  const moving = ttlOfQueue ? { ...job, ttlMs: target.policy.ttlMs, expiresAt: undefined } : job;
+  const moving = ttlOfQueue || origin?.ttlOfQueue ? { ...job, ttlMs: target.policy.ttlMs, expiresAt: undefined } : job;
   const arrival =
     job.state === "buried" ? { ...asNewJob(moving), past: { createdAt, reason, failures } } : unchanged(moving);
   return checked(target, { ...arrival, ...(at && { at }), extras });

@@ -128,7 +128,20 @@ export function moves({ test: base }) {
     await expectCounts(queue);
   });
 
-  test("so does one whose last reservation runs out in a queue that nobody calls", async ({ api, queue, target }) => {
+  test("a dead letter loses its own ttl, and takes that of its new queue", async ({ api, queue, target }) => {
+    await setPolicy(api, queue, { maxAttempts: 1, deadLetter: target.name });
+    await queue.release(await hold(queue, "first", { ttl: 60 }));
+    expect(await reserveOne(target, { wait: FOREVER })).not.toHaveProperty("expiresAt");
+    await setPolicy(api, target, { ttl: 7200 });
+    await queue.release(await hold(queue, "second", { ttl: 60 }));
+    expect((await reserveOne(target, { wait: FOREVER })).ttl).toBe(7200);
+  });
+
+  test("a job becomes a dead letter when its last reservation runs out in a queue that nobody calls", async ({
+    api,
+    queue,
+    target,
+  }) => {
     await setPolicy(api, queue, { maxAttempts: 1, deadLetter: target.name });
     await hold(queue, "abandoned", { ttr: 0.1 });
     expect((await reserveOne(target, { wait: FOREVER })).body).toBe("abandoned");
