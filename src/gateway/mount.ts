@@ -138,12 +138,17 @@ export class Mount {
     return this.read(() => this.backend.store!.getRecord(address));
   }
 
-  /** All the records of a kind, or those of one queue, a page at a time. */
+  /**
+   * All the records of a kind, or those of one queue, a page at a time.
+   * Mostly for work in the background, which repeats itself, so `retry` doesn't apply.
+   */
   async *records(kind: string, queue?: string): AsyncGenerator<NamedRecord[]> {
     let cursor: string | undefined;
     do {
       const query = { kind, queue, limit: RECORDS_PER_CALL, cursor };
-      const page = await this.read(() => this.backend.store!.listRecords(query));
+      const page = await this.whenReady(() => this.backend.store!.listRecords(query)).catch((error) => {
+        throw this.#nothingDone(error);
+      });
       yield page.items;
       cursor = page.next;
     } while (cursor !== undefined);
