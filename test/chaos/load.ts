@@ -42,8 +42,16 @@ export class Load {
   async finish() {
     this.#producing = false;
     await Promise.all(this.#producers);
-    // A queue that never empties is for the checker to explain.
-    await until(() => this.#drained(), "the queues to drain", DRAIN_MS).catch(() => {});
+    // A backlog may take long on a busy machine. One that stops shrinking is for the checker to explain.
+    for (let fewest = Number.POSITIVE_INFINITY, isShrinking = true; isShrinking && fewest > 0; ) {
+      const shrinks = async () => {
+        const left = await this.#jobsLeft();
+        if (left >= fewest) return false;
+        fewest = left;
+        return true;
+      };
+      isShrinking = await until(shrinks, "the queues to drain", DRAIN_MS).catch(() => false);
+    }
     await this.close();
     return this.recorder.history;
   }
@@ -53,11 +61,11 @@ export class Load {
     while (this.#tasks.size > 0) await Promise.all(this.#tasks);
   }
 
-  async #drained() {
+  async #jobsLeft() {
     const { gateways, queues } = this.options;
     await sleep(100);
     const counts = await Promise.all(queues.map((queue) => gateways[0].queue(queue).counts()));
-    return counts.every(({ ready, delayed, reserved }) => ready + delayed + reserved === 0);
+    return counts.reduce((sum, { ready, delayed, reserved }) => sum + ready + delayed + reserved, 0);
   }
 
   #track(task) {
