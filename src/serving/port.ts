@@ -9,7 +9,6 @@ import { ConfigError } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
 import { Connection, connectionOf } from "./connection.ts";
 import { HandOvers } from "./hand-over.ts";
-import { OneWriteResponse } from "./one-write.ts";
 import { outgoingHook } from "./outgoing.ts";
 import { Pacer } from "./pacer.ts";
 import { queueOf } from "./request.ts";
@@ -125,7 +124,6 @@ export class Port {
     const requestTimeout = toMs(limits.requestTimeout);
     const options = {
       IncomingMessage: WatchedRequest as typeof http.IncomingMessage,
-      ServerResponse: OneWriteResponse as typeof http.ServerResponse,
       maxHeaderSize: MAX_HEADER_BYTES,
       requestTimeout,
       connectionsCheckingInterval: 1000,
