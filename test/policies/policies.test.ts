@@ -5,6 +5,7 @@ import { ownedBy, stopAtOnce } from "../conformance/deployment.ts";
 import { setPolicy } from "../conformance/subjects/stored-policies.ts";
 import { connectApi } from "../support/api.ts";
 import { startGateway } from "../support/gateway.ts";
+import { startRedisSentinel } from "../support/sentinel.ts";
 import { startBeanstalkd, startRedis } from "../support/servers.ts";
 
 const durableRedis = () => startRedis("--appendonly", "yes", "--appendfsync", "always");
@@ -33,6 +34,20 @@ test.concurrent("a gateway that starts while Redis is down takes no put before i
   const { api } = await connect(own, { backends: { main: { url: redis.url, retry: { tries: 100, delay: 0.1 } } } });
   const [id] = await Promise.all([api.queue("mail").put("early"), redis.start()]);
   expect((await api.queue("mail").job(id)).priority).toBe(3);
+});
+
+test.concurrent("policies hold through a failover of Redis, and their changes are still heard", async (context) => {
+  const own = ownedBy(context);
+  const { url, primary } = await own(startRedisSentinel());
+  const { api: replicated } = await connect(own, { backends: { main: { url, replicas: 1 } } });
+  const [{ api: one }, { api: other }] = await Promise.all([1, 2].map(() => connect(own, { backends: { main: url } })));
+  await eventually(() => setPolicy(replicated, replicated.queue("mail"), { priority: 3 }));
+  primary.child.kill("SIGKILL");
+  const queue = other.queue("mail");
+  const priorityOfPut = async () => (await queue.job(await queue.put("x"))).priority;
+  expect(await eventually(priorityOfPut)).toBe(3);
+  await eventually(() => setPolicy(one, one.queue("mail"), { priority: 4 }));
+  await eventually(async () => expect(await priorityOfPut()).toBe(4));
 });
 
 test.concurrent("a queue on beanstalkd runs on the policy last seen while its store is down", async (context) => {
