@@ -1,7 +1,7 @@
 import type { Mark } from "../../backends/backend.ts";
 import type { Queue } from "../queue.ts";
 import { markOf } from "./bulk.ts";
-import { count } from "./counts.ts";
+import { count, jobsIn } from "./counts.ts";
 import { sweep, type Tally, tallied } from "./sweep.ts";
 
 /** Time moves jobs only towards the end of this list. */
@@ -15,8 +15,7 @@ export async function deleteQueue(queue: Queue): Promise<{ deleted: number; rema
     await sweep(queue, { action: "forget", before }, { done: 0 });
   });
   queue.mount.recentQueues.delete(queue.name);
-  const { ready, delayed, reserved, buried, pending = 0 } = await count(queue);
-  return { deleted, remaining: ready + delayed + reserved + buried + pending || undefined };
+  return { deleted, remaining: jobsIn(await count(queue)) || undefined };
 }
 
 /** Deletes the same jobs, and leaves the queue's pause, outcomes and idempotency records. */

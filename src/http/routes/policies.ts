@@ -9,7 +9,7 @@ import type { Resolved } from "../../gateway/policies/policies.ts";
 import { closed } from "../../input/fields.ts";
 import { checker } from "../../input/validation.ts";
 import type { Push } from "../../push/push.ts";
-import { bytesOf, parseJson, withoutBom } from "../bodies.ts";
+import { jsonOf } from "../bodies.ts";
 import { invalid } from "../problems.ts";
 import type { App } from "../route.ts";
 import { QueueParams } from "../schemas/parameters.ts";
@@ -17,6 +17,7 @@ import { PolicyChanges, QueuePolicy } from "../schemas/policies.ts";
 import { json, nothing, problems } from "../schemas/responses.ts";
 
 const POLICY = "/v1/queues/:queue/policy";
+const ADVICE = 'Send settings, such as {"maxAttempts": 5}.';
 const admin = { needs: "admin" } as const;
 const common = { tags: ["Policies"], params: QueueParams };
 const changed = { 200: json("The policy as it is now.", QueuePolicy), ...problems("unsupported") };
@@ -66,14 +67,14 @@ export function policyRoutes(app: App, gateway: Gateway, push: Push): void {
   );
 
   app.put(POLICY, { schema: putSchema, config: admin }, async (request) => {
-    const settings = checkSettings(documentOf(bytesOf(request)));
+    const settings = checkSettings(jsonOf(request, ADVICE));
     checkWriter(request.grant, settings);
     if (settings.push) push.check(settings.push);
     return showPolicy(await editPolicy(gateway, gateway.queue(request.params.queue), () => settings));
   });
 
   app.patch(POLICY, { schema: patchSchema, config: admin }, async (request) => {
-    const changes = checkNames(documentOf(bytesOf(request)));
+    const changes = checkNames(jsonOf(request, ADVICE));
     const settings = checkSettings(withoutNulls(changes));
     checkWriter(request.grant, settings);
     if (settings.push) push.check(settings.push);
@@ -86,10 +87,6 @@ export function policyRoutes(app: App, gateway: Gateway, push: Push): void {
     await editPolicy(gateway, gateway.queue(params.queue), () => undefined);
     return reply.code(204).send();
   });
-}
-
-function documentOf(body: Buffer): unknown {
-  return parseJson(withoutBom(body), "The body", 'Send settings, such as {"maxAttempts": 5}.');
 }
 
 function withoutNulls(settings: object): PolicySettings {
