@@ -42,7 +42,8 @@ describe.for([
     expect(status, text).toBe(200);
     // Reading it makes each gateway take it in.
     await Promise.all(api.gateways.map((gateway) => gateway.get(`${queue.path}/policy`)));
-    const counted = (counts) => expect.poll(queue.counts, { timeout: 20_000 }).toMatchObject(counts);
+    // Among concurrent tests, only the `expect` of a context knows whose poll it is.
+    const counted = (counts) => context.expect.poll(queue.counts).toMatchObject(counts);
     return { receiver, api, queue, counted };
   }
 
