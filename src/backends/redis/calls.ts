@@ -19,7 +19,8 @@ export type Answered<Answer> = Answer | string;
 export class Calls {
   /** By the server's clock, when it last answered. */
   now = 0;
-  readonly #gathering = new Map<Shard | undefined, Call>();
+  /** Replaced and never cleared: V8 links a cleared table to the next, which keeps whole requests from being collected. */
+  #gathering = new Map<Shard | undefined, Call>();
   /** The operations of each queue that wait for it to be upgraded. */
   readonly #held = new Map<string, Pending[]>();
   #made = 0;
@@ -72,7 +73,7 @@ export class Calls {
 
   readonly #sendAll = (): void => {
     for (const call of this.#gathering.values()) void this.#send(call);
-    this.#gathering.clear();
+    this.#gathering = new Map();
   };
 
   async #send(call: Call): Promise<void> {
