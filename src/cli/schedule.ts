@@ -81,8 +81,7 @@ async function run(queue: string, name: string, flags: RemoteOptions): Promise<v
 function setPaused(paused: boolean) {
   return async (queue: string, name: string, flags: RemoteOptions): Promise<void> => {
     const { client, json } = remote(flags);
-    const { cron, every, timeZone, catchUp, overlap, job } = await client.schedule(queue, name);
-    const schedule = await client.setSchedule(queue, name, { cron, every, timeZone, catchUp, overlap, job, paused });
+    const schedule = await (paused ? client.pauseSchedule(queue, name) : client.resumeSchedule(queue, name));
     print(json, schedule, () => `${paused ? "Paused" : "Resumed"} ${name} of ${queue}.`);
   };
 }

@@ -263,6 +263,14 @@ export class BaseClient {
     return this.#get(path`queues/${queue}/schedules/${name}`, options);
   }
 
+  async pauseSchedule(queue: string, name: string, options?: Abortable): Promise<Api.Schedule> {
+    return this.#repeatable("POST", path`queues/${queue}/schedules/${name}/pause`, options);
+  }
+
+  async resumeSchedule(queue: string, name: string, options?: Abortable): Promise<Api.Schedule> {
+    return this.#repeatable("POST", path`queues/${queue}/schedules/${name}/resume`, options);
+  }
+
   async deleteSchedule(queue: string, name: string, options?: Abortable): Promise<void> {
     return this.#once("DELETE", path`queues/${queue}/schedules/${name}`, options);
   }

@@ -50,9 +50,20 @@ export class Problem extends Error {
   }
 }
 
-/** For a `catch` after work that will be tried again: a backend's failure is expected there, a fault of ours isn't. */
+/** For a `catch` that deals with refusals and outages. Any other error is a fault of ours, and is thrown on. */
+export function asProblem(error: unknown): Problem {
+  if (error instanceof Problem) return error;
+  throw error;
+}
+
+/** For a `catch` after work that will be tried again. */
 export function ignoreProblem(error: unknown): undefined {
-  if (!(error instanceof Problem)) throw error;
+  asProblem(error);
+}
+
+/** Whether a backend is down, full or overloaded, so that the same call may succeed later. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof Problem && error.status >= 500;
 }
 
 /** One caller's outcome in a shared call, where a refusal must not fail its neighbours. */

@@ -5,7 +5,7 @@ import type { Config } from "../config/config.ts";
 import { ignoreProblem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
 import { MemoryBudget } from "./calls/memory-budget.ts";
-import type { Rewind } from "./due/clock-correction.ts";
+import type { Rewinding } from "./due/clock-correction.ts";
 import { DueWork, type RecordHandler } from "./due/due-work.ts";
 import { FLOW, forgetFlow } from "./flows/put-flow.ts";
 import type { Meter } from "./meter.ts";
@@ -63,8 +63,11 @@ export class Gateway extends Router {
     this.#dueWork = new Map(this.stores.map((mount) => [mount, new DueWork(mount, this, log)]));
     this.schedules = new Schedules(this, log);
     this.fileSchedules = new FileSchedules(this, this.schedules, log);
-    this.handleDue(SCHEDULE, (record, mount) => this.schedules.tick(record, mount), rewindSchedule);
-    this.handleDue(OUTBOX, dueEntryHandler(this, log), (entry, now) => update(entry, { dueAt: now }));
+    this.handleDue(SCHEDULE, (record, mount) => this.schedules.tick(record, mount), {
+      rewind: rewindSchedule,
+      areMany: true,
+    });
+    this.handleDue(OUTBOX, dueEntryHandler(this, log), { rewind: (entry, now) => update(entry, { dueAt: now }) });
     this.handleDue(MARKER, (record, mount) => checkMarker(this, record, mount));
     this.handleDue(FLOW, (record, mount) => forgetFlow(this, record, mount));
     // A limit that was raised may let waiting workers have jobs.
@@ -91,8 +94,8 @@ export class Gateway extends Router {
   }
 
   /** Has the records of a kind handled as they fall due, in every store. */
-  handleDue(kind: string, handler: RecordHandler, rewind?: Rewind): void {
-    for (const dueWork of this.#dueWork.values()) dueWork.handle(kind, handler, rewind);
+  handleDue(kind: string, handler: RecordHandler, rewinding?: Rewinding): void {
+    for (const dueWork of this.#dueWork.values()) dueWork.handle(kind, handler, rewinding);
   }
 
   /** Ends every wait, then gives workers time to settle the jobs that would be released with this gateway. */

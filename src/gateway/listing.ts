@@ -1,5 +1,5 @@
 import { refusal } from "../backends/refusals.ts";
-import { Problem } from "../errors/problem.ts";
+import { ignoreProblem } from "../errors/problem.ts";
 import { QueueName } from "../input/fields.ts";
 import { checker } from "../input/validation.ts";
 import type { Gateway } from "./gateway.ts";
@@ -42,7 +42,7 @@ export async function listQueues(
   const after = cursor === undefined ? undefined : checkCursor(Buffer.from(cursor, "base64url").toString());
   const failed = new Set<Mount>();
   const orNone = (mount: Mount) => (error: unknown) => {
-    if (!(error instanceof Problem)) throw error;
+    ignoreProblem(error);
     failed.add(mount);
     return [];
   };

@@ -9,11 +9,12 @@ import type { Kind } from "../backends/kinds.ts";
 import type { NamedRecord, RecordAddress } from "../backends/store.ts";
 import type { BackendConfig } from "../config/backends.ts";
 import type { Config } from "../config/config.ts";
-import { ConfigError, ignoreProblem, Problem } from "../errors/problem.ts";
+import { asProblem, ConfigError, ignoreProblem, Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
 import type { MemoryBudget } from "./calls/memory-budget.ts";
 import { PutGate } from "./calls/put-gate.ts";
 import { Turn } from "./calls/turn.ts";
+import { recordPages } from "./records.ts";
 
 const RECORDS_PER_CALL = 200;
 const RECENT_MS = 15 * 60_000;
@@ -143,15 +144,12 @@ export class Mount {
    * Mostly for work in the background, which repeats itself, so `retry` doesn't apply.
    */
   async *records(kind: string, queue?: string): AsyncGenerator<NamedRecord[]> {
-    let cursor: string | undefined;
-    do {
-      const query = { kind, queue, limit: RECORDS_PER_CALL, cursor };
-      const page = await this.whenReady(() => this.backend.store!.listRecords(query)).catch((error) => {
-        throw this.#nothingDone(error);
-      });
-      yield page.items;
-      cursor = page.next;
-    } while (cursor !== undefined);
+    await this.ready();
+    try {
+      yield* recordPages(this.backend.store!, { kind, queue, limit: RECORDS_PER_CALL });
+    } catch (error) {
+      throw this.#nothingDone(asProblem(error));
+    }
   }
 
   /** One server may be configured under two names, as with other timeouts for some of its queues. */

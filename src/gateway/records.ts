@@ -1,10 +1,27 @@
 import { randomUUID } from "node:crypto";
-import type { NamedRecord, RecordAddress, RecordWrite } from "../backends/store.ts";
+import type { NamedRecord, RecordAddress, RecordWrite, Store } from "../backends/store.ts";
 
-// The usual writes of a named record. Each is refused with `record_changed` if another gateway came first.
+// Reading and writing named records. A write is refused with `record_changed` if another gateway came first.
 
-export function create({ queue, kind, name }: RecordAddress, value: string, dueAt = 0): RecordWrite {
-  return { queue, kind, name, expect: "", next: { version: randomUUID(), dueAt, value } };
+export async function* recordPages(
+  store: Store,
+  query: { kind: string; queue?: string; limit: number },
+): AsyncGenerator<NamedRecord[]> {
+  let cursor: string | undefined;
+  do {
+    const page = await store.listRecords({ ...query, cursor });
+    yield page.items;
+    cursor = page.next;
+  } while (cursor !== undefined);
+}
+
+export function create(address: RecordAddress, value: string, dueAt = 0): RecordWrite {
+  return { ...overwrite(address, value, dueAt), expect: "" };
+}
+
+/** Is never refused, whatever the record was. */
+export function overwrite({ queue, kind, name }: RecordAddress, value: string, dueAt = 0): RecordWrite {
+  return { queue, kind, name, next: { version: randomUUID(), dueAt, value } };
 }
 
 /** What is left out stays as it is. */

@@ -1,5 +1,5 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
-import { codes, Problem } from "../errors/problem.ts";
+import { asProblem, codes, Problem } from "../errors/problem.ts";
 import type { ItemResult, ProblemDetails } from "./types.ts";
 
 export const invalid = (detail: string): Problem => new Problem("invalid_request", detail);
@@ -19,8 +19,8 @@ export function detailsOf({ status, code, message, particulars: { item, ids, rea
 
 /** A refusal as one entry of a list of results. Any other error is thrown on. */
 export function resultOf(error: unknown): ItemResult {
-  if (!(error instanceof Problem)) throw error;
-  return { status: error.status, code: error.code, detail: error.message, retryAfter: retryAfterOf(error) };
+  const problem = asProblem(error);
+  return { status: problem.status, code: problem.code, detail: problem.message, retryAfter: retryAfterOf(problem) };
 }
 
 function retryAfterOf({ status, particulars }: Problem): number | undefined {

@@ -1,5 +1,5 @@
 import type { Settle } from "../backends/backend.ts";
-import { type Code, codes, Problem, type Result } from "../errors/problem.ts";
+import { asProblem, type Code, codes, Problem, type Result } from "../errors/problem.ts";
 import type { Queue } from "../gateway/queue.ts";
 import type { Peers } from "./peers.ts";
 
@@ -32,8 +32,7 @@ export async function settleAtHolders(
       const passedOn = holder ? await passOn(peers, holder, queue, own, authorization) : undefined;
       return [holder, passedOn ?? (await queue.settle(own.map(({ item }) => item)))];
     } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      return [holder, own.map(() => error)];
+      return [holder, own.map(() => asProblem(error))];
     }
   };
   const results = new Map(await Promise.all([...new Set(holders)].map(settleAt)));

@@ -1,9 +1,8 @@
-import { randomUUID } from "node:crypto";
 import type { RecordAddress } from "../backends/store.ts";
 import { ignoreProblem } from "../errors/problem.ts";
 import { pause } from "../gateway/operations/pause.ts";
 import type { Queue } from "../gateway/queue.ts";
-import { remove } from "../gateway/records.ts";
+import { overwrite, remove } from "../gateway/records.ts";
 import type { Router } from "../gateway/router.ts";
 import type { Failing } from "./breaker.ts";
 
@@ -19,9 +18,8 @@ function homeOf(router: Router, { name, mount }: Queue): Queue | undefined {
 
 /** Tells whether the reason could be kept. */
 export async function pauseAsGone(router: Router, queue: Queue, failing: Failing): Promise<boolean> {
-  const next = { version: randomUUID(), dueAt: 0, value: JSON.stringify(failing) };
   const kept = await homeOf(router, queue)
-    ?.commit({ records: [{ ...addressOf(queue), next }] })
+    ?.commit({ records: [overwrite(addressOf(queue), JSON.stringify(failing))] })
     .catch(ignoreProblem);
   await pause(queue);
   return kept !== undefined;

@@ -41,9 +41,19 @@ const needsById = {
   putUnique: ["put", "edit"],
   putSchedule: ["put", "edit"],
   runSchedule: ["put", "edit"],
+  pauseSchedule: ["put", "edit"],
+  resumeSchedule: ["put", "edit"],
   deleteSchedule: "edit",
 };
-const NOT_FOR_MINTED = ["putPolicy", "patchPolicy", "deletePolicy", "putSchedule", "deleteSchedule"];
+const NOT_FOR_MINTED = [
+  "putPolicy",
+  "patchPolicy",
+  "deletePolicy",
+  "putSchedule",
+  "pauseSchedule",
+  "resumeSchedule",
+  "deleteSchedule",
+];
 
 const tokens = [
   root,

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Mount } from "../../src/gateway/mount.ts";
 import { eventually, FOREVER } from "../conformance/checks.ts";
 import { owned } from "../serve/serve.ts";
 import { connectApi } from "../support/api.ts";
@@ -48,3 +49,23 @@ test.for(["runs", "is stopped"])(
     expect(await nextTick()).toBe("2030-01-01T09:00:00.000Z");
   },
 );
+
+test("a start doesn't read through the schedules while the clock is right", async () => {
+  const data = await scratchDir();
+  onTestFinished(() => removeDir(data));
+  const start = async () => {
+    const gateway = await owned(startGateway({ data }));
+    return { gateway, queue: (await owned(connectApi(gateway.url))).queue("q") };
+  };
+  const first = await start();
+  await first.queue.schedule("s").save({ every: 1, job: { body: "tick" } });
+  await first.queue.reserve({ wait: FOREVER });
+  await first.gateway.close();
+
+  const records = vi.spyOn(Mount.prototype, "records");
+  onTestFinished(() => records.mockRestore());
+  await (await start()).queue.reserve({ wait: FOREVER });
+  const kinds = records.mock.calls.map(([kind]) => kind);
+  expect(kinds).toContain("outbox");
+  expect(kinds).not.toContain("schedule");
+});

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { embedded } from "../conformance/backends.ts";
+import { embedded, redis } from "../conformance/backends.ts";
 import { eventually, expectProblem, FOREVER } from "../conformance/checks.ts";
 import { owned } from "../serve/serve.ts";
 import { connectApi } from "../support/api.ts";
@@ -21,6 +21,7 @@ test("the API shows and runs the file's schedules, and refuses to change them", 
   expect(await get()).toMatchObject({ ...hourly, fromFile: true });
   expectProblem(await api.request("PUT", path, { json: { every: 1, job: { body: "x" } } }), "wrong_state", "file");
   expectProblem(await api.delete(path), "wrong_state", "file");
+  expectProblem(await api.post(`${path}/pause`), "wrong_state", "file");
   expect((await api.post(`${path}/run`)).status).toBe(201);
 });
 
@@ -33,6 +34,16 @@ test("a restart keeps the next tick, and removes only the schedules that the fil
   const { api, queue } = await serve({ backends, schedules: [hourly] });
   expect(await namesIn(api)).toEqual(["report", "stored"]);
   expect((await queue.schedule("report").get()).upcoming).toEqual(upcoming);
+});
+
+test("a Redis that is configured under two names keeps the schedules of both, and lists each once", async () => {
+  const { url } = await owned(redis.start());
+  const { api } = await serve({
+    backends: { main: url, patient: { url, timeout: 30 } },
+    queues: [{ match: "slow", backend: "patient" }],
+    schedules: [hourly, { ...hourly, queue: "slow", name: "backup" }],
+  });
+  expect(await namesIn(api)).toEqual(["report", "backup"]);
 });
 
 test("a reload follows the file, and a wrong file changes nothing", async () => {

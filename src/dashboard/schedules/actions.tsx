@@ -4,7 +4,6 @@ import { Dialog, DialogButton } from "../actions/dialog.tsx";
 import { writer } from "../connection.ts";
 import { useRights } from "../session.ts";
 import { ScheduleDialog } from "./dialog.tsx";
-import { changeSchedule } from "./saving.ts";
 
 export function ScheduleActions({ schedule, backend }: { schedule: Schedule; backend?: string }) {
   const { queue, name, paused, fromFile } = schedule;
@@ -16,7 +15,7 @@ export function ScheduleActions({ schedule, backend }: { schedule: Schedule; bac
   }
 
   async function pauseOrResume(): Promise<string> {
-    await changeSchedule(schedule, () => ({ paused: !paused }));
+    await (paused ? writer.resumeSchedule(queue, name) : writer.pauseSchedule(queue, name));
     return `${paused ? "Resumed" : "Paused"} ${name}.`;
   }
 

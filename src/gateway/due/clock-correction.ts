@@ -1,80 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
-import { Bell } from "../bell.ts";
 import type { Mount } from "../mount.ts";
 import type { Router } from "../router.ts";
+import { StoredClock } from "./stored-clock.ts";
 
 /** As in the cron of Unix, a clock that goes back by more than this was wrong before. */
 export const CORRECTION_MS = 3 * 3_600_000;
 const PAUSE_BETWEEN_PAGES_MS = 10;
-/** Most searches find nothing, and must not keep an idle gateway busy. */
-const PAUSE_PER_SOUND_RECORD_MS = 8;
 
-/** For a record that is due over `CORRECTION_MS` from now: the write that brings it back, if a wrong clock put it there. */
-export type Rewind = (record: NamedRecord, now: number) => RecordWrite | undefined;
+/** What is done about the records of one kind when the clock turns out to have been ahead. */
+export interface Rewinding {
+  /** For a record that is due over `CORRECTION_MS` from now: the write that brings it back, if the clock put it there. */
+  rewind(record: NamedRecord, now: number): RecordWrite | undefined;
+  /** There may be too many to read at each start, so the clock's reading is stored to tell whether that is needed. */
+  areMany?: boolean;
+}
 
-/** Brings back the records of one store that were written while its clock was far ahead. */
+/** Brings back the records of one kind that were written while their store's clock was far ahead. */
 export class ClockCorrection {
-  readonly #rewinds = new Map<string, Rewind>();
-  /** The clock may have been corrected while no gateway ran, so the first reading starts a search too. */
-  #latestReading = Number.POSITIVE_INFINITY;
+  readonly #stored: StoredClock | undefined;
+  /** Starts as the gateway's own time, by which records are written until the store has told its own. */
+  #latestReading: number;
+  /** The clock may have been corrected while no gateway ran. */
+  #hasCheckedStart = false;
   #search: Promise<void> | undefined;
-  readonly #stopBell = new Bell();
   #isStopping = false;
 
   constructor(
     private readonly mount: Mount,
     private readonly router: Router,
+    private readonly kind: string,
+    private readonly rewinding: Rewinding,
     private readonly report: (error: unknown) => void,
-  ) {}
-
-  cover(kind: string, rewind: Rewind): void {
-    this.#rewinds.set(kind, rewind);
+  ) {
+    this.#latestReading = mount.now();
+    this.#stored = rewinding.areMany ? new StoredClock(router, mount, kind) : undefined;
   }
 
-  noteReading(now: number): void {
-    const isCorrected = now < this.#latestReading - CORRECTION_MS;
-    if (!isCorrected) this.#latestReading = Math.max(this.#latestReading, now);
-    if (!isCorrected || this.#search) return;
-    this.#latestReading = now;
-    this.#search = this.#rewindAll()
-      .catch((error) => {
-        this.#latestReading = Number.POSITIVE_INFINITY;
-        this.report(error);
-      })
-      .finally(() => {
-        this.#search = undefined;
-      });
+  noteReading(now: number, hasRecords: boolean): void {
+    this.#latestReading = Math.max(this.#latestReading, now);
+    if (this.#search) return;
+    if (!this.#hasCheckedStart || now < this.#latestReading - CORRECTION_MS) {
+      this.#search = this.#correct(now)
+        .catch(this.report)
+        .finally(() => {
+          this.#search = undefined;
+        });
+    } else if (hasRecords) {
+      // Only once a search has ended, so that the next start repeats one that was cut short.
+      this.#stored?.keepUp(this.#latestReading).catch(this.report);
+    }
   }
 
   async stop(): Promise<void> {
     this.#isStopping = true;
-    this.#stopBell.ring();
     await this.#search;
   }
 
+  async #correct(now: number): Promise<void> {
+    if (!this.#hasCheckedStart) {
+      const beforeStart = (await this.#stored?.latestPossible()) ?? Number.POSITIVE_INFINITY;
+      this.#latestReading = Math.max(this.#latestReading, beforeStart);
+      this.#hasCheckedStart = true;
+    }
+    if (now >= this.#latestReading - CORRECTION_MS) return;
+    this.#latestReading = now;
+    await this.#rewindAll().catch((error) => {
+      this.#latestReading = Number.POSITIVE_INFINITY;
+      throw error;
+    });
+  }
+
   async #rewindAll(): Promise<void> {
-    for (const [kind, rewind] of this.#rewinds) {
-      for await (const records of this.mount.records(kind)) {
-        if (this.#isStopping) return;
-        const rewound = await Promise.all(records.map((record) => this.#rewindOne(record, rewind)));
-        const soundMs = rewound.includes(true) ? 0 : records.length * PAUSE_PER_SOUND_RECORD_MS;
-        await this.#stopBell.next(PAUSE_BETWEEN_PAGES_MS + soundMs);
-      }
+    for await (const records of this.mount.records(this.kind)) {
+      if (this.#isStopping) return;
+      await Promise.all(records.map((record) => this.#rewindOne(record)));
+      await sleep(PAUSE_BETWEEN_PAGES_MS);
     }
   }
 
-  /** Tells whether the record needed it. */
-  async #rewindOne(record: NamedRecord | undefined, rewind: Rewind): Promise<boolean> {
+  async #rewindOne(record: NamedRecord | undefined): Promise<void> {
     const now = this.mount.now();
-    const write = record && record.dueAt > now + CORRECTION_MS && rewind(record, now);
-    if (!write) return false;
+    const write = record && record.dueAt > now + CORRECTION_MS && this.rewinding.rewind(record, now);
+    if (!write) return;
     try {
       await this.router.queueOn(this.mount, write.queue).commit({ records: [{ ...write, announce: true }] });
-      return true;
     } catch (error) {
       if (!isRefusal(error, "record_changed")) throw error;
-      return this.#rewindOne(await this.mount.getRecord(write), rewind);
+      await this.#rewindOne(await this.mount.getRecord(write));
     }
   }
 }

@@ -3,11 +3,11 @@ import type { Logger } from "pino";
 import type { Stop } from "../../backends/backend.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import { MAX_DUE_QUEUES, type NamedRecord } from "../../backends/store.ts";
-import { Problem } from "../../errors/problem.ts";
+import { isOutage } from "../../errors/problem.ts";
 import { Bell } from "../bell.ts";
 import type { Mount } from "../mount.ts";
 import type { Router } from "../router.ts";
-import { ClockCorrection, type Rewind } from "./clock-correction.ts";
+import { ClockCorrection, type Rewinding } from "./clock-correction.ts";
 import { DueRecords } from "./due-records.ts";
 
 /** Work that another gateway left, or that no gateway was told of, is found within this time. */
@@ -22,7 +22,7 @@ export type RecordHandler = (record: NamedRecord, mount: Mount) => Promise<void>
 export class DueWork {
   readonly #records = new Map<string, DueRecords>();
   readonly #bell = new Bell();
-  readonly #correction: ClockCorrection;
+  readonly #corrections = new Map<string, ClockCorrection>();
   #advancing: Promise<void> | undefined;
   #running: Promise<void> | undefined;
   #stopWatch: Stop | undefined;
@@ -32,12 +32,11 @@ export class DueWork {
     private readonly mount: Mount,
     private readonly router: Router,
     private readonly log: Logger,
-  ) {
-    this.#correction = new ClockCorrection(mount, router, this.#report);
-  }
+  ) {}
 
-  handle(kind: string, handler: RecordHandler, rewind?: Rewind): void {
-    if (rewind) this.#correction.cover(kind, rewind);
+  handle(kind: string, handler: RecordHandler, rewinding?: Rewinding): void {
+    if (rewinding)
+      this.#corrections.set(kind, new ClockCorrection(this.mount, this.router, kind, rewinding, this.#report));
     const handleHere = (record: NamedRecord): Promise<void> => handler(record, this.mount);
     this.#records.set(kind, new DueRecords(this.mount, kind, handleHere, this.#report));
   }
@@ -59,7 +58,7 @@ export class DueWork {
     this.#isStopping = true;
     this.#stopWatch?.();
     this.#bell.ring();
-    const stopping = [this.#correction, ...this.#records.values()].map((work) => work.stop());
+    const stopping = [...this.#corrections.values(), ...this.#records.values()].map((work) => work.stop());
     await Promise.all([this.#running, this.#advancing, ...stopping]);
   }
 
@@ -75,7 +74,7 @@ export class DueWork {
     const { now, queues, records } = await this.mount.whenReady(() => this.mount.backend.store!.due());
     this.mount.setClock(now);
     if (this.#isStopping) return 0;
-    this.#correction.noteReading(now);
+    for (const [kind, correction] of this.#corrections) correction.noteReading(now, kind in records);
     if (queues.length > 0) this.#advancing ??= this.#advance(queues);
     let pauseMs = LONGEST_PAUSE_MS;
     for (const [kind, due] of this.#records) {
@@ -103,7 +102,7 @@ export class DueWork {
 
   /** An outage has been logged where it was noticed, and a record that has changed was handled by another gateway. */
   readonly #report = (error: unknown): undefined => {
-    if (error instanceof Problem && (error.status >= 500 || isRefusal(error, "record_changed"))) return;
+    if (isOutage(error) || isRefusal(error, "record_changed")) return;
     this.log.error({ err: error, backend: this.mount.name }, "Work that was due has failed");
   };
 }

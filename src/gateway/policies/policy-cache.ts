@@ -2,6 +2,7 @@ import type { Stop } from "../../backends/backend.ts";
 import type { RecordAddress, Store } from "../../backends/store.ts";
 import type { PolicySettings } from "../../config/policy-schema.ts";
 import { AFTER_FAILURE_MS } from "../pauses.ts";
+import { recordPages } from "../records.ts";
 
 export const POLICY = "policy";
 const RECORDS_PER_CALL = 1000;
@@ -83,12 +84,9 @@ export class PolicyCache {
 
   async #readAll(): Promise<Map<string, string | undefined>> {
     const found = new Map<string, string | undefined>([...this.#policies.keys()].map((queue) => [queue, undefined]));
-    let cursor: string | undefined;
-    do {
-      const page = await this.store.listRecords({ kind: POLICY, limit: RECORDS_PER_CALL, cursor });
-      for (const { queue, value } of page.items) found.set(queue, value);
-      cursor = page.next;
-    } while (cursor !== undefined);
+    for await (const records of recordPages(this.store, { kind: POLICY, limit: RECORDS_PER_CALL })) {
+      for (const { queue, value } of records) found.set(queue, value);
+    }
     return found;
   }
 

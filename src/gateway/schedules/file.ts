@@ -1,11 +1,10 @@
-import { randomUUID } from "node:crypto";
 import type { Logger } from "pino";
 import type { NamedRecord } from "../../backends/store.ts";
-import { ConfigError, Problem } from "../../errors/problem.ts";
+import { ConfigError, isOutage, Problem } from "../../errors/problem.ts";
 import type { FileSchedule } from "../../input/schedule.ts";
 import type { Mount } from "../mount.ts";
 import { AFTER_FAILURE_MS } from "../pauses.ts";
-import { remove } from "../records.ts";
+import { overwrite, remove } from "../records.ts";
 import type { Router } from "../router.ts";
 import { scheduleAddress } from "./schedule.ts";
 import type { Schedules } from "./schedules.ts";
@@ -59,7 +58,7 @@ export class FileSchedules {
     this.#lastWriting = this.#lastWriting
       .then(() => this.#write(store))
       .catch((error) => {
-        if (!(error instanceof Problem && error.status >= 500)) {
+        if (!isOutage(error)) {
           this.log.error({ err: error, backend: store.name }, "The file's schedules could not be stored");
         } else if (!this.#isClosed) {
           this.#retries.set(
@@ -74,7 +73,8 @@ export class FileSchedules {
   async #write(store: Mount): Promise<void> {
     if (!store.health.up) throw store.health.unavailable();
     const { router } = this;
-    const entries = this.#entries.filter(({ queue }) => router.policies.homeOf(router.mountOf(queue)) === store);
+    // A store that is configured under two names holds the schedules of both.
+    const entries = this.#entries.filter(({ queue }) => store.isSameAs(router.policies.homeOf(router.mountOf(queue))!));
     for (let first = 0; first < entries.length; first += AT_ONCE) {
       await Promise.all(entries.slice(first, first + AT_ONCE).map((entry) => this.#save(entry)));
     }
@@ -86,7 +86,7 @@ export class FileSchedules {
   }
 
   async #save({ queue, name, ...settings }: FileSchedule): Promise<void> {
-    const mark = { queue, kind: FILE_MARK, name, next: { version: randomUUID(), dueAt: 0, value: "" } };
+    const mark = overwrite({ queue, kind: FILE_MARK, name }, "");
     await this.schedules.save(this.router.queue(queue), name, settings, mark);
   }
 

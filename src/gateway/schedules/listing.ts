@@ -1,6 +1,6 @@
 import { refusal } from "../../backends/refusals.ts";
 import type { NamedRecord } from "../../backends/store.ts";
-import { Problem } from "../../errors/problem.ts";
+import { isOutage } from "../../errors/problem.ts";
 import type { Mount } from "../mount.ts";
 import { type NamedSchedule, readSchedule, SCHEDULE } from "./schedule.ts";
 
@@ -22,7 +22,8 @@ export interface SchedulePage {
 }
 
 /** Store after store, each by queue and name. A cursor is a store's position, and that store's own cursor if any. */
-export async function listSchedules(stores: Mount[], query: ScheduleQuery): Promise<SchedulePage> {
+export async function listSchedules(mounts: Mount[], query: ScheduleQuery): Promise<SchedulePage> {
+  const stores = mounts.filter((mount) => mounts.find((other) => other.isSameAs(mount)) === mount);
   const [, first, firstCursor] = /^(\d+)(?:\.(.+))?$/.exec(query.cursor ?? "0") ?? [];
   if (query.cursor !== undefined && !stores[Number(first)]) throw refusal("bad_cursor");
   const records: NamedRecord[] = [];
@@ -39,7 +40,7 @@ export async function listSchedules(stores: Mount[], query: ScheduleQuery): Prom
         next = cursor && `${at}.${cursor}`;
       }
     } catch (error) {
-      if (!(error instanceof Problem) || error.status < 500 || query.queue !== undefined) throw error;
+      if (!isOutage(error) || query.queue !== undefined) throw error;
       unavailable.push(stores[at]!.name);
     }
   }

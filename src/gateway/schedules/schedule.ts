@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { NewJob } from "../../backends/job.ts";
 import type { NamedRecord, RecordAddress, RecordWrite } from "../../backends/store.ts";
 import { decode } from "../../input/encoding.ts";
@@ -6,6 +5,7 @@ import type { ScheduleSettings } from "../../input/schedule.ts";
 import { type Timetable, timetableOf } from "../../input/timetable.ts";
 import { jobMaker } from "../jobs/new-job.ts";
 import type { Queue } from "../queue.ts";
+import { overwrite } from "../records.ts";
 
 export const SCHEDULE = "schedule";
 
@@ -46,8 +46,8 @@ export function writeSchedule(
   dueAt = dueAtOf(schedule),
 ): RecordWrite {
   const { queue, name, ...stored } = schedule;
-  const next = { version: randomUUID(), dueAt, value: JSON.stringify({ ...stored, writtenAt: now }) };
-  return { ...scheduleAddress(queue, name), expect: version, next };
+  const value = JSON.stringify({ ...stored, writtenAt: now });
+  return { ...overwrite(scheduleAddress(queue, name), value, dueAt), expect: version };
 }
 
 function dueAtOf({ settings, owed, nextAt }: Schedule): number {

@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import type { Stored } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
-import { Problem } from "../../errors/problem.ts";
+import { asProblem, isOutage, Problem } from "../../errors/problem.ts";
 import type { ScheduleSettings } from "../../input/schedule.ts";
 import { checkTiming, timetableOf } from "../../input/timetable.ts";
 import type { Mount } from "../mount.ts";
@@ -44,26 +44,17 @@ export class Schedules {
     fileMark?: RecordWrite,
   ): Promise<{ schedule: NamedSchedule; isNew: boolean }> {
     this.check(queue, name, settings);
-    const home = this.#homeOf(queue);
     return untilUndisturbed(queue, `record schedule ${name}`, async () => {
-      const record = await home.mount.getRecord(scheduleAddress(queue.name, name));
-      const old = record && readSchedule(record);
-      if (old && !fileMark) checkNotFromFile(old);
-      if (old && Boolean(old.fromFile) === Boolean(fileMark) && isDeepStrictEqual(old.settings, settings)) {
-        return { schedule: old, isNew: false };
-      }
-      const now = home.mount.now();
-      const schedule: NamedSchedule = {
-        queue: queue.name,
-        name,
-        settings,
-        fromFile: fileMark && true,
-        ...progressAfterSave(old && (await this.#catchUp(old, now)), settings, now),
-      };
-      const write = { ...writeSchedule(schedule, record?.version ?? "", now), announce: true };
-      await home.commit({ records: fileMark ? [write, fileMark] : [write] });
-      home.meter.count("skipped", schedule.skipped - (old?.skipped ?? 0));
-      return { schedule, isNew: !old };
+      const record = await this.#read(queue, name);
+      return { schedule: await this.#replace(queue, name, record, settings, fileMark), isNew: !record };
+    });
+  }
+
+  /** Leaves all other settings as they are, even those that somebody saves at the same moment. */
+  setPaused(queue: Queue, name: string, paused: boolean): Promise<NamedSchedule> {
+    return untilUndisturbed(queue, `record schedule ${name}`, async () => {
+      const record = await this.#find(queue, name);
+      return this.#replace(queue, name, record, { ...readSchedule(record).settings, paused });
     });
   }
 
@@ -89,11 +80,37 @@ export class Schedules {
     try {
       await tick.put(this.router.queue(record.queue), schedule);
     } catch (error) {
-      if (!(error instanceof Problem) || error.status >= 500 || isRefusal(error, "record_changed")) throw error;
+      if (isOutage(error) || isRefusal(error, "record_changed")) throw error;
+      const { message: reason } = asProblem(error);
       // The limits, or the queue's backend, have changed since the schedule was saved.
       await tick.skip(schedule);
-      this.log.warn({ queue: record.queue, schedule: record.name, reason: error.message }, "A tick was skipped");
+      this.log.warn({ queue: record.queue, schedule: record.name, reason }, "A tick was skipped");
     }
+  }
+
+  async #replace(
+    queue: Queue,
+    name: string,
+    record: NamedRecord | undefined,
+    settings: ScheduleSettings,
+    fileMark?: RecordWrite,
+  ): Promise<NamedSchedule> {
+    const old = record && readSchedule(record);
+    if (old && !fileMark) checkNotFromFile(old);
+    if (old && Boolean(old.fromFile) === Boolean(fileMark) && isDeepStrictEqual(old.settings, settings)) return old;
+    const home = this.#homeOf(queue);
+    const now = home.mount.now();
+    const schedule: NamedSchedule = {
+      queue: queue.name,
+      name,
+      settings,
+      fromFile: fileMark && true,
+      ...progressAfterSave(old && (await this.#catchUp(old, now)), settings, now),
+    };
+    const write = { ...writeSchedule(schedule, record?.version ?? "", now), announce: true };
+    await home.commit({ records: fileMark ? [write, fileMark] : [write] });
+    home.meter.count("skipped", schedule.skipped - (old?.skipped ?? 0));
+    return schedule;
   }
 
   #catchUp(schedule: NamedSchedule, now: number): Promise<NamedSchedule> {
@@ -104,8 +121,12 @@ export class Schedules {
     return this.router.homeOf(queue, "A schedule");
   }
 
+  #read(queue: Queue, name: string): Promise<NamedRecord | undefined> {
+    return this.#homeOf(queue).mount.getRecord(scheduleAddress(queue.name, name));
+  }
+
   async #find(queue: Queue, name: string): Promise<NamedRecord> {
-    const record = await this.#homeOf(queue).mount.getRecord(scheduleAddress(queue.name, name));
+    const record = await this.#read(queue, name);
     if (record) return record;
     throw new Problem("not_found", `Queue "${queue.name}" has no schedule "${name}".`);
   }

@@ -1,7 +1,7 @@
 import type { NewJob, Stored } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord } from "../../backends/store.ts";
-import { Problem } from "../../errors/problem.ts";
+import { isOutage, Problem } from "../../errors/problem.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { findJob } from "../operations/by-id.ts";
 import type { Queue } from "../queue.ts";
@@ -29,7 +29,7 @@ export class Tick {
   constructor(
     private record: NamedRecord,
     /** The queue of that name on the store that has the record. */
-    private readonly keeper: Queue,
+    private readonly home: Queue,
   ) {
     this.#stored = readSchedule(record);
   }
@@ -38,7 +38,7 @@ export class Tick {
   async put(queue: Queue, caughtUp: NamedSchedule): Promise<void> {
     let schedule = caughtUp;
     let put: Put;
-    const isTogether = queue.mount === this.keeper.mount;
+    const isTogether = queue.mount.isSameAs(this.home.mount);
     try {
       schedule = await withoutOverlap(queue, schedule);
       if (schedule.owed.length === 0) return await this.#save(schedule);
@@ -46,13 +46,12 @@ export class Tick {
       const jobs = schedule.owed.slice(0, fitting).map(tickJobMaker(queue, schedule.name, schedule.settings));
       put = await (isTogether ? this.#putOnce(schedule, jobs) : this.#putAtLeastOnce(queue, schedule, jobs));
     } catch (error) {
-      const mayPass = error instanceof Problem && (error.code === "queue_full" || error.status >= 500);
-      if (!mayPass) throw error;
+      if (!isOutage(error) && !isQueueFull(error)) throw error;
       // If a commit of unknown outcome did take effect, this write is refused, so no tick is owed twice.
-      return this.#save(schedule, this.keeper.mount.now() + RETRY_MS);
+      return this.#save(schedule, this.home.mount.now() + RETRY_MS);
     }
     const added = put.stored.filter(({ duplicate }) => !duplicate).length;
-    this.keeper.meter.count("scheduled", added);
+    this.home.meter.count("scheduled", added);
     if (!isTogether || added < put.stored.length) await this.#note(put, schedule.last);
   }
 
@@ -68,7 +67,7 @@ export class Tick {
       return { ticks, stored: await this.#commit(moved, undefined, jobs) };
     } catch (error) {
       // The queue may never have room for all that is owed at once.
-      if (jobs.length === 1 || !(error instanceof Problem) || error.code !== "queue_full") throw error;
+      if (jobs.length === 1 || !isQueueFull(error)) throw error;
       return this.#putOnce(schedule, jobs.slice(0, 1));
     }
   }
@@ -77,7 +76,7 @@ export class Tick {
   async #putAtLeastOnce(queue: Queue, schedule: NamedSchedule, jobs: NewJob[]): Promise<Put> {
     const { timeoutMs, connectTimeoutMs } = queue.mount.config.options;
     if (!queue.mount.health.up) throw queue.mount.health.unavailable();
-    await this.#save(schedule, this.keeper.mount.now() + connectTimeoutMs + timeoutMs);
+    await this.#save(schedule, this.home.mount.now() + connectTimeoutMs + timeoutMs);
     const results = await queue.putEach(jobs);
     const ticks = schedule.owed.filter((_, index) => index < jobs.length && !(results[index] instanceof Problem));
     if (ticks.length === 0) throw results[0];
@@ -102,7 +101,7 @@ export class Tick {
       } catch (error) {
         if (!isRefusal(error, "record_changed")) throw error;
       }
-      const record = await this.keeper.mount.getRecord(scheduleAddress(schedule.queue, schedule.name));
+      const record = await this.home.mount.getRecord(scheduleAddress(schedule.queue, schedule.name));
       if (!record) return;
       [this.record, this.#stored] = [record, readSchedule(record)];
     }
@@ -113,13 +112,15 @@ export class Tick {
   }
 
   async #commit(schedule: NamedSchedule, dueAt?: number, put?: NewJob[]): Promise<Stored[]> {
-    const write = writeSchedule(schedule, this.record.version, this.keeper.mount.now(), dueAt);
-    const stored = await this.keeper.commit({ records: [{ ...write, appendIds: put !== undefined }], put });
-    this.keeper.meter.count("skipped", schedule.skipped - this.#stored.skipped);
+    const write = writeSchedule(schedule, this.record.version, this.home.mount.now(), dueAt);
+    const stored = await this.home.commit({ records: [{ ...write, appendIds: put !== undefined }], put });
+    this.home.meter.count("skipped", schedule.skipped - this.#stored.skipped);
     [this.record, this.#stored] = [written(write), schedule];
     return stored;
   }
 }
+
+const isQueueFull = (error: unknown): boolean => error instanceof Problem && error.code === "queue_full";
 
 /** With `overlap: skip`, at most one job of the schedule is waiting or in work. */
 async function withoutOverlap(queue: Queue, schedule: NamedSchedule): Promise<NamedSchedule> {

@@ -65,6 +65,21 @@ const runSchema = {
   },
 };
 
+const pauseSchema = {
+  ...one,
+  operationId: "pauseSchedule",
+  summary: "Pause a schedule",
+  description: "It has no ticks, and makes none up afterwards. Needs `put` and `edit`, and a token that is not minted.",
+  response: { 200: json("The schedule.", schemas.Schedule), ...problems("not_found", "wrong_state", "unsupported") },
+};
+
+const resumeSchema = {
+  ...pauseSchema,
+  operationId: "resumeSchedule",
+  summary: "Resume a schedule",
+  description: "Its ticks go on from now. Needs `put` and `edit`, and a token that is not minted.",
+};
+
 const deleteSchema = {
   ...one,
   operationId: "deleteSchedule",
@@ -105,8 +120,7 @@ export function scheduleRoutes(app: App, gateway: Gateway): void {
     const settings = checkRequest(jsonOf(request, 'Send {"cron": "0 9 * * *", "job": {"body": "…"}}.'));
     const { schedule, isNew } = await schedules.save(gateway.queue(params.queue), params.name, settings);
     reply.code(isNew ? 201 : 200);
-    // The first tick is shown even if it has come while the schedule was being stored.
-    return showSchedule(schedule, UPCOMING_TICKS, schedule.nextAt - 1);
+    return showSaved(schedule);
   });
 
   app.get(SCHEDULE_PATH, { schema: getSchema, config: read }, async ({ params, query }) => {
@@ -121,6 +135,18 @@ export function scheduleRoutes(app: App, gateway: Gateway): void {
     reply.code(duplicate ? 200 : 201).header("location", pathOf(request, params.queue, id));
     return duplicate ? { id, duplicate } : { id };
   });
+
+  for (const [verb, schema] of [
+    ["pause", pauseSchema],
+    ["resume", resumeSchema],
+  ] as const) {
+    app.post(`${SCHEDULE_PATH}/${verb}`, { schema, config: edit }, async (request) => {
+      const { params, grant } = request;
+      grant.check("put");
+      checkNotMinted(request);
+      return showSaved(await schedules.setPaused(gateway.queue(params.queue), params.name, verb === "pause"));
+    });
+  }
 
   app.delete(SCHEDULE_PATH, { schema: deleteSchema, config: edit }, async (request, reply) => {
     checkNotMinted(request);
@@ -156,6 +182,10 @@ function checkNotMinted({ grant }: FastifyRequest): void {
 }
 
 const showTime = (at: number): string => new Date(at).toISOString();
+
+/** The first tick is shown even if it has come while the schedule was being stored. */
+const showSaved = (schedule: NamedSchedule): api.Schedule =>
+  showSchedule(schedule, UPCOMING_TICKS, schedule.nextAt - 1);
 
 function showSchedule(schedule: NamedSchedule, ticks: number, from?: number): api.Schedule {
   const { queue, name, settings, nextAt, last, skipped, fromFile } = schedule;

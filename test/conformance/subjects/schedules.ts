@@ -63,6 +63,20 @@ export function schedules({ test }) {
     await paused.remove();
   });
 
+  test("pausing and resuming change nothing else, and undo no edit made at the same moment", async ({ api, queue }) => {
+    const { path, save, get, remove } = queue.schedule("s");
+    expectProblem(await api.post(`${path}/pause`), "not_found");
+    await save(yearly);
+    for (const body of numbered(5)) {
+      await Promise.all([api.post(`${path}/pause`), save({ ...yearly, job: { body }, paused: true })]);
+      expect(await get()).toMatchObject({ job: { body }, paused: true, upcoming: [] });
+      const { json } = await api.post(`${path}/resume`);
+      expect(json).toMatchObject({ cron: "@yearly", job: { body }, paused: false, upcoming: { length: 5 } });
+    }
+    expect((await api.post(`${path}/pause`)).json).toMatchObject({ paused: true, upcoming: [] });
+    await remove();
+  });
+
   test.for([{ job, overlap: "skip" }, { job: { ...job, unique: "u" } }])(
     "a tick that would double a waiting job is counted as skipped (%#)",
     async (settings, { queue }) => {
