@@ -28,8 +28,23 @@ export interface NewJob {
   idempotency: Idempotency | undefined;
   /** Makes the job pending until it has had the signals 0 to `signals - 1`. Its delay and `ttl` start then. */
   signals?: number;
+  links?: Links;
   /** For a job that comes from another queue. Such a job neither trims its key's line nor is a duplicate by `unique`. */
   past?: Past;
+}
+
+/**
+ * Ties a job to others of its group, which have no ids yet. A distance counts positions in the group from this job, and
+ * no job within it may have `unique` or `idempotency`. In the JSON of the job's `extras` and `notify`, the store
+ * replaces each `"id":DISTANCE` by that job's id.
+ */
+export interface Links {
+  notify?: string;
+  /**
+   * If the job is completed, the store gives these signals itself, and writes no notice. It does so at the end of that
+   * call, with one change for each waiter.
+   */
+  waiters: [distance: number, signal: number][];
 }
 
 /**
@@ -82,7 +97,7 @@ export interface Job {
   at?: number;
   meta?: string;
   extras?: string;
-  /** Opaque text that a signal gave it. When such a job ends, in any way, a notice with that value is written. */
+  /** Opaque text from its `links` or a signal. When such a job ends, a notice with that value is written. */
   notify?: string;
   /** While pending: the signals that it still lacks. */
   lacks?: number[];

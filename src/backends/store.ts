@@ -71,20 +71,21 @@ export interface Commit {
 export type Change = {
   id: string;
   expect?: Pick<Partial<Job>, "state" | "attempts" | "edits">;
-} & ( // `at` that is still to come, the job is delayed until then, and its `ttl` starts then. // As by id, for a buried, delayed or pending job. With `force` also for a reserved one, whose receipt ends. With an
-  | { action: "kick"; force?: boolean; at?: number }
-  // Ends it as `cancelled`. Without `force`, a reserved job is refused with `job_reserved`.
+} & ( // Ends it as `cancelled`. Without `force`, a reserved job is refused with `job_reserved`.
   | { action: "cancel"; force?: boolean }
+  // As by id, for a buried, delayed or pending job. With `force` also for a reserved one, whose receipt ends. With an
+  // `at` that is still to come, the job is delayed until then, and its `ttl` starts then.
+  | { action: "kick"; force?: boolean; at?: number }
   // Removes it for a move: no outcome is kept and no notice written. A reserved job is refused with `job_reserved`.
   | { action: "takeOut" }
-  // Gives it the body and options of `job`, but for `idempotency`, `signals` and `past`. It keeps its id, its place in
-  // the order of putting, its history and its `notify`. With `newTime` it becomes ready or delayed as `job` says (a
+  // Gives it the body and options of `job`, but for `idempotency`, `signals`, `links` and `past`. It keeps its id, its
+  // place in the order of putting, its history and its links. With `newTime` it becomes ready or delayed as `job` says (a
   // buried one as by a kick; a pending one only takes the time for later); else it keeps its state and time. With
   // `newTtl` its `ttl` starts anew. It trims nothing. Refusals: `job_reserved`, `unique_taken`.
   | { action: "replace"; job: NewJob; newTime: boolean; newTtl: boolean }
-  // Counts once for each number, and does nothing to a job that is not pending. With `buryReason` it buries the
+  // Each number counts once, and does nothing to a job that is not pending. With `buryReason` it buries the
   // pending job instead. In any state, `notify` and `extras`, where given, replace the job's.
-  | { action: "signal"; signal: number; buryReason?: string; notify?: string; extras?: string }
+  | { action: "signal"; signals: number[]; buryReason?: string; notify?: string; extras?: string }
 );
 
 /** A record belongs to a queue, but neither makes it exist nor goes when it is deleted. */
@@ -110,8 +111,8 @@ export interface RecordWrite extends RecordAddress {
   expect?: string;
   /** What it becomes, under a version that the caller made up. `value` left out keeps it. `null` removes the record. */
   next: { version: string; dueAt: number; value?: string } | null;
-  /** Adds to the value a newline and an id for each job of the commit's put, so that a crash can't lose the ids. */
-  appendIds?: boolean;
+  /** Adds to the value a newline and an id for each of these jobs of the commit's put, so that a crash can't lose them. */
+  appendIds?: { first: number; count: number };
   /** Tells `watchRecords`. */
   announce?: boolean;
 }
@@ -122,12 +123,11 @@ export interface RecordWrite extends RecordAddress {
  *
  * | event                                 | written when                                   | value          |
  * | ------------------------------------- | ---------------------------------------------- | -------------- |
- * | `completed`, `cancelled` or `dropped` | a job with `notify` ends                       | its `notify`   |
- * | `followUp`                            | a delete with `followUp` succeeds              | the `followUp` |
+ * | `completed`, `cancelled` or `dropped` | a job with `notify` ends, but see `Links`      | its `notify`   |
  * | `exhausted`                           | a job is buried for being out of attempts, and | empty          |
  * |                                       | the rules have `noticeExhausted`               |                |
  */
-export type NoticeEvent = Outcome | "followUp" | "exhausted";
+export type NoticeEvent = Outcome | "exhausted";
 
 export const MAX_DUE_QUEUES = 1000;
 

@@ -1,8 +1,9 @@
 import type { Ask, Queue as Driver, Report, Settle } from "../backends/backend.ts";
 import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
-import type { Change, Commit } from "../backends/store.ts";
+import type { Change, Commit, NamedRecord } from "../backends/store.ts";
 import { Problem, type Result } from "../errors/problem.ts";
+import { sendChanges } from "./calls/changes.ts";
 import { sendCommits, sizeOf } from "./calls/commits.ts";
 import { Settler } from "./calls/settler.ts";
 import type { Gather } from "./calls/turn.ts";
@@ -15,6 +16,8 @@ export interface QueueListener {
   putSent(queue: Queue): void;
   /** Resolves once the notice has been acted on, or that has failed. */
   noticeWritten(queue: Queue): Promise<void> | undefined;
+  /** The same, for outbox entries that this gateway made, and so needn't read. */
+  entriesWritten(queue: Queue, entries: NamedRecord[]): Promise<unknown>;
   /** The same queue on the backends where its jobs were left behind. */
   formerQueues(queue: Queue): Promise<Queue[]>;
   /** Jobs are on their way to a queue on a backend where it is no longer routed. */
@@ -51,13 +54,19 @@ export class Queue {
     readonly meter: Meter,
     private readonly listener: QueueListener,
   ) {
-    this.#settler = new Settler(meter, async () => (await listener.formerQueues(this)).map(({ driver }) => driver));
+    this.#settler = new Settler(
+      meter,
+      async () => (await listener.formerQueues(this)).map(({ driver }) => driver),
+      (entries) => listener.entriesWritten(this, entries),
+    );
     this.#addSettles = mount.turn.gatherLists("settle", (items) => this.#settler.send(this.driver, items));
     this.#addPuts = mount.turn.gatherLists("put", (groups) => this.#sendPuts(groups));
     this.#addCommit = mount.turn.gather("put", (commits) =>
       sendCommits(commits, (commit) => this.#sendCommit(commit, this.driver)),
     );
-    this.#addChanges = mount.turn.gatherLists("put", (changes) => this.driver.store!.change(changes));
+    this.#addChanges = mount.turn.gatherLists("put", (changes) =>
+      sendChanges(changes, (joined) => this.driver.store!.change(joined)),
+    );
     this.#addAsk = mount.turn.gather("reserve", (asks) => this.#sendAsks(asks));
   }
 
@@ -131,7 +140,8 @@ export class Queue {
 
   settle(items: Settle[]): Promise<Result<undefined>[]> {
     let bytes = 0;
-    for (const item of items) if (item.action === "delete") bytes += item.result?.body.length ?? 0;
+    for (const item of items)
+      if (item.action === "delete") bytes += (item.result?.body.length ?? 0) + (item.followUp?.value.length ?? 0);
     return this.mount.write(() => this.#addSettles(items, items.length, bytes));
   }
 

@@ -35,6 +35,17 @@ export function remove({ queue, kind, name, version }: RecordAddress & { version
   return { queue, kind, name, expect: version, next: null };
 }
 
+/** Has the store add the ids of the commit's jobs to the value, each on a line of its own. */
+export function withIdsOf(put: unknown[], write: RecordWrite): RecordWrite {
+  return { ...write, appendIds: { first: 0, count: put.length } };
+}
+
+/** A value's first line, and the ids that follow it, if any do. */
+export function splitIds(value: string): [heading: string, ids: string[] | undefined] {
+  const [heading, ...ids] = value.split("\n");
+  return [heading!, ids.length > 0 ? ids : undefined];
+}
+
 /** The record as a write leaves it. `before` is needed where the write keeps the value. */
 export function written({ queue, kind, name, next }: RecordWrite, before?: NamedRecord): NamedRecord {
   return { queue, kind, name, version: next!.version, dueAt: next!.dueAt, value: next!.value ?? before!.value };

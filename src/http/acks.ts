@@ -88,7 +88,7 @@ export class Acknowledger {
       try {
         request.grant.check("work", entry.ack.queue);
         const queue = this.gateway.queue(entry.ack.queue);
-        const item = toSettle(queue, this.#withFollowUp(request, entry));
+        const item = toSettle(queue, this.#withFollowUp(request, queue, entry));
         const group = groups.get(queue.name) ?? { queue, entries: [], items: [] };
         groups.set(queue.name, group);
         group.entries.push(entry);
@@ -100,12 +100,12 @@ export class Acknowledger {
     return groups.values();
   }
 
-  #withFollowUp({ grant }: FastifyRequest, { ack, settlement }: AckEntry): Settlement {
+  #withFollowUp({ grant }: FastifyRequest, queue: Queue, { ack, settlement }: AckEntry): Settlement {
     if (!("put" in ack) || ack.put === undefined) return settlement;
     if (!Array.isArray(ack.put)) throw invalid('put must be a list of jobs, such as [{"queue": "…", "body": "…"}].');
     const jobs = new FlowList(this.gateway, grant, ack.put, "put").plan();
     grant.spend(jobs.length);
-    return { ...settlement, followUp: followUpOf(this.gateway, jobs) };
+    return { ...settlement, followUp: followUpOf(this.gateway, queue, jobs) };
   }
 
   async #settleGroup(request: FastifyRequest, { queue, items }: Group): Promise<ItemResult[]> {

@@ -35,13 +35,15 @@ export class ModelQueue {
   }
 
   settle(items) {
-    return items.map((item) => {
+    const results = items.map((item) => {
       const job = this.model.find(item.id);
       if (!job) return refusal("job_not_found");
       if (job.receipt !== item.receipt) return refusal("stale_receipt");
       if (item.action === "delete") return this.model.complete(job, item);
       return job.state === "reserved" ? this.model[item.action](job, item) : refusal("stale_receipt");
     });
+    this.model.giveOwedSignals();
+    return results;
   }
 
   counts() {

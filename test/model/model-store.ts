@@ -53,7 +53,12 @@ export class ModelStore {
 
   write({ kind, name, next, appendIds }, stored) {
     const key = keyOf({ kind, name });
-    const ids = appendIds ? stored.map(({ id }) => id) : [];
+    const ids = appendIds
+      ? stored
+          .slice(appendIds.first)
+          .slice(0, appendIds.count)
+          .map(({ id }) => id)
+      : [];
     const value = [next?.value ?? this.model.records.get(key)?.value ?? "", ...ids].join("\n");
     if (next) this.model.records.set(key, { kind, name, ...next, value });
     else this.model.records.delete(key);

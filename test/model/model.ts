@@ -13,6 +13,7 @@ export class Model extends Lines {
   /** The last job that was given each `unique` value. */
   named = new Map();
   records = new Map();
+  owedSignals = new Map();
   dropped = 0;
 
   constructor(rules, report) {
@@ -60,7 +61,10 @@ export class Model extends Lines {
   create(fields, sequence) {
     const expiresAt = fields.signals ? 0 : this.ttlFrom(fields, this.now);
     const fresh = { createdAt: this.now, expiresAt, attempts: 0, tries: 0, edits: 0, failures: [] };
-    return { ...fields, ...fresh, ...fields.past, id: `${sequence}`, sequence };
+    const job = { ...fields, ...fresh, ...fields.past, id: `${sequence}`, sequence };
+    if (!fields.links) return job;
+    const withIds = (text) => text?.replace(/"id":(-?\d+)/g, (_, distance) => `"id":"${sequence + Number(distance)}"`);
+    return { ...job, extras: withIds(job.extras), notify: withIds(job.links.notify) };
   }
 
   store({ records, added, stored, names }) {
@@ -211,7 +215,16 @@ export class Model extends Lines {
   complete(job, { result, followUp }) {
     this.remove(job, "completed");
     job.result = result;
-    if (followUp !== undefined) this.notice("followUp", job, followUp);
+    if (followUp) this.records.set(`${followUp.kind} ${followUp.name}`, followUp);
+    for (const [distance, signal] of job.links?.waiters ?? []) {
+      const waiter = this.jobs[job.sequence + distance];
+      this.owedSignals.set(waiter, [...(this.owedSignals.get(waiter) ?? []), signal]);
+    }
+  }
+
+  giveOwedSignals() {
+    for (const [waiter, signals] of this.owedSignals) this.signal(waiter, { signals });
+    this.owedSignals.clear();
   }
 
   // By an operator or a flow
@@ -242,11 +255,11 @@ export class Model extends Lines {
     if (newTime) this.schedule(job, { delayMs, at });
   }
 
-  signal(job, { signal, buryReason, notify = job.notify, extras = job.extras }) {
+  signal(job, { signals, buryReason, notify = job.notify, extras = job.extras }) {
     Object.assign(job, { notify, extras });
     const isBorrowed = job.state === "reserved" && job.was.state === "pending";
     if (job.state !== "pending" && !isBorrowed) return;
-    if (buryReason === undefined) job.lacks = job.lacks.filter((lacking) => lacking !== signal);
+    if (buryReason === undefined) job.lacks = job.lacks.filter((lacking) => !signals.includes(lacking));
     if (isBorrowed) job.was.buryReason ??= buryReason;
     else this.heedSignals(job, buryReason);
   }
@@ -264,7 +277,8 @@ export class Model extends Lines {
 
   remove(job, outcome) {
     this.enter(job, outcome, { slot: false, finishedAt: this.now, keptUntil: this.now + job.keepMs });
-    if (job.notify) this.notice(outcome, job, job.notify);
+    const signalsItsWaiters = outcome === "completed" && job.links?.waiters.length > 0;
+    if (job.notify && !signalsItsWaiters) this.notice(outcome, job, job.notify);
     if (outcome !== "dropped") return;
     this.dropped++;
     this.report("dropped", 1);

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { outcomes } from "../../src/backends/job.ts";
 import { few, oneOf, sparse, step, weighted } from "./choices.ts";
 import { hour, instant } from "./clock.ts";
-import { at, past, rate, storeSteps } from "./store-steps.ts";
+import { at, flows, followUp, past, rate, storeSteps } from "./store-steps.ts";
 
 /**
  * Random scripts, each a queue's rules and the steps to play on it, using only `features`. Keys, priorities and
@@ -77,7 +77,7 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
   const settling = (action, fields = {}) =>
     sparse({ among: [25, oneOf("late", "late", "all", "crossed")], ...fields }, { action: oneOf(action), nth });
   const item = weighted(
-    [3, settling("delete", { result: [30, oneOf("", "done")], followUp: given("store", 25, oneOf("next é")) })],
+    [3, settling("delete", { result: [30, oneOf("", "done")], followUp: given("store", 25, followUp) })],
     [5, settling("release", { priority, reason, delayMs: given("delay", 50, delay), at: given("store", 8, at) })],
     only("store", 2, sparse({ at: [10, at] }, { action: oneOf("snooze"), nth, delayMs: delay })),
     [features.has("bury") ? 2 : 0, settling("bury", { priority, reason })],
@@ -93,6 +93,7 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
   const steps = weighted(
     [22, step("put", { groups: few(few(job, 3), 2) })],
     only("idempotency", 5, step("put", { groups: few(batch, 2) })),
+    only("store", 5, step("put", { groups: few(flows(sparse({ ...options, unique: [0, oneOf("")] })), 2) })),
     [22, step("reserve", { asks: few(ask, 2) })],
     [26, step("settle", { items: few(item, 3) })],
     [4, step("counts")],

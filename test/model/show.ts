@@ -1,5 +1,8 @@
 import { outcomes } from "../../src/backends/job.ts";
 
+/** The text with each job's number in the place of its id. */
+export const numbered = (text, ids) => (text ?? "").replace(/"id":"(\w+)"/g, (_, id) => `job ${ids.indexOf(id)}`);
+
 /** What of a job is compared: all that a backend with these features promises, with "none" said in one way. */
 export function show(job, { ids, features, clock }) {
   const { state, priority, attempts } = job;
@@ -12,7 +15,8 @@ export function show(job, { ids, features, clock }) {
   const time = (field, ...states) => (states.includes(state) ? clock.name(job[field]) : undefined);
   const lasting = {
     ...basics,
-    ...fields("", "key", "unique", "contentType", "meta", "extras", "reason"),
+    ...fields("", "key", "unique", "contentType", "meta", "reason"),
+    extras: numbered(job.extras, ids),
     ...fields(0, "maxAttempts", "ttrMs", "ttlMs", "keepMs"),
     failures: (job.failures ?? []).map(({ at, reason }) => ({ at: clock.name(at), reason })),
     createdAt: clock.name(job.createdAt),
@@ -23,7 +27,7 @@ export function show(job, { ids, features, clock }) {
   if (outcomes.includes(state)) return lasting;
   return {
     ...lasting,
-    ...fields("", "notify"),
+    notify: numbered(job.notify, ids),
     ...fields(0, "tries", "edits"),
     progress: job.progress,
     expiresAt: clock.name(job.expiresAt),

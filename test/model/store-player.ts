@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { OUTBOX } from "../../src/backends/store.ts";
 import { Problem } from "../../src/errors/problem.ts";
 import { follow, Player } from "./player.ts";
+import { numbered } from "./show.ts";
 import { recordKinds, recordNames } from "./store-steps.ts";
 
 /** Also plays what only the embedded store and Redis have. `open` gives a handle of the queue with other rules. */
@@ -34,7 +35,9 @@ export class StorePlayer extends Player {
   settle({ items }) {
     // An unreserved job may be on either side of an earlier mark.
     if (items.some(({ action }) => action === "unreserve")) this.lastMark = undefined;
-    return super.settle({ items });
+    const entryOf = (write) =>
+      write && { queue: this.name, kind: OUTBOX, version: `v${++this.versionsMade}`, ...write };
+    return super.settle({ items: items.map((item) => ({ ...item, followUp: entryOf(item.followUp) })) });
   }
 
   async changeRules({ rules }) {
@@ -70,7 +73,7 @@ export class StorePlayer extends Player {
       changes: changes?.map((change) => this.toChange(change)),
       put: put?.map((fields) => this.newJob(fields)),
     };
-    for (const write of records) commit.records.push(await this.toWrite(write));
+    for (const write of records) commit.records.push(await this.toWrite(write, put?.length ?? 0));
     if (!changes && !put) await this.catchUp();
     try {
       return this.number(await this.queue.store.commit(commit));
@@ -86,13 +89,18 @@ export class StorePlayer extends Player {
     return { ...change, id: this.idOf(of), ...(job && { job: this.newJob(job) }) };
   }
 
-  async toWrite({ kind, name, expect, next, appendIds }) {
+  async toWrite({ kind, name, expect, next, appendIds }, jobs) {
     const address = { queue: this.name, kind, name };
     const current = (await this.store.getRecord(address))?.version ?? "";
     return {
       ...address,
       expect: { current, absent: "", stale: "v0" }[expect],
-      appendIds: appendIds && next?.value !== undefined,
+      appendIds:
+        next?.value === undefined
+          ? undefined
+          : { all: { first: 0, count: jobs }, last: { first: Math.max(0, jobs - 1), count: Math.min(1, jobs) } }[
+              appendIds
+            ],
       next: next && { ...next, version: `v${++this.versionsMade}` },
     };
   }
@@ -122,7 +130,7 @@ export class StorePlayer extends Player {
       const content = { text, jobs: ids.map((id) => this.ids.indexOf(id)) };
       if (recordNames.includes(name)) return [name, { content, version, dueAt: this.clock.name(dueAt) }];
       const [event, ...id] = name.split(".");
-      return [`${event} of job ${this.ids.indexOf(id.join("."))}`, { value }];
+      return [`${event} of job ${this.ids.indexOf(id.join("."))}`, { value: numbered(value, this.ids) }];
     });
     return Object.fromEntries(shown);
   }

@@ -31,13 +31,31 @@ export const recordKinds = ["note", "outbox"];
 export const recordNames = ["", "a", "a b:{c}", "B"];
 
 const recordWrite = sparse(
-  { expect: [60, oneOf("current", "current", "current", "absent", "stale")], appendIds: [30, oneOf(true)] },
+  { expect: [60, oneOf("current", "current", "current", "absent", "stale")], appendIds: [30, oneOf("all", "last")] },
   {
     kind: oneOf(...recordKinds),
     name: oneOf(...recordNames),
     next: fc.option(sparse({ value: [70, oneOf("", "one", "\0é")] }, { dueAt: fc.oneof(oneOf(0), at) }), { freq: 3 }),
   },
 );
+
+export const followUp = fc.record({ name: oneOf(...recordNames), value: oneOf("next é"), dueAt: at });
+
+/** Groups of jobs with these options, in which some wait for others. Each list has the positions that a job waits for. */
+export function flows(options) {
+  const shapes = oneOf([[], [0]], [[1], []], [[], [0], [1]], [[], [], [0, 1]], [[2], [2], []]);
+  return fc.tuple(shapes, fc.array(options, { minLength: 3, maxLength: 3 })).map(([afters, jobs]) =>
+    afters.map((after, position) => {
+      const waiters = afters.flatMap((other, at) =>
+        other.includes(position) ? [[at - position, other.indexOf(position)]] : [],
+      );
+      const naming = (distances) =>
+        distances.length > 0 ? JSON.stringify(distances.map((id) => ({ id }))) : undefined;
+      const links = { waiters, notify: naming(waiters.map(([distance]) => distance)) };
+      return { ...jobs[position], signals: after.length, extras: naming(after.map((at) => at - position)), links };
+    }),
+  );
+}
 
 /** The steps that only the embedded store and Redis have. */
 export function storeSteps({ rules, job, replacement, target, key }) {
@@ -49,7 +67,7 @@ export function storeSteps({ rules, job, replacement, target, key }) {
     changing(
       "signal",
       { buryReason: [12, oneOf("never")], notify: [40, oneOf("n", "é")], extras: [15, oneOf('{"after":1}')] },
-      { among, signal: oneOf(0, 0, 0, 1, 8) },
+      { among, signals: few(oneOf(0, 0, 0, 1, 8), 2) },
     );
   const change = weighted(
     [3, changing("kick", { force, at: [30, at] })],

@@ -59,6 +59,7 @@ const wrongRules = {
   "a forced kick leaves the receipt good": forgetting("kick", "receipt"),
   "a replace is not counted": forgetting("replace", "edits"),
   "a pending job's ttl never starts": forgetting("heedSignals", "expiresAt"),
+  "a completed job signals nobody": { giveOwedSignals() {} },
   "a job is still before a mark after it has changed state": forgetting("makeReady", "enteredAs"),
   "a rate is never spent": { spend() {} },
   "concurrency and rate hold nothing back": { limitsOnQueue: () => [] },

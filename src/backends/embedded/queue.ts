@@ -70,7 +70,7 @@ export function openQueue(engine: Engine, name: string, rules: Rules, report: Re
         (queue, caughtUp) => serveAsks(queue, asks, caughtUp),
         ({ jobs }) => jobs.flat(),
       ),
-    settle: (items) => call((queue) => items.map((item) => settle(queue, item))),
+    settle: (items) => call((queue) => settle(queue, items)),
     counts: () => callCaughtUp(counts),
     mark: () => callCaughtUp(takeMark),
     peek: (query) => callCaughtUp((queue) => peek(queue, query)),

@@ -12,17 +12,19 @@ const DIGEST_BYTES = 6;
 const ruleOptions = ["key", "unique", "ttlMs", "keepMs", "maxAttempts"] as const;
 
 function isPlain(job: NewJob): boolean {
-  return !job.past && !job.signals && !isLarge(job.body.length) && !ruleOptions.some((name) => job[name]);
+  return !job.past && !job.signals && !job.links && !isLarge(job.body.length) && !ruleOptions.some((name) => job[name]);
 }
 
 function detailsOf(job: NewJob): object {
-  const { signals, past } = job;
+  const { signals, links, past } = job;
   const details: Record<string, unknown> = {};
   for (const name of ruleOptions) if (job[name]) details[name] = job[name];
   if (isLarge(job.body.length)) details.isLarge = true;
   if (signals && !past?.buriedAt) {
     Object.assign(details, { lacks: "1".repeat(signals), delayMs: job.delayMs, at: job.at || undefined });
   }
+  if (links?.notify) details.notify = links.notify;
+  if (links?.waiters.length) details.waiters = links.waiters.flat();
   if (past?.createdAt) details.createdAt = past.createdAt;
   if (past?.reason) details.reason = past.reason;
   if (past?.failures?.length) details.failures = past.failures;
@@ -67,7 +69,9 @@ export class NewJobs {
   addLot(jobs: NewJob[]): unknown {
     const job = jobs[0]!;
     const contentAt = this.attached.length;
-    for (const member of jobs) this.attached.push(packContent(member));
+    // The script adds the extras of a linked job to its content, once it has the ids for them.
+    const extras = job.links && (job.extras ?? "");
+    for (const member of jobs) this.attached.push(packContent(extras ? { ...member, extras: "" } : member));
     const upload = isLarge(job.body.length) ? newUpload(this.place, job.body) : undefined;
     if (upload) this.uploads.push(upload);
     if (job.key) this.keys.add(job.key);
@@ -76,6 +80,7 @@ export class NewJobs {
     return {
       count: jobs.length,
       contentAt,
+      extras,
       priority: job.priority,
       ttrMs: job.ttrMs,
       delayMs: job.delayMs || undefined,

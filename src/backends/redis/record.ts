@@ -41,9 +41,15 @@ export function readResult(result: Buffer): Payload {
 }
 
 /** Most details have the name and meaning of a field of `Job`. These are the scripts' own. */
-type Details = Omit<Partial<Job>, "lacks"> & { lacks?: string; isLarge?: true; slot?: string; was?: unknown };
+type Details = Omit<Partial<Job>, "lacks"> & {
+  lacks?: string;
+  isLarge?: true;
+  slot?: string;
+  was?: unknown;
+  waiters?: unknown;
+};
 
-function addDetails(job: Job, { lacks = "", at, delayMs, isLarge, slot, was, ...fields }: Details): void {
+function addDetails(job: Job, { lacks = "", at, delayMs, isLarge, slot, was, waiters, ...fields }: Details): void {
   Object.assign(job, fields);
   if (job.state !== "pending") return;
   Object.assign(job, { at, delayMs, lacks: [...lacks].flatMap((mark, signal) => (mark === "1" ? [signal] : [])) });

@@ -1,4 +1,6 @@
 import type { Rules, Settle } from "../backend.ts";
+import type { NamedRecord } from "../store.ts";
+import { joinAddress } from "./addresses.ts";
 import type { Argument } from "./connection.ts";
 import { readId, readReceipt, triesOf } from "./ids.ts";
 import { type Lot, lotsOf } from "./lots.ts";
@@ -27,10 +29,18 @@ function isAlike(claim: Claim, { first, count }: Lot<Claim>): boolean {
   return isNext && claim.receipt === first.receipt && isBareDelete(claim) && isBareDelete(first);
 }
 
+function packEntry(entry: NamedRecord, attached: Argument[]): object {
+  const { version, dueAt, value } = entry;
+  return { address: joinAddress(entry), version, dueAt, valueAt: attached.push(value) - 1 };
+}
+
 function particularsOf({ item, receipt }: Claim, rules: Rules, attached: Argument[]): object | undefined {
   switch (item.action) {
     case "delete":
-      return { resultAt: item.result && attached.push(packResult(item.result)) - 1, followUp: item.followUp };
+      return {
+        resultAt: item.result && attached.push(packResult(item.result)) - 1,
+        followUp: item.followUp && packEntry(item.followUp, attached),
+      };
     case "release": {
       const tries = triesOf(receipt);
       const delayMs = item.delayMs ?? (tries && rules.backoffMs(tries));

@@ -98,6 +98,6 @@ export class RedisStoreQueue implements StoreQueue {
 function packChange({ id, ...change }: Change, jobs: NewJobs): object {
   if (change.action !== "replace") return Object.assign(change, readId(id));
   const { job, ...rest } = change;
-  const lot = jobs.addLot([{ ...job, idempotency: undefined, signals: undefined, past: undefined }]);
+  const lot = jobs.addLot([{ ...job, idempotency: undefined, signals: undefined, links: undefined, past: undefined }]);
   return { ...rest, ...readId(id), lot };
 }

@@ -1,5 +1,5 @@
 import type { Stored } from "../../backends/job.ts";
-import type { Commit } from "../../backends/store.ts";
+import type { Commit, RecordWrite } from "../../backends/store.ts";
 import { shareOut } from "../../batching/share-out.ts";
 import { Problem } from "../../errors/problem.ts";
 
@@ -30,7 +30,6 @@ export async function sendCommits(commits: Commit[], send: Send): Promise<Outcom
 function independent(commits: Commit[]): Commit[] {
   const touched = new Set<string>();
   return commits.filter(({ records, changes = [] }) => {
-    if (records.some(({ appendIds }) => appendIds)) return false;
     const subjects = [
       ...records.map(({ queue, kind, name }) => `${queue} ${kind} ${name}`),
       ...changes.map(({ id }) => id),
@@ -41,6 +40,12 @@ function independent(commits: Commit[]): Commit[] {
   });
 }
 
+/** The write, for a put that has so many jobs ahead of its own. */
+function movedOn(write: RecordWrite, jobs: number): RecordWrite {
+  const { appendIds } = write;
+  return appendIds ? { ...write, appendIds: { first: appendIds.first + jobs, count: appendIds.count } } : write;
+}
+
 async function sendJoined(
   commits: Commit[],
   send: Send,
@@ -48,7 +53,7 @@ async function sendJoined(
 ): Promise<Outcome[]> {
   const joined: Required<Commit> = { records: [], changes: [], put: [] };
   for (const { records, changes = [], put = [] } of commits) {
-    joined.records.push(...records);
+    for (const write of records) joined.records.push(movedOn(write, joined.put.length));
     joined.changes.push(...changes);
     joined.put.push(...put);
   }

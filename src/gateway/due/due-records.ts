@@ -37,6 +37,10 @@ export class DueRecords {
     await this.#planRound();
   }
 
+  async handleNow(records: NamedRecord[]): Promise<void> {
+    if (!this.#isStopping) await Promise.all(records.map((record) => this.#start(record)));
+  }
+
   async stop(): Promise<void> {
     this.#isStopping = true;
     await this.#lastRound;

@@ -2,6 +2,7 @@ import type { NewJob } from "../../backends/job.ts";
 import { type Code, Problem } from "../../errors/problem.ts";
 import { type Outgoing, outgoing } from "../outbox/message.ts";
 import type { Queue } from "../queue.ts";
+import { linkWithinQueue, pendingUntilLinked } from "./links.ts";
 
 /** Each link is stored with both of its jobs. */
 const MAX_LINKS = 50_000;
@@ -16,15 +17,22 @@ export interface FlowJob {
 
 /** Checks how the jobs of a flow wait for each other, and turns names into positions. A refusal has `item`. */
 export function planFlow(jobs: FlowJob[]): Outgoing[] {
+  if (jobs.every(({ name, after }) => name === undefined && !after))
+    return jobs.map(({ queue, job }) => outgoing(queue, job));
   const afters = resolveNames(jobs);
   checkNoCycle(jobs, afters);
   const awaited = new Set(afters.flat());
-  return jobs.map(({ queue, job, name }, item) => {
+  const planned = jobs.map(({ queue, job, name }, item): Outgoing => {
     const after = afters[item]!;
     if (after.length === 0 && !awaited.has(item)) return outgoing(queue, job);
     checkLinkable(queue, job, item);
-    return { ...outgoing(queue, { ...job, signals: after.length + 1 }), name, after };
+    return { ...outgoing(queue, job), name, after };
   });
+  // A job that turns out a duplicate takes no place among the others, so their distances would be wrong.
+  const fitsOnePut = jobs.every(
+    ({ queue, job }) => queue.name === jobs[0]!.queue.name && !job.unique && !job.idempotency,
+  );
+  return fitsOnePut ? linkWithinQueue(planned) : planned.map(pendingUntilLinked);
 }
 
 const refuse = (item: number, detail: string, code: Code = "invalid_request") => new Problem(code, detail, { item });

@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
 import { isRefusal, queueFull, refusal } from "../../backends/refusals.ts";
 import { type NamedRecord, OUTBOX, type RecordAddress, type RecordWrite } from "../../backends/store.ts";
-import { ignoreProblem } from "../../errors/problem.ts";
+import { ignoreProblem, Problem } from "../../errors/problem.ts";
 import type { Mount } from "../mount.ts";
 import { roomIn } from "../operations/counts.ts";
 import { Marker } from "../outbox/marker.ts";
 import { isOnePut, type Outgoing, positionsByQueue, serializeMessage } from "../outbox/message.ts";
-import { entryFor, relay } from "../outbox/outbox.ts";
+import { entryFor, newEntry, relay } from "../outbox/outbox.ts";
 import type { Queue } from "../queue.ts";
-import { create, remove, update, written } from "../records.ts";
+import { create, remove, splitIds, update, withIdsOf, written } from "../records.ts";
 import type { Router } from "../router.ts";
 
 /** The kind of record that remembers a flow's idempotency key. */
@@ -24,64 +24,93 @@ export interface FlowKey {
   digest: string;
 }
 
+/** The first line of such a record. The flow's ids follow, once it has them. */
 interface Remembered {
   digest: string;
-  /** The name of the flow's outbox entry. */
-  entry: string;
-  ids?: string[];
+  /** The name of the flow's outbox entry, if it needed one. */
+  entry?: string;
 }
 
 /** Records a flow, and puts its jobs. Gives no ids if some of the jobs can only follow later. */
 export async function putFlow(router: Router, jobs: Outgoing[], flowKey?: FlowKey): Promise<string[] | undefined> {
   if (jobs.length === 0) return [];
-  const queues = [...positionsByQueue(jobs).keys()].map((name) => router.queue(name));
-  const home = router.homeOf(queues.find(({ mount }) => mount.backend.store) ?? queues[0]!, "A flow");
-  const address = flowKey && { queue: home.name, kind: FLOW, name: hash("sha256", flowKey.key) };
-  const earlier = address && (await home.mount.getRecord(address));
-  if (earlier) return repeat(router, home, earlier, flowKey!);
-
-  if (!flowKey && isOnePut(jobs) && queues[0]!.mount.backend.store) {
-    return (await home.put(jobs.map(({ job }) => job))).map(({ id }) => id);
-  }
-  await checkRoom(router, jobs);
-  const entry = entryFor(home, { jobs });
-  const markers = markersFor(home, queues, entry);
-  const records = [entry, ...(markers ?? [])];
-  if (address) {
-    const remembered: Remembered = { digest: flowKey.digest, entry: entry.name };
-    const memory = create(address, JSON.stringify(remembered), home.mount.now() + home.policy.idempotencyWindowMs);
-    entry.next!.value = serializeMessage({ jobs, answer: written(memory) });
-    records.push(memory);
-  }
+  const queues = [...new Set(jobs.map(({ queue }) => queue))].map((name) => router.queue(name));
+  const onStore = queues.find(({ mount }) => mount.backend.store);
+  const home = onStore ?? router.homeOf(queues[0]!, "A flow");
   try {
-    await home.commit({ records });
+    if (onStore && isOnePut(jobs)) return await putAtOnce(home, jobs, flowKey);
+    return await putThroughOutbox(router, home, queues, jobs, flowKey);
   } catch (error) {
-    // The same flow was sent twice at once.
+    if (!flowKey || !(error instanceof Problem) || error.code === "outcome_unknown" || !home.mount.health.up)
+      throw error;
+    // Few flows are repeats, so the key is looked up only now. A repeat needs no room, and no other backend.
+    const earlier = await home.mount.getRecord(addressOf(home, flowKey));
+    if (earlier) return repeat(router, home, earlier, flowKey);
     if (isRefusal(error, "record_changed")) return putFlow(router, jobs, flowKey);
     throw error;
   }
+}
+
+async function putAtOnce(queue: Queue, jobs: Outgoing[], flowKey: FlowKey | undefined): Promise<string[]> {
+  const put = jobs.map(({ job }) => job);
+  const stored = flowKey
+    ? queue.mount.pending(put.length, queue.commit({ records: [withIdsOf(put, remember(queue, flowKey))], put }))
+    : queue.put(put);
+  return (await stored).map(({ id }) => id);
+}
+
+async function putThroughOutbox(
+  router: Router,
+  home: Queue,
+  queues: Queue[],
+  jobs: Outgoing[],
+  flowKey: FlowKey | undefined,
+): Promise<string[] | undefined> {
+  await checkRoom(router, jobs);
+  const entry = newEntry(home, "put", "");
+  const memory = flowKey && remember(home, flowKey, entry.name);
+  entry.next!.value = serializeMessage({ jobs, answer: memory && written(memory) });
+  const markers = markersFor(home, queues, entry);
+  await home.commit({ records: [entry, ...(markers ?? []), ...(memory ? [memory] : [])] });
   return finish(
     router,
     home,
     written(entry),
-    address,
+    memory,
     markers?.map((marker) => written(marker)),
   );
 }
 
+function addressOf(home: Queue, { key }: FlowKey): RecordAddress {
+  return { queue: home.name, kind: FLOW, name: hash("sha256", key, "base64url") };
+}
+
+function remember(home: Queue, flowKey: FlowKey, entry?: string): RecordWrite {
+  const remembered: Remembered = { digest: flowKey.digest, entry };
+  const forgetAt = home.mount.now() + home.policy.idempotencyWindowMs;
+  return create(addressOf(home, flowKey), JSON.stringify(remembered), forgetAt);
+}
+
+function recall({ queue, value }: NamedRecord): { digest: string; ids?: string[]; entry?: RecordAddress } {
+  const [heading, ids] = splitIds(value);
+  const { digest, entry }: Remembered = JSON.parse(heading);
+  return ids ? { digest, ids } : { digest, entry: { queue, kind: OUTBOX, name: entry! } };
+}
+
 /** What an acknowledgement stores for the jobs that are to follow it. */
-export function followUpOf(router: Router, jobs: Outgoing[]): string | undefined {
+export function followUpOf(router: Router, source: Queue, jobs: Outgoing[]): NamedRecord | undefined {
   for (const [name, { length }] of positionsByQueue(jobs)) {
     const { maxLength } = router.queue(name).policy;
     // These would wait for room for ever.
     if (maxLength > 0 && length > maxLength) throw queueFull(maxLength, length);
   }
-  return jobs.length > 0 ? serializeMessage({ jobs }) : undefined;
+  return jobs.length > 0 ? written(entryFor(source, { jobs }, "followUp")) : undefined;
 }
 
 /** A flow's key is forgotten after the idempotency window, but not while the flow is still on its way. */
 export async function forgetFlow(router: Router, record: NamedRecord, mount: Mount): Promise<void> {
-  const isOnItsWay = await mount.getRecord(entryAddress(record));
+  const { entry } = recall(record);
+  const isOnItsWay = entry && (await mount.getRecord(entry));
   const write = isOnItsWay ? update(record, { dueAt: mount.now() + CHECK_AGAIN_MS }) : remove(record);
   await router.queueOn(mount, record.queue).commit({ records: [write] });
 }
@@ -107,9 +136,9 @@ async function repeat(
   record: NamedRecord,
   flowKey: FlowKey,
 ): Promise<string[] | undefined> {
-  const { digest, ids }: Remembered = JSON.parse(record.value);
+  const { digest, ids, entry } = recall(record);
   if (digest !== flowKey.digest) throw refusal("idempotency_conflict");
-  return ids ?? finish(router, home, await home.mount.getRecord(entryAddress(record)), record);
+  return ids ?? finish(router, home, await home.mount.getRecord(entry!), record);
 }
 
 /** The flow is recorded, so no failure from here on may read as a refusal. */
@@ -124,9 +153,5 @@ async function finish(
   if (ids || !memory) return ids;
   // Another gateway may have finished it.
   const record = await mount.getRecord(memory).catch(ignoreProblem);
-  return record && (JSON.parse(record.value) as Remembered).ids;
-}
-
-function entryAddress({ queue, value }: NamedRecord): RecordAddress {
-  return { queue, kind: OUTBOX, name: (JSON.parse(value) as Remembered).entry };
+  return record && recall(record).ids;
 }

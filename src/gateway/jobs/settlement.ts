@@ -1,5 +1,6 @@
 import type { Settle } from "../../backends/backend.ts";
 import type { Payload } from "../../backends/job.ts";
+import type { NamedRecord } from "../../backends/store.ts";
 import { Problem } from "../../errors/problem.ts";
 import { toMs } from "../../input/fields.ts";
 import { startOf } from "../../input/times.ts";
@@ -15,7 +16,7 @@ export interface Settlement {
   receipt: string;
   result?: Payload;
   /** What `followUpOf` made of the jobs that are to follow. */
-  followUp?: string;
+  followUp?: NamedRecord;
   priority?: number;
   delay?: number;
   at?: string;

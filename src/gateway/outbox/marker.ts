@@ -3,7 +3,7 @@ import { isRefusal } from "../../backends/refusals.ts";
 import type { Change, NamedRecord, RecordAddress, RecordWrite } from "../../backends/store.ts";
 import type { Mount } from "../mount.ts";
 import type { CommitOptions, Queue } from "../queue.ts";
-import { create, remove, update, written } from "../records.ts";
+import { create, remove, splitIds, update, withIdsOf, written } from "../records.ts";
 import type { Router } from "../router.ts";
 
 export const MARKER = "marker";
@@ -17,7 +17,7 @@ interface Heading {
   isLinked?: boolean;
 }
 
-const headingOf = ({ value }: NamedRecord): Heading => JSON.parse(value.split("\n", 1)[0]!);
+const headingOf = ({ value }: NamedRecord): Heading => JSON.parse(splitIds(value)[0]);
 
 /**
  * How far an outbox entry has come in one target queue. On a store it is written in the same commit as each step, so
@@ -56,8 +56,7 @@ export class Marker {
 
   /** The ids of the entry's jobs in this queue, once they are put. */
   get ids(): string[] | undefined {
-    const ids = this.record.value.split("\n").slice(1);
-    return ids.length > 0 ? ids : undefined;
+    return splitIds(this.record.value)[1];
   }
 
   get isLinked(): boolean {
@@ -66,7 +65,7 @@ export class Marker {
 
   async put(jobs: NewJob[], options: CommitOptions): Promise<string[]> {
     const write = update(this.record, { value: this.record.value });
-    const stored = await this.keeper.commit({ records: [{ ...write, appendIds: true }], put: jobs }, options);
+    const stored = await this.keeper.commit({ records: [withIdsOf(jobs, write)], put: jobs }, options);
     const ids = stored.map(({ id }) => id);
     this.record = { ...written(write), value: [this.record.value, ...ids].join("\n") };
     return ids;

@@ -27,7 +27,7 @@ export function outgoing({ name, mount }: Queue, job: NewJob): Outgoing {
 }
 
 /** Whether the job is to learn, once it has an id, of others that it waits for or that wait for it. */
-export const needsLink = ({ job, notify }: Outgoing): boolean => Boolean(job.signals || notify);
+export const needsLink = ({ after, notify }: Outgoing): boolean => Boolean(after || notify);
 
 export const isOnePut = (jobs: Outgoing[]): boolean =>
   jobs.every((one) => one.queue === jobs[0]!.queue && !needsLink(one));
@@ -38,7 +38,7 @@ export interface Message {
   jobs: Outgoing[];
   /** For jobs that only change their backend, and so have a place in the queue already. */
   pastMaxLength?: boolean;
-  /** A record of the entry's queue, whose value gains `ids` once all the jobs are put. */
+  /** A record of the entry's queue, whose value gains a line for each id once all the jobs are put. */
   answer?: NamedRecord;
 }
 

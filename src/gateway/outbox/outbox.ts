@@ -14,7 +14,7 @@ const HEAD_START_MS = 2000;
 const MAX_MEETINGS = 5;
 
 /** What an entry is for, and how its name starts. The stores' own notices are named for their event. */
-export type Purpose = "put" | "move" | "record";
+export type Purpose = "put" | "followUp" | "move" | "record";
 
 export const purposeOf = ({ name }: NamedRecord): string => name.slice(0, name.indexOf("."));
 

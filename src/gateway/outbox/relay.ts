@@ -144,7 +144,7 @@ export class Relay {
     const { answer } = this.#message;
     const removal = remove({ ...this.entry, version: undefined });
     if (!answer) return [removal];
-    const value = JSON.stringify({ ...JSON.parse(answer.value), ids });
+    const value = [answer.value, ...ids].join("\n");
     return [removal, { ...update(answer, { value }), expect: undefined }];
   }
 

@@ -5,7 +5,7 @@ import { isOutage, Problem } from "../../errors/problem.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { findJob } from "../operations/by-id.ts";
 import type { Queue } from "../queue.ts";
-import { written } from "../records.ts";
+import { withIdsOf, written } from "../records.ts";
 import { hasEnded } from "../waiting/followers.ts";
 import { type NamedSchedule, readSchedule, scheduleAddress, tickJobMaker, writeSchedule } from "./schedule.ts";
 
@@ -113,7 +113,7 @@ export class Tick {
 
   async #commit(schedule: NamedSchedule, dueAt?: number, put?: NewJob[]): Promise<Stored[]> {
     const write = writeSchedule(schedule, this.record.version, this.home.mount.now(), dueAt);
-    const stored = await this.home.commit({ records: [{ ...write, appendIds: put !== undefined }], put });
+    const stored = await this.home.commit({ records: [put ? withIdsOf(put, write) : write], put });
     this.home.meter.count("skipped", schedule.skipped - this.#stored.skipped);
     [this.record, this.#stored] = [written(write), schedule];
     return stored;

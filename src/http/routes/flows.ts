@@ -36,7 +36,8 @@ export function flowRoutes(app: App, gateway: Gateway): void {
     await Promise.all(list.queues.map((queue) => queue.preparePut()));
     const key = idempotencyKeyOf(request.headers);
     // No header can hold a newline, so tokens that are pinned to different keys never share one.
-    const flowKey = key === undefined ? undefined : { key: `${key}\n${grant.key ?? ""}`, digest: hash("sha256", body) };
+    const flowKey =
+      key === undefined ? undefined : { key: `${key}\n${grant.key ?? ""}`, digest: hash("sha256", body, "base64url") };
     const ids = await putFlow(gateway, list.plan(), flowKey);
     reply.code(ids ? 201 : 202);
     return { ids };

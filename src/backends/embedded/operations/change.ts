@@ -116,12 +116,13 @@ function replace(queue: QueueState, job: JobRecord, { job: next, newTime, newTtl
   dropIfExpired(queue, job);
 }
 
-function signal(queue: QueueState, job: JobRecord, { signal, buryReason, notify, extras }: ChangeOf<"signal">): void {
+function signal(queue: QueueState, job: JobRecord, { signals, buryReason, notify, extras }: ChangeOf<"signal">): void {
   if (notify !== undefined) changeDetails(job, { notify: notify || undefined });
   if (extras !== undefined) changeDetails(job, { extras: extras || undefined });
   const { wait } = detailsOf(job);
   if (wait) {
-    const lacks = wait.lacks.filter((other) => other !== signal);
+    const given = new Set(signals);
+    const lacks = wait.lacks.filter((lacking) => !given.has(lacking));
     const next = { ...wait, lacks, buryReason: wait.buryReason ?? buryReason };
     // A job that was reserved by its id only takes note, in case it is unreserved.
     if (job.state === "pending" && (lacks.length === 0 || buryReason !== undefined)) {

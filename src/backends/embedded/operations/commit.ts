@@ -35,8 +35,9 @@ export function commit(
   if (valueBytes > 0 && !room.take("history", valueBytes)) return health.full("its disk has no room");
 
   for (const write of records) {
-    const { next } = write;
-    const ids = write.appendIds ? verdicts.map(({ seq }) => `\n${formatId(seq)}`).join("") : "";
+    const { next, appendIds: span } = write;
+    const named = span ? verdicts.slice(span.first, span.first + span.count) : [];
+    const ids = named.map(({ seq }) => `\n${formatId(seq)}`).join("");
     const added = setRecord(db, write, next && ids ? { ...next, value: next.value + ids } : next);
     if (write.kind === OUTBOX && added !== 0) stateOf(write.queue).header.outbox += added;
   }

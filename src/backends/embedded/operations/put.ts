@@ -7,6 +7,7 @@ import { IdempotencyRecords, type Original, scoped } from "../state/idempotency.
 import { formatId } from "../state/ids.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { changeDetails, type JobRecord, newRecord } from "../state/record.ts";
+import { setLinks } from "./links.ts";
 import { findUnique } from "./time.ts";
 import { continueWait, endOfWait, schedule, startTtl, trim, uniqueKey } from "./transitions.ts";
 
@@ -102,11 +103,12 @@ export function setContent(queue: QueueState, record: JobRecord, job: NewJob): v
 
 function put(queue: QueueState, job: NewJob, seq: number): void {
   const { now } = queue;
-  const { past, signals } = job;
+  const { past, signals, links } = job;
   const record = newRecord(seq, now);
   const readyAt = endOfWait(now, job);
   setContent(queue, record, job);
   startTtl(record, now);
+  if (links) setLinks(record, links);
   if (past) setPast(record, past);
   if (past?.buriedAt) {
     queue.enter(record, "buried", past.buriedAt);

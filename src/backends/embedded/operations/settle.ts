@@ -2,12 +2,22 @@ import type { Result } from "../../../errors/problem.ts";
 import type { Settle } from "../../backend.ts";
 import type { Reserved } from "../../job.ts";
 import { refusal } from "../../refusals.ts";
-import { parseId } from "../state/ids.ts";
+import { formatId, parseId } from "../state/ids.ts";
+import { setRecord } from "../state/named-records.ts";
 import type { QueueState } from "../state/queue-state.ts";
+import { change } from "./change.ts";
+import { addOwedSignals, type OwedSignals } from "./links.ts";
 import { dropIfExpired, find } from "./time.ts";
-import { bury, release, remove, snooze, touch, unreserve, writeNotice } from "./transitions.ts";
+import { bury, release, remove, snooze, touch, unreserve } from "./transitions.ts";
 
-export function settle(queue: QueueState, item: Settle): Result<undefined> {
+export function settle(queue: QueueState, items: Settle[]): Result<undefined>[] {
+  const owed: OwedSignals = new Map();
+  const results = items.map((item) => settleOne(queue, item, owed));
+  for (const [seq, signals] of owed) change(queue, { action: "signal", id: formatId(seq), signals });
+  return results;
+}
+
+function settleOne(queue: QueueState, item: Settle, owed: OwedSignals): Result<undefined> {
   const job = find(queue, parseId(item.id));
   if (!job) return refusal("job_not_found");
   const isCurrent = job.receipt !== 0 && job.receipt === parseId(item.receipt);
@@ -16,11 +26,12 @@ export function settle(queue: QueueState, item: Settle): Result<undefined> {
   switch (item.action) {
     case "delete": {
       const { room, health } = queue.shared;
-      const bytes = (job.keepMs > 0 ? (item.result?.body.length ?? 0) : 0) + (item.followUp?.length ?? 0);
+      const bytes = (job.keepMs > 0 ? (item.result?.body.length ?? 0) : 0) + (item.followUp?.value.length ?? 0);
       if (bytes > 0 && !room.take("results", bytes))
         return health.full("its disk has no room for a result or a follow-up");
       remove(queue, job, "completed", item.result);
-      if (item.followUp !== undefined) writeNotice(queue, "followUp", job, item.followUp);
+      addOwedSignals(owed, job);
+      if (item.followUp) queue.header.outbox += setRecord(queue.db, item.followUp, item.followUp);
       break;
     }
     case "release":
@@ -49,5 +60,6 @@ export function settle(queue: QueueState, item: Settle): Result<undefined> {
 
 /** Returns jobs that reached nobody to their old places. */
 export function giveBack(queue: QueueState, jobs: Reserved[]): void {
-  for (const { id, receipt } of jobs.toReversed()) settle(queue, { id, receipt, action: "unreserve" });
+  const items = jobs.map(({ id, receipt }): Settle => ({ id, receipt, action: "unreserve" }));
+  settle(queue, items.reverse());
 }

@@ -186,8 +186,9 @@ export function remove(queue: QueueState, job: JobRecord, outcome: Outcome, resu
   job.enteredAtSeq = shared.sequence.last;
   if (job.keepMs > 0 && shared.room.take("history", HISTORY_BYTES)) keepOutcome(queue, job, result);
   else removeBody(queue, job);
-  const { notify } = detailsOf(job);
-  if (notify) writeNotice(queue, outcome, job, notify);
+  const { notify, waiters } = detailsOf(job);
+  const signalsItsWaiters = outcome === "completed" && waiters !== undefined;
+  if (notify && !signalsItsWaiters) writeNotice(queue, outcome, job, notify);
   if (outcome === "dropped") {
     header.dropped = queue.dropped + 1;
     header.droppedUntil = now + DAY_MS;
@@ -200,7 +201,7 @@ export function takeOut(queue: QueueState, job: JobRecord): void {
   removeBody(queue, job);
 }
 
-export function writeNotice(queue: QueueState, event: NoticeEvent, job: JobRecord, value: string): void {
+function writeNotice(queue: QueueState, event: NoticeEvent, job: JobRecord, value: string): void {
   const address = { queue: queue.name, kind: OUTBOX, name: `${event}.${formatId(job.seq)}` };
   const version = formatId(queue.shared.sequence.next());
   queue.header.outbox += setRecord(queue.db, address, { version, dueAt: queue.now, value });

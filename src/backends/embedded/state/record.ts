@@ -1,5 +1,5 @@
 import { Packr } from "msgpackr";
-import type { Failure, Outcome, State } from "../../job.ts";
+import type { Failure, Links, Outcome, State } from "../../job.ts";
 import { MOST_NUMBER_BYTES, mostBytes, type TupleReader, type TupleWriter } from "../disk/tuple.ts";
 
 /** A job as it is stored. 0 and "" mean "none". */
@@ -38,8 +38,8 @@ export interface JobRecord {
   worker: string;
   /** The body, or its length if it is stored apart. */
   body: Buffer | number;
-  /** Its `Details` as MessagePack. */
-  details: Buffer | undefined;
+  /** As MessagePack, until they are first read, and again once they are written. */
+  details: Buffer | Details | undefined;
 }
 
 /** What few jobs have. They are stored by name, so a field that is added here needs no other change to the format. */
@@ -48,6 +48,7 @@ export interface Details {
   edits?: number;
   extras?: string;
   notify?: string;
+  waiters?: Links["waiters"];
   /** While it is pending, or was so until a reserve by id. */
   wait?: Wait;
   /** After a reserve by id of a job that wasn't ready: what an unreserve restores. */
@@ -141,7 +142,7 @@ export function writeRecord(job: JobRecord, writer: TupleWriter): void {
   writer.text(job.reason);
   writer.text(job.worker);
   writeNumberOrBytes(job.body, writer);
-  writeNumberOrBytes(job.details ?? 0, writer);
+  writeNumberOrBytes(packedDetails(job), writer);
 }
 
 export function readRecord(seq: number, reader: TupleReader): JobRecord {
@@ -196,18 +197,25 @@ export const mostRecordBytes = (job: JobRecord): number =>
   mostBytes(job.reason) +
   mostBytes(job.worker) +
   mostBytes(job.body) +
-  mostBytes(job.details ?? 0);
+  mostBytes(packedDetails(job));
 
 export const bodyBytes = ({ body }: JobRecord): number => (typeof body === "number" ? body : body.length);
 
-const messagePack = new Packr({ useRecords: false });
+const messagePack = new Packr({ useRecords: false, skipValues: [undefined] });
 const NO_DETAILS: Details = {};
 
-export const detailsOf = ({ details }: JobRecord): Readonly<Details> =>
-  details ? messagePack.unpack(details) : NO_DETAILS;
+export function detailsOf(job: JobRecord): Readonly<Details> {
+  if (job.details instanceof Buffer) job.details = messagePack.unpack(job.details);
+  return (job.details as Details | undefined) ?? NO_DETAILS;
+}
+
+function packedDetails(job: JobRecord): Buffer | 0 {
+  if (job.details && !(job.details instanceof Buffer)) job.details = messagePack.pack(job.details);
+  return (job.details as Buffer | undefined) ?? 0;
+}
 
 /** `undefined` removes a field. */
 export function changeDetails(job: JobRecord, changes: Details): void {
-  const fields = Object.entries({ ...detailsOf(job), ...changes }).filter(([, value]) => value !== undefined);
-  job.details = fields.length > 0 ? messagePack.pack(Object.fromEntries(fields)) : undefined;
+  const details = { ...detailsOf(job), ...changes };
+  job.details = Object.values(details).some((value) => value !== undefined) ? details : undefined;
 }

@@ -5,10 +5,8 @@
 local records = require("records")
 
 local function refusalOf(queue, operation)
-  for _, write in ipairs(operation.records) do
-    if write.expect and write.expect ~= records.versionOf(write.shard, write.address) then
-      return "record_changed"
-    end
+  if not records.areAsExpected(operation.records) then
+    return "record_changed"
   end
   if operation.changes[1] then
     require("edits").readAhead(queue, operation.changes)
@@ -29,7 +27,7 @@ local function idsOf(lots)
       ids[#ids + 1] = string.format("\n%012x%012x", first.putAt, sequence)
     end
   end
-  return table.concat(ids)
+  return ids
 end
 
 return function(queue, operation)
@@ -40,9 +38,13 @@ return function(queue, operation)
     return lots
   end
 
+  local ids
   for _, write in ipairs(operation.records) do
-    local value = write.valueAt and ARGV[attachedAt + write.valueAt]
-    value = write.appendIds and value .. idsOf(lots) or value
+    local value, span = write.valueAt and ARGV[attachedAt + write.valueAt], write.appendIds
+    if span then
+      ids = ids or idsOf(lots)
+      value = value .. table.concat(ids, "", span.first + 1, span.first + span.count)
+    end
     records.write(queue, write.shard, write.address, write.version, write.dueAt, value)
     if write.announce then
       redis.call("PUBLISH", operation.channel, write.address)

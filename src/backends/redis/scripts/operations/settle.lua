@@ -18,7 +18,8 @@ local function settle(queue, job, item, attachedAt)
   end
   require("remove")(queue, job, "completed", item.resultAt and ARGV[attachedAt + item.resultAt])
   if item.followUp then
-    require("records").notice(queue, "followUp", job, item.followUp)
+    local entry = item.followUp
+    require("records").write(queue, queue.shard, entry.address, entry.version, entry.dueAt, ARGV[attachedAt + entry.valueAt])
   end
 end
 
@@ -44,6 +45,9 @@ return function(queue, operation)
       local settled = job and job.count or 1
       sequence, position = sequence + settled, position + settled
     end
+  end
+  if queue.completedWithWaiters then
+    require("links").signalWaiters(queue)
   end
   return refused
 end

@@ -99,6 +99,15 @@ local function setExtras(queue, job, extras)
 end
 
 -- A job's detail `lacks` has a character for each of its signals: "1" until that has come.
+local function withoutSignals(lacks, signals)
+  for _, number in ipairs(signals) do
+    if number < #lacks then
+      lacks = string.sub(lacks, 1, number) .. "0" .. string.sub(lacks, number + 2)
+    end
+  end
+  return lacks
+end
+
 local function signal(queue, job, change)
   if change.notify then
     jobs.note(job, "notify", change.notify ~= "" and change.notify or nil)
@@ -106,11 +115,11 @@ local function signal(queue, job, change)
   if change.extras then
     setExtras(queue, job, change.extras)
   end
-  local details, number = job.details, change.signal
+  local details = job.details
   local was = job.state == "reserved" and details.was
   local isWaiting = (was or job).state == "pending"
-  if isWaiting and not change.buryReason and number >= 0 and number < #details.lacks then
-    details.lacks = string.sub(details.lacks, 1, number) .. "0" .. string.sub(details.lacks, number + 2)
+  if isWaiting and not change.buryReason then
+    details.lacks = withoutSignals(details.lacks, change.signals)
   end
   if job.state == "pending" then
     return changes.heedSignals(queue, job, change.buryReason)

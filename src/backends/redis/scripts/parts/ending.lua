@@ -19,7 +19,10 @@ return function(queue, job, outcome, result)
   if outcome == "dropped" then
     countDrop(queue)
   end
-  if outcome and details.notify then
+  if outcome == "completed" and details.waiters then
+    queue.completedWithWaiters = queue.completedWithWaiters or {}
+    table.insert(queue.completedWithWaiters, job)
+  elseif outcome and details.notify then
     require("records").notice(queue, outcome, job, details.notify)
   end
   if details.keepMs then

@@ -6,9 +6,25 @@
 -- dueKinds         a sorted set of the kinds, by the earliest such time
 local call, writes = require("call"), require("writes")
 
-local function versionOf(shard, address)
-  local head = writes.after("HGET", shard .. "|records", "h" .. address)
-  return head and string.sub(head, 7) or ""
+-- Whether the record of each write has the version that it expects. The heads of a shard are read in one command.
+local function areAsExpected(someWrites)
+  local byShard = {}
+  for _, write in ipairs(someWrites) do
+    if write.expect then
+      local asked = byShard[write.shard] or { fields = {}, versions = {} }
+      byShard[write.shard] = asked
+      table.insert(asked.fields, "h" .. write.address)
+      table.insert(asked.versions, write.expect)
+    end
+  end
+  for shard, asked in pairs(byShard) do
+    for i, head in ipairs(writes.after("HMGET", shard .. "|records", unpack(asked.fields))) do
+      if asked.versions[i] ~= (head and string.sub(head, 7) or "") then
+        return false
+      end
+    end
+  end
+  return true
 end
 
 -- Adds the record's address, due time, version and value to `found`, and returns the length of its value.
@@ -60,4 +76,4 @@ local function save(queue)
   end
 end
 
-return { versionOf = versionOf, show = show, write = write, notice = notice, save = save }
+return { areAsExpected = areAsExpected, show = show, write = write, notice = notice, save = save }
