@@ -68,11 +68,10 @@ test("a truncated file stops the start with a message, and is left as it is", as
 
 test("a file that ends before pages that were never written is not taken for truncated", async ({ dir }) => {
   const { queue, close } = await openStore(dir);
-  // These leave free pages, which the list of free pages takes instead of one at the end.
-  const [[{ id }]] = await queue.put([[newJob(Buffer.alloc(100_000))]]);
-  await queue.byId.cancel(id, false);
   for (const _job of [1, 2, 3]) await queue.put([[newJob("kept")]]);
   await close();
+  // These leave free pages, which the list of free pages takes instead of one at the end.
+  for (const bytes of [100_000, 1, 2, 3]) await withDb(dir, (db) => db.put([98], [Buffer.alloc(bytes)]));
   await withDb(dir, (db) => {
     db.put([99], [Buffer.alloc(2 ** 20)]);
     db.remove([99]);

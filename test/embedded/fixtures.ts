@@ -37,7 +37,7 @@ export function crashedCopy(dir) {
 export function storedKeys(dir) {
   const copy = crashedCopy(dir);
   return withDb(copy, (db) => {
-    new Journal(db, readJournal(copy)).redo();
+    new Journal(db, readJournal(copy)).changes.applyAll();
     return [...db.getKeys({ start: [table.queues], end: [table.journal] })];
   });
 }
@@ -81,6 +81,14 @@ export async function reserveAll(queue) {
     if (jobs.length === 0) return all;
     all.push(...jobs);
   }
+}
+
+/** Opens a store, takes its ready jobs and closes it. */
+export async function bodiesIn(dir) {
+  const { queue, close } = await openStore(dir);
+  const jobs = await reserveAll(queue);
+  await close();
+  return jobs.map(({ body }) => String(body).trim());
 }
 
 export const settleAs = (action, jobs, extra = {}) =>

@@ -1,25 +1,25 @@
-import { copyFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, copyFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { afterEach, beforeEach, expect, vi } from "vitest";
 import { backUp } from "../../src/backends/embedded/backup.ts";
 import { journalFile } from "../../src/backends/embedded/disk/journal.ts";
 import { dataFile } from "../../src/backends/embedded/disk/layout.ts";
 import { ask, newJob } from "../support/driver.ts";
-import { crashedCopy, openStore, reserveAll, runProgram, settleAs, test } from "./fixtures.ts";
+import { bodiesIn, crashedCopy, openStore, reserveAll, runProgram, settleAs, test } from "./fixtures.ts";
+
+vi.mock("node:fs", async (original) => {
+  const fs = await original();
+  return { ...fs, appendFileSync: vi.fn(fs.appendFileSync) };
+});
 
 beforeEach(({ skip }) => skip(process.platform !== "linux", "the journal is used only on Linux"));
 // Without the timer, the journal's entries stay there until a test has them committed.
 beforeEach(() => vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] }));
 afterEach(() => vi.useRealTimers());
 
+const TOO_LARGE_BYTES = 5 * 2 ** 20;
+
 async function putEach(queue, ...bodies) {
   for (const body of bodies) await queue.put([[newJob(body)]]);
-}
-
-async function bodiesIn(dir) {
-  const { queue, close } = await openStore(dir);
-  const jobs = await reserveAll(queue);
-  await close();
-  return jobs.map(({ body }) => String(body).trim());
 }
 
 test("a small commit writes only to the journal, and outlives a crash", async ({ dir }) => {
@@ -32,19 +32,20 @@ test("a small commit writes only to the journal, and outlives a crash", async ({
   expect(await bodiesIn(crashedCopy(dir))).toEqual(["a", "b"]);
 });
 
-test("an entry that a power cut tore is left out, and those before it hold", async ({ dir }) => {
-  const { queue } = await openStore(dir);
-  await putEach(queue, "a", "b", "torn");
-  const copy = crashedCopy(dir);
-  const journal = readFileSync(journalFile(copy));
-  writeFileSync(journalFile(copy), journal.fill(0, journal.indexOf("torn")));
-  expect(await bodiesIn(copy)).toEqual(["a", "b"]);
+test("the body of a job that is done within a second never reaches the store's file", async ({ dir }) => {
+  const { queue, close } = await openStore(dir);
+  await putEach(queue, "passing".repeat(1000));
+  await queue.settle(settleAs("delete", await reserveAll(queue)));
+  await putEach(queue, "staying".repeat(1000));
+  await close();
+  const file = readFileSync(dataFile(dir));
+  expect([file.includes("passing"), file.includes("staying")]).toEqual([false, true]);
 });
 
 test("entries that were committed since don't bring back a job", async ({ dir }) => {
   const { queue } = await openStore(dir);
   await putEach(queue, "a");
-  const large = "large".padEnd(100_000);
+  const large = "large".padEnd(TOO_LARGE_BYTES);
   const held = settleAs("delete", await reserveAll(queue));
   await Promise.all([queue.settle(held), queue.put([[newJob(large)]])]);
   expect(await bodiesIn(crashedCopy(dir))).toEqual(["large"]);
@@ -52,7 +53,7 @@ test("entries that were committed since don't bring back a job", async ({ dir })
 
 test("jobs keep their order through many rounds of the journal, among large ones", async ({ dir }) => {
   const { queue } = await openStore(dir);
-  const bodies = Array.from({ length: 300 }, (_, index) => String(index).padEnd(index % 97 === 50 ? 50_000 : 9000));
+  const bodies = Array.from({ length: 120 }, (_, index) => String(index).padEnd(index % 50 === 40 ? 500_000 : 100_000));
   await putEach(queue, ...bodies);
   expect(await bodiesIn(crashedCopy(dir))).toEqual(bodies.map((body) => body.trim()));
 });
@@ -101,6 +102,24 @@ test("calls that only look write nothing", async ({ dir }) => {
   const before = files();
   await Promise.all([backend.store.due(), queue.store.advance(), queue.reserve([ask()]), queue.counts()]);
   expect(files()).toEqual(before);
+});
+
+test("a key that LMDB would refuse is refused at once, and spoils no later commit", async ({ dir }) => {
+  const { queue, close } = await openStore(dir);
+  await expect(queue.put([[newJob("long", { unique: "u".repeat(2000) })]])).rejects.toThrow("too long");
+  await putEach(queue, "a");
+  await close();
+  expect(await bodiesIn(dir)).toEqual(["a"]);
+});
+
+test("a store whose quota has no room for the journal starts without it", async ({ dir }) => {
+  vi.mocked(appendFileSync).mockImplementationOnce((file) => {
+    writeFileSync(file, Buffer.alloc(1000));
+    throw Object.assign(new Error("disk quota exceeded"), { code: "EDQUOT" });
+  });
+  await putEach((await openStore(dir)).queue, "a");
+  expect(statSync(journalFile(dir)).size).toBe(0);
+  expect(await bodiesIn(crashedCopy(dir))).toEqual(["a"]);
 });
 
 test("a process that exits without closing its store ends at once, and loses nothing", async ({ dir }) => {

@@ -9,7 +9,7 @@ test("jobs keep their bytes while their neighbours change, whatever their size",
   const sizes = [0, 1, 512, 513, 70_000];
   const jobs = Array.from({ length: 2000 }, (_, index) =>
     newJob(Buffer.alloc(sizes[index % (index < 50 ? 5 : 4)], index), {
-      // Each priority has a job in every sheet, so one call meets more sheets than it may hold.
+      // Each priority has a job in every page, so one call meets more pages than it may hold.
       priority: index % 16,
       meta: index < 40 ? JSON.stringify({ text: "é".repeat(2000) }) : "",
     }),
@@ -39,7 +39,7 @@ test("a body and a result beyond 16 MiB come back whole", async ({ dir }) => {
   ]);
 });
 
-test("each number has one spelling, and other text is none", () => {
+test("each number has one text, and other text is none", () => {
   const roundTrip = fc.property(fc.maxSafeNat(), (number) => parseId(formatId(number)) === number);
   fc.assert(roundTrip, { seed: 1 });
   const others = ["", "1", "0000000000A", "0000000000u", "0000000000é", "zzzzzzzzzzz", `0${formatId(1)}`];

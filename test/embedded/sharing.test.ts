@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, vi } from "vitest";
 import { ask, newJob, rules } from "../support/driver.ts";
@@ -13,7 +14,13 @@ const call = fc.oneof(
   fc.record({ peek: fc.constantFrom("ready", "reserved") }),
   fc.record({ kick: fc.constantFrom("buried", "delayed") }),
 );
-const policy = fc.record({ keyConcurrency: fc.nat(2), maxPerKey: fc.constantFrom(0, 5), ttrMs: fc.constant(2500) });
+const policy = fc.record({
+  keyConcurrency: fc.nat(2),
+  maxPerKey: fc.constantFrom(0, 5),
+  ttrMs: fc.constant(2500),
+  keyRate: fc.constantFrom(undefined, { intervalMs: 1500, burst: 2 }),
+  rate: fc.constantFrom(undefined, undefined, { intervalMs: 100, burst: 15 }),
+});
 
 beforeEach(() => vi.useFakeTimers({ toFake: ["Date"] }));
 afterEach(() => vi.useRealTimers());
@@ -36,15 +43,23 @@ function caller(queue) {
   return (calls) => calls.map((call) => make.bind(undefined, call, held.splice(0, call.jobs ?? 0)));
 }
 
-test("calls that share a commit answer as they do with a commit each", { timeout: 120_000 }, async ({ dir }) => {
-  const { backend } = await openStore(dir);
+test("calls that share a commit and a state in memory answer as they do apart", { timeout: 120_000 }, async ({
+  dir,
+}) => {
+  const [keeping, reloading] = [await openStore(join(dir, "keeping")), await openStore(join(dir, "reloading"))];
   let queues = 0;
   const rounds = fc.array(fc.array(call, { minLength: 2 }), { minLength: 4, maxLength: 6 });
   const property = fc.asyncProperty(policy, rounds, async (policy, rounds) => {
-    const [together, apart] = [1, 2].map(() => caller(backend.queue(`q${++queues}`, rules(policy), () => {})));
+    const [together, apart] = [keeping, reloading].map(({ backend }) =>
+      caller(backend.queue(`q${++queues}`, rules(policy), () => {})),
+    );
     for (const calls of rounds) {
       const expected = [];
-      for (const make of apart(calls)) expected.push(await make());
+      for (const make of apart(calls)) {
+        // A listing makes the store forget all that it has of its queues in memory.
+        const [, answer] = await Promise.all([reloading.backend.list({ limit: 1 }), make()]);
+        expected.push(answer);
+      }
       expect(await Promise.all(together(calls).map((make) => make()))).toEqual(expected);
       vi.setSystemTime(Date.now() + 1000);
     }

@@ -13,7 +13,10 @@ import { dueAt } from "./state/header.ts";
 import { removeOutcome } from "./state/outcomes.ts";
 import { QueueState, type Shared } from "./state/queue-state.ts";
 
-/** Runs the calls of all the queues of a data directory, and holds what they have in memory during a transaction. */
+/** Each takes about 3 kB. */
+const MOST_KEPT_QUEUES = 4096;
+
+/** Runs the calls of all the queues of a data directory, and keeps the state of those in use in memory. */
 export class Engine implements Shared, TransactionHooks {
   readonly db: Db;
   readonly committer: Committer;
@@ -24,7 +27,8 @@ export class Engine implements Shared, TransactionHooks {
   /** Tells watchers and followers of committed changes. */
   readonly events = new EventEmitter().setMaxListeners(0);
   /** Replaced and never cleared: V8 links a cleared table to the next, which keeps whole requests from being collected. */
-  #open = new Map<string, QueueState>();
+  #states = new Map<string, QueueState>();
+  #unsaved = new Set<QueueState>();
   #saved: QueueState[] = [];
 
   constructor(
@@ -36,7 +40,7 @@ export class Engine implements Shared, TransactionHooks {
     const db = new Db(lmdb);
     this.db = db;
     this.room = new Room(lmdb, dir);
-    this.committer = new Committer(new Transactions(lmdb, db.changes, this.room, dir), health, timeoutMs, this);
+    this.committer = new Committer(new Transactions(lmdb, db, this.room, dir), health, timeoutMs, this);
     this.sequence = new Sequence(db);
     this.expiry = new Expiry(
       db,
@@ -46,13 +50,14 @@ export class Engine implements Shared, TransactionHooks {
     this.expiry.start();
   }
 
-  /** The calls of a transaction share each queue's state, and so its reads and writes. */
+  /** Calls share a queue's state, and so its reads, and within a transaction its writes too. */
   readonly stateOf = (name: string): QueueState => {
-    let queue = this.#open.get(name);
+    let queue = this.#states.get(name);
     if (!queue) {
       queue = new QueueState(this, name);
-      this.#open.set(name, queue);
+      this.#states.set(name, queue);
     }
+    this.#unsaved.add(queue);
     return queue;
   };
 
@@ -60,6 +65,7 @@ export class Engine implements Shared, TransactionHooks {
   runAcrossQueues<T>(work: () => T): Promise<T> {
     return this.committer.run(() => {
       this.#saveQueues();
+      this.#states = new Map();
       return work();
     });
   }
@@ -84,7 +90,8 @@ export class Engine implements Shared, TransactionHooks {
   }
 
   rolledBack(): void {
-    this.#open = new Map();
+    this.#states = new Map();
+    this.#unsaved = new Set();
     this.#saved = [];
     this.sequence.rolledBack();
   }
@@ -100,10 +107,12 @@ export class Engine implements Shared, TransactionHooks {
   }
 
   #saveQueues(): void {
-    for (const queue of this.#open.values()) {
+    for (const queue of this.#unsaved) {
       queue.save();
       this.#saved.push(queue);
+      if (queue.isOutdated) this.#states.delete(queue.name);
     }
-    this.#open = new Map();
+    this.#unsaved = new Set();
+    if (this.#states.size > MOST_KEPT_QUEUES) this.#states = new Map();
   }
 }

@@ -1,58 +1,153 @@
-import { type Lmdb, putBytes } from "./layout.ts";
-import { type Key, TupleReader, TupleWriter } from "./tuple.ts";
+import { type EncodedKey, type Lmdb, putBytes, table } from "./layout.ts";
+import { type Key, mostBytes, mostTupleBytes, PREFIX_BYTES, type Tuple, TupleReader, TupleWriter } from "./tuple.ts";
 
-/** Beyond this, a transaction has enough work in it to be worth LMDB's own commit. */
-export const MOST_CHANGE_BYTES = 32 * 1024;
-/** LMDB's longest key, and the openings of the key and the value. */
-const MOST_KEY_BYTES = 2048;
+/** LMDB takes no longer key. */
+const MOST_KEY_BYTES = 1978;
+/** Stands for the value of a key that is removed. */
 const REMOVED = 0;
 
-/** The writes of one transaction, each as a key and then its value or `REMOVED`. */
-export class Changes {
-  readonly #writer = new TupleWriter(Buffer.allocUnsafeSlow(MOST_CHANGE_BYTES));
-  /** Once this is set, no more are noted. */
-  areTooMany = false;
-
-  get areNone(): boolean {
-    return this.#writer.at === 0 && !this.areTooMany;
-  }
-
-  add(key: Key, value: Buffer | undefined): void {
-    const writer = this.#writer;
-    this.areTooMany ||= writer.at + MOST_KEY_BYTES + (value?.length ?? 0) > MOST_CHANGE_BYTES;
-    if (this.areTooMany) return;
-    const start = writer.open();
-    writer.key(key).close(start);
-    if (value) writer.bytes(value);
-    else writer.number(REMOVED);
-  }
-
-  written(): Buffer {
-    return this.#writer.written();
-  }
-
-  clear(): void {
-    this.#writer.at = 0;
-    this.areTooMany = false;
-  }
+/** The last change of one key. */
+export interface Change {
+  readonly key: EncodedKey;
+  valueAt: number;
+  /** Whether LMDB's open transaction has it. */
+  isApplied: boolean;
 }
 
-/** Makes the changes of several transactions again. Most keys come many times, and only the last time counts. */
-export function redo(lmdb: Lmdb, source: Buffer, spans: [start: number, end: number][]): void {
-  const reader = new TupleReader(source);
-  const lastChangeAt = new Map<string, number>();
-  for (const [start, end] of spans) {
+const TABLES = Object.keys(table).length;
+
+/** Keys that one range may cover: those of a table, or of one part of the queues. */
+function sectionOf(key: Key): number | undefined {
+  if (key[0] !== table.queues) return key[0] as number;
+  return typeof key[2] === "number" ? TABLES + key[2] : undefined;
+}
+
+/**
+ * The writes that the journal holds, each as a key and then its value, and an index of the last one for each key.
+ *
+ * They are read from here, and reach LMDB only when it commits or must search a range. So a key that is written many
+ * times in a second costs LMDB one write, and the record and body of a job that is done by then never get there.
+ */
+export class Changes {
+  readonly #writer: TupleWriter;
+  readonly #reader: TupleReader;
+  readonly #soughtKey = Buffer.allocUnsafeSlow(2 * MOST_KEY_BYTES);
+  #byKey = new Map<EncodedKey, Change>();
+  #unappliedBySection: Change[][] = [];
+
+  constructor(
+    private readonly lmdb: Lmdb,
+    private readonly bytes: Buffer,
+  ) {
+    this.#writer = new TupleWriter(bytes);
+    this.#reader = new TupleReader(bytes);
+  }
+
+  get keys(): number {
+    return this.#byKey.size;
+  }
+
+  /** Where the next change is written. */
+  get end(): number {
+    return this.#writer.at;
+  }
+
+  set end(at: number) {
+    this.#writer.at = at;
+  }
+
+  /** Without a value, removes the key. Returns whether there was room. */
+  add(key: Key, value: Tuple | Buffer | undefined): boolean {
+    const writer = this.#writer;
+    const valueBytes = Array.isArray(value) ? PREFIX_BYTES + mostTupleBytes(value) : mostBytes(value ?? REMOVED);
+    if (writer.at + PREFIX_BYTES + MOST_KEY_BYTES + valueBytes > this.bytes.length) return false;
+    const keyAt = writer.open();
+    writer.key(key).close(keyAt);
+    // Once it was in the journal, LMDB could never commit again.
+    if (writer.at - keyAt > MOST_KEY_BYTES)
+      throw new Error(`A key of ${writer.at - keyAt} bytes is too long to store.`);
+    this.#index(key, keyAt, writer.at);
+    if (Array.isArray(value)) {
+      const tupleAt = writer.open();
+      writer.tuple(value).close(tupleAt);
+    } else if (value) {
+      writer.bytes(value);
+    } else {
+      writer.number(REMOVED);
+    }
+    return true;
+  }
+
+  /** Takes in the changes that already lie between two offsets. */
+  load(start: number, end: number): void {
+    const reader = this.#reader;
     for (reader.at = start; reader.at < end; ) {
-      const changeAt = reader.at;
-      lastChangeAt.set(source.toString("latin1", reader.skip(), reader.at), changeAt);
+      const keyAt = reader.skip();
+      this.#index(new TupleReader(this.bytes, keyAt).key(reader.at), keyAt, reader.at);
       if (reader.isAtNumber) reader.number();
       else reader.skip();
     }
   }
-  for (const changeAt of lastChangeAt.values()) {
-    reader.at = changeAt;
-    const key = new TupleReader(source, reader.skip()).key(reader.at);
-    if (reader.isAtNumber) lmdb.remove(key);
-    else putBytes(lmdb, key, reader.bytes());
+
+  find(key: Key): Change | undefined {
+    const { at } = new TupleWriter(this.#soughtKey).key(key);
+    return this.#byKey.get(this.#soughtKey.toString("latin1", 0, at));
+  }
+
+  /** A view that holds only until LMDB's next commit, or nothing if the key is removed. */
+  bytesOf({ valueAt }: Change): Buffer | undefined {
+    const reader = this.#reader;
+    reader.at = valueAt;
+    return reader.isAtNumber ? undefined : reader.bytes();
+  }
+
+  tupleOf({ valueAt }: Change): Tuple | undefined {
+    const reader = this.#reader;
+    reader.at = valueAt;
+    return reader.isAtNumber ? undefined : new TupleReader(this.bytes, reader.skip()).tuple(reader.at);
+  }
+
+  /** Gives LMDB's open transaction at least the changes that lie between two keys. */
+  applyBetween(start: Key, end: Key): void {
+    const section = sectionOf(start);
+    const isOneSection = section !== undefined && section === sectionOf(end);
+    for (const changes of isOneSection ? [this.#unappliedBySection[section]] : this.#unappliedBySection) {
+      for (const change of changes?.splice(0) ?? []) {
+        this.#apply(change);
+        change.isApplied = true;
+      }
+    }
+  }
+
+  /** For a transaction of LMDB that has none of them. */
+  applyAll(): void {
+    for (const change of this.#byKey.values()) this.#apply(change);
+  }
+
+  clear(): void {
+    this.#byKey = new Map();
+    this.#unappliedBySection = [];
+  }
+
+  #index(key: Key, keyAt: number, valueAt: number): void {
+    const encoded = this.bytes.toString("latin1", keyAt, valueAt);
+    let change = this.#byKey.get(encoded);
+    if (!change) {
+      change = { key: encoded, valueAt, isApplied: true };
+      this.#byKey.set(encoded, change);
+    }
+    if (change.isApplied) {
+      const section = sectionOf(key)!;
+      this.#unappliedBySection[section] ??= [];
+      this.#unappliedBySection[section].push(change);
+    }
+    change.valueAt = valueAt;
+    change.isApplied = false;
+  }
+
+  #apply(change: Change): void {
+    const value = this.bytesOf(change);
+    if (value) putBytes(this.lmdb, change.key, value);
+    else this.lmdb.remove(change.key);
   }
 }

@@ -1,5 +1,6 @@
 import type { Health } from "../../health.ts";
-import { NotCommitted, type Transactions } from "./transactions.ts";
+import { NotCommitted } from "./not-committed.ts";
+import type { Transactions } from "./transactions.ts";
 
 /** A transaction takes no further call once it has held the event loop for this long. */
 const TURN_MS = 10;
@@ -28,12 +29,16 @@ interface Call {
 const unawaited = (work: () => void): Call => ({ work, resolve() {}, reject() {} });
 
 /**
- * Runs all waiting calls in one transaction, and answers them once that is on the disk. Nothing stays in memory after a
- * transaction, so one that fails has changed nothing, and its calls may be run again.
+ * Runs all waiting calls in one transaction, and answers them once that is on the disk. A transaction that
+ * fails has changed nothing, on the disk or in memory, so its calls may be run again.
  */
 export class Committer {
   readonly #waiting: Call[] = [];
+  /** The calls of the transaction that is under way, if one is. */
+  #running: Call[] | undefined;
   #draining: Promise<void> | undefined;
+  /** One timer serves all transactions, since a new one for each would cost a small commit too much. */
+  #deadline: NodeJS.Timeout | undefined;
   #commitTimer: NodeJS.Timeout | undefined;
   #stalled = false;
   #closed: Promise<void> | undefined;
@@ -61,7 +66,10 @@ export class Committer {
   close(): Promise<void> {
     this.#commitJournalQuietly();
     clearTimeout(this.#commitTimer);
-    this.#closed ??= Promise.resolve(this.#draining).then(() => this.transactions.close());
+    this.#closed ??= Promise.resolve(this.#draining).then(() => {
+      clearTimeout(this.#deadline);
+      return this.transactions.close();
+    });
     return this.#closed;
   }
 
@@ -79,11 +87,8 @@ export class Committer {
   async #commit(): Promise<void> {
     const calls: Call[] = [];
     const results: unknown[] = [];
-    const abandoned: Call[] = [];
-    const deadline = setTimeout(() => {
-      abandoned.push(...calls.splice(0));
-      this.#giveUp(abandoned);
-    }, this.timeoutMs);
+    this.#running = calls;
+    this.#deadline = this.#deadline?.refresh() ?? setTimeout(() => this.#giveUp(), this.timeoutMs).unref();
     try {
       const wrote = await this.transactions.run(() => {
         const until = performance.now() + TURN_MS;
@@ -96,17 +101,17 @@ export class Committer {
       });
       this.hooks.committed();
       if (wrote || this.#stalled) this.health.setUp();
-      for (const [index, call] of calls.entries()) call.resolve(results[index]);
-      for (const [index, { undo }] of abandoned.entries()) {
+      for (const [index, { resolve, undo }] of calls.entries()) {
         const result = results[index];
-        if (undo) this.#waiting.push(unawaited(() => undo(result)));
+        if (!this.#stalled) resolve(result);
+        else if (undo) this.#waiting.push(unawaited(() => undo(result)));
       }
     } catch (error) {
       this.hooks.rolledBack();
-      // If the transaction never began, its calls are still waiting, and would be tried for ever.
-      this.#fail(calls.length > 0 ? calls : this.#waiting.splice(0), error);
+      // Calls that were given up must not run again. Those of a transaction that never began would be tried for ever.
+      this.#fail(calls.length > 0 && !this.#stalled ? calls : this.#waiting.splice(0), error);
     } finally {
-      clearTimeout(deadline);
+      this.#running = undefined;
       // lmdb holds on to the callback for a while, and must not keep the requests from being collected.
       calls.length = results.length = 0;
       if (this.#stalled) this.#resume();
@@ -147,11 +152,12 @@ export class Committer {
     this.hooks.resumed();
   }
 
-  #giveUp(running: Call[]): void {
+  #giveUp(): void {
+    if (!this.#running) return;
     const reason = `its disk took over ${this.timeoutMs / 1000} s`;
     this.#stalled = true;
     this.health.setDown(reason);
-    for (const call of running) call.reject(this.health.outcomeUnknown(reason));
+    for (const call of this.#running) call.reject(this.health.outcomeUnknown(reason));
     for (const call of this.#waiting.splice(0)) call.reject(this.health.unavailable());
   }
 }

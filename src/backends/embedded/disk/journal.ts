@@ -7,19 +7,23 @@ import {
   openSync,
   readFileSync,
   statSync,
+  truncateSync,
   write,
-  writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
-import { MOST_CHANGE_BYTES, redo } from "./changes.ts";
+import { Changes } from "./changes.ts";
 import { FILE_MODE, type Lmdb, type LmdbStats, table } from "./layout.ts";
 import { syncToDisk } from "./sync.ts";
 
-const JOURNAL_BYTES = 512 * 1024;
-/** An entry opens with the length of its changes and their checksum. */
-const OPENING_BYTES = 8;
+const JOURNAL_BYTES = 4 * 2 ** 20;
+/** With less room than this, the next transaction might have to be run twice. */
+const LEAST_ROOM_BYTES = JOURNAL_BYTES / 4;
+/** Bounds the time for which LMDB's next commit holds the event loop. */
+const MOST_KEYS = 5000;
+/** An entry starts with the length of its changes and their checksum. */
+const ENTRY_HEADER_BYTES = 8;
 
 const writeAt = promisify(write);
 
@@ -38,16 +42,19 @@ export function readJournal(dir: string): Buffer {
  * at one that a crash tore, and LMDB's next commit makes all of them void, with no write to this file.
  */
 export class Journal {
+  readonly changes: Changes;
   #entries: [start: number, end: number][] = [];
   #lastChecksum: number | undefined;
   #descriptor: number | undefined;
 
-  /** `bytes` are those of the file, and are kept the same as it. */
+  /** `bytes` are those of the file. New entries are made in them, and written from there. */
   constructor(
     private readonly lmdb: Lmdb,
     private readonly bytes: Buffer,
   ) {
+    this.changes = new Changes(lmdb, bytes);
     while (this.#readEntry());
+    this.rollBack();
   }
 
   get isEmpty(): boolean {
@@ -55,46 +62,55 @@ export class Journal {
   }
 
   get hasRoom(): boolean {
-    return this.#end + OPENING_BYTES + MOST_CHANGE_BYTES <= JOURNAL_BYTES;
+    return JOURNAL_BYTES - this.#end >= LEAST_ROOM_BYTES && this.changes.keys < MOST_KEYS;
   }
 
   get isWritable(): boolean {
     return this.#descriptor !== undefined;
   }
 
-  /** The file has its whole length from the start, so that an entry changes nothing else that would need a sync. */
+  /**
+   * The file has its whole length from the start, so that an entry changes nothing else that would need a sync. If a
+   * quota leaves no room for that, it stays closed, and the store must still start so that workers can drain it.
+   */
   openForWriting(dir: string): void {
     const file = journalFile(dir);
-    if (statSync(file, { throwIfNoEntry: false })?.size !== JOURNAL_BYTES) {
-      appendFileSync(file, "", { mode: FILE_MODE });
-      writeFileSync(file, this.bytes, { flag: "r+", flush: true });
+    const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+    if (size < JOURNAL_BYTES) {
+      try {
+        appendFileSync(file, Buffer.alloc(JOURNAL_BYTES - size), { mode: FILE_MODE, flush: true });
+      } catch {
+        if (existsSync(file)) truncateSync(file, size);
+        return;
+      }
       syncToDisk(dir);
     }
     this.#descriptor = openSync(file, constants.O_WRONLY | constants.O_DSYNC);
   }
 
-  /** Adds an entry, and resolves once it is on the disk. */
-  async append(changes: Buffer): Promise<void> {
+  /** Makes an entry of the changes that were added since the last, and resolves once it is on the disk. */
+  async append(): Promise<void> {
     const { bytes } = this;
     const at = this.#end;
-    const checksum = this.#checksumOf(changes);
-    bytes.writeUInt32LE(changes.length, at);
+    const [start, end] = [at + ENTRY_HEADER_BYTES, this.changes.end];
+    const checksum = this.#checksumOf(start, end);
+    bytes.writeUInt32LE(end - start, at);
     bytes.writeUInt32LE(checksum, at + 4);
-    const length = OPENING_BYTES + changes.copy(bytes, at + OPENING_BYTES);
-    const { bytesWritten } = await writeAt(this.#descriptor!, bytes, at, length, at);
-    if (bytesWritten < length) throw new Error("a write to the journal was cut short");
-    this.#entries.push([at + OPENING_BYTES, at + length]);
-    this.#lastChecksum = checksum;
+    const { bytesWritten } = await writeAt(this.#descriptor!, bytes, at, end - at, at);
+    if (bytesWritten < end - at) throw new Error("a write to the journal was cut short");
+    this.#addEntry(start, end, checksum);
   }
 
-  /** Makes its changes in the transaction that is open. */
-  redo(): void {
-    redo(this.lmdb, this.bytes, this.#entries);
+  /** Forgets the changes that are in no entry, and that LMDB was given any. */
+  rollBack(): void {
+    this.changes.clear();
+    for (const [start, end] of this.#entries) this.changes.load(start, end);
+    this.changes.end = this.#end + ENTRY_HEADER_BYTES;
   }
 
   /** Makes its changes in a transaction that is to be committed. */
   moveToLmdb(): void {
-    this.redo();
+    this.changes.applyAll();
     // A backup and its store count their commits alike, but mustn't take each other's journal. And LMDB would skip a
     // commit that changed nothing, which would leave the journal in force.
     this.lmdb.put([table.journal], [randomInt(2 ** 32)]);
@@ -104,6 +120,7 @@ export class Journal {
   clear(): void {
     this.#entries = [];
     this.#lastChecksum = undefined;
+    this.rollBack();
   }
 
   close(): void {
@@ -114,20 +131,26 @@ export class Journal {
     return this.#entries.at(-1)?.[1] ?? 0;
   }
 
-  #checksumOf(changes: Buffer): number {
+  #checksumOf(start: number, end: number): number {
     const { lmdb } = this;
     this.#lastChecksum ??= crc32(`${(lmdb.getStats() as LmdbStats).lastTxnId} ${lmdb.get([table.journal])?.[0]}`);
-    return crc32(changes, this.#lastChecksum);
+    return crc32(this.bytes.subarray(start, end), this.#lastChecksum);
+  }
+
+  #addEntry(start: number, end: number, checksum: number): void {
+    this.#entries.push([start, end]);
+    this.#lastChecksum = checksum;
+    this.changes.end = end + ENTRY_HEADER_BYTES;
   }
 
   #readEntry(): boolean {
-    if (!this.hasRoom) return false;
-    const start = this.#end + OPENING_BYTES;
+    const start = this.#end + ENTRY_HEADER_BYTES;
+    if (start > JOURNAL_BYTES) return false;
     const end = start + this.bytes.readUInt32LE(this.#end);
-    const checksum = this.#checksumOf(this.bytes.subarray(start, end));
-    if (end === start || checksum !== this.bytes.readUInt32LE(this.#end + 4)) return false;
-    this.#entries.push([start, end]);
-    this.#lastChecksum = checksum;
+    if (end === start || end > JOURNAL_BYTES) return false;
+    const checksum = this.#checksumOf(start, end);
+    if (checksum !== this.bytes.readUInt32LE(this.#end + 4)) return false;
+    this.#addEntry(start, end, checksum);
     return true;
   }
 }

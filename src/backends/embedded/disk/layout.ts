@@ -51,6 +51,9 @@ export const part = {
   unique: 12,
 } as const;
 
+/** The bytes of a key, a character for each. */
+export type EncodedKey = string;
+
 export const queueKey = (queue: string, ...rest: Key): Key => [table.queues, queue, ...rest];
 
 /** The most jobs or records that one step of a long task handles, so that other requests pass between the steps. */
@@ -77,7 +80,10 @@ export const dataFile = (dir: string): string => join(dir, "jobs.mdb");
 export function openLmdb(file: string, options: RootDatabaseOptions = {}): Lmdb {
   return open(file, {
     keyEncoder: {
-      writeKey: (key: Key, target: Buffer, start: number) => new TupleWriter(target, start).key(key).at,
+      writeKey: (key: Key | EncodedKey, target: Buffer, start: number) =>
+        typeof key === "string"
+          ? start + target.write(key, start, "latin1")
+          : new TupleWriter(target, start).key(key).at,
       readKey: (source: Buffer, start: number, end: number) => new TupleReader(source, start).key(end),
     },
     encoder: { encode: encodeTuple, decode: decodeTuple },
@@ -91,7 +97,7 @@ export function openLmdb(file: string, options: RootDatabaseOptions = {}): Lmdb 
 }
 
 /** Stores bytes as they are, for `getBinary` to read. */
-export function putBytes(lmdb: Lmdb, key: Key, bytes: Buffer): void {
+export function putBytes(lmdb: Lmdb, key: Key | EncodedKey, bytes: Buffer): void {
   lmdb.put(key, asBinary(bytes) as unknown as Tuple);
 }
 

@@ -2,10 +2,14 @@ import { constants } from "node:os";
 import { setImmediate } from "node:timers/promises";
 import { ABORT } from "lmdb";
 import type { Changes } from "./changes.ts";
+import type { Db } from "./db.ts";
 import { Journal, readJournal } from "./journal.ts";
 import { type Lmdb, table } from "./layout.ts";
+import { NotCommitted } from "./not-committed.ts";
 import type { Room } from "./room.ts";
 
+/** Beyond this, a transaction has enough work in it to be worth LMDB's own commit. */
+const SMALL_BYTES = 256 * 1024;
 /** After a large transaction, this many small ones must pass before the journal is tried again. */
 const SMALL_IN_A_ROW = 8;
 
@@ -18,22 +22,12 @@ const lackOfRoom = new Map<unknown, string>([
   [EIO, "a write was cut short, as on a full or failing disk"],
 ]);
 
-/** A transaction that didn't fail by its own work. Only with `unknown` may it have been stored. */
-export class NotCommitted extends Error {
-  constructor(
-    readonly outcome: "tryAgain" | "noRoom" | "unknown",
-    reason = "",
-  ) {
-    super(reason);
-  }
-}
-
 /**
  * Makes transactions durable, one at a time, and never waits for the disk on the event loop.
  *
  * LMDB's commit takes two syncs and a page for every level of its tree. That is cheap only when many jobs share it. So a
- * small transaction is made in a draft, an LMDB transaction that stays open and is never committed, and is stored as
- * one synced write to the journal. LMDB's next commit drops the draft and makes the journal's changes again.
+ * small transaction is stored as one synced write to the journal, whose changes LMDB's next commit takes over. Until then,
+ * those that the search of a range must see are made in a draft: a transaction of LMDB that stays open and is dropped.
  */
 export class Transactions {
   readonly #journal: Journal;
@@ -43,7 +37,7 @@ export class Transactions {
 
   constructor(
     private readonly lmdb: Lmdb,
-    private readonly changes: Changes,
+    private readonly db: Db,
     private readonly room: Room,
     dir: string,
   ) {
@@ -69,16 +63,15 @@ export class Transactions {
     const isLight = this.#smallInARow >= SMALL_IN_A_ROW && !this.#mustCommit;
     // What is in the journal has been promised, so LMDB must be sure to have room for it.
     const useJournal = isLight && journal.isWritable && journal.hasRoom && this.room.isPlenty;
-    this.changes.clear();
     try {
       const wrote = await (useJournal ? this.#runInDraft(work) : this.#runAndCommit(work));
       this.room.transactionEnded();
       return wrote;
     } catch (error) {
+      this.#smallInARow = 0;
       await this.#endDraft();
+      journal.rollBack();
       throw error;
-    } finally {
-      this.#smallInARow = this.changes.areTooMany ? 0 : this.#smallInARow + 1;
     }
   }
 
@@ -87,18 +80,23 @@ export class Transactions {
     this.#journal.close();
   }
 
+  /** Returns whether it changed anything. */
+  #runWork(work: () => void, changes?: Changes): boolean {
+    const bytes = this.db.runWith(changes, work);
+    this.#smallInARow = bytes > SMALL_BYTES ? 0 : this.#smallInARow + 1;
+    return bytes > 0;
+  }
+
   async #runInDraft(work: () => void): Promise<boolean> {
     if (!this.#dropDraft) this.#beginDraft();
-    work();
-    if (this.changes.areTooMany) throw new NotCommitted("tryAgain");
-    if (this.changes.areNone) {
+    if (!this.#runWork(work, this.#journal.changes)) {
       // A draft holds LMDB's lock for writing, which a backup needs for a moment.
       if (this.#journal.isEmpty) await this.#endDraft();
       // A caller that goes from slice to slice must let other requests pass.
       await setImmediate();
       return false;
     }
-    await this.#journal.append(this.changes.written()).catch((error: Error) => {
+    await this.#journal.append().catch((error: Error) => {
       // The entry may be on the disk all the same, until a commit makes it void.
       this.commitNext();
       throw new NotCommitted("unknown", error.message);
@@ -113,7 +111,6 @@ export class Transactions {
       end(ABORT);
       return ended;
     };
-    this.#journal.redo();
   }
 
   async #endDraft(): Promise<void> {
@@ -124,12 +121,13 @@ export class Transactions {
   async #runAndCommit(work: () => void): Promise<boolean> {
     const { lmdb } = this;
     const mustCommit = this.#mustCommit || this.hasJournalled;
+    let hasChanged = false;
     await this.#endDraft();
     try {
       // Only a child transaction is rolled back when its callback throws.
       await lmdb.childTransaction(() => {
         if (mustCommit) this.#journal.moveToLmdb();
-        work();
+        hasChanged = this.#runWork(work);
       });
     } catch (error) {
       const { commitError } = error as { commitError?: Promise<never> };
@@ -137,7 +135,7 @@ export class Transactions {
     }
     if (mustCommit) this.#mustCommit = false;
     this.#journal.clear();
-    return mustCommit || !this.changes.areNone;
+    return mustCommit || hasChanged;
   }
 
   #explain(cause: Error & { code?: unknown }): NotCommitted {

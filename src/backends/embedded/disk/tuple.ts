@@ -5,7 +5,7 @@ export type Key = (number | string | typeof LAST)[];
 /** Sorts behind every other part of a key, and so ends a range. */
 export const LAST = null;
 
-// A part opens with one of these tags. A smaller byte is the number itself.
+// A part starts with one of these tags. A smaller byte is the number itself.
 const UINT32 = 0xf0;
 const DOUBLE = 0xf1;
 const EMPTY_TEXT = 0xf2;
@@ -20,12 +20,18 @@ const LAST_PART = 0xfe;
 const ESCAPE = 0xff;
 
 /** A tag and a length. */
-const OPENING_BYTES = 5;
+export const PREFIX_BYTES = 5;
 export const MOST_NUMBER_BYTES = 9;
 
 export function mostBytes(part: Tuple[number]): number {
   if (typeof part === "number") return MOST_NUMBER_BYTES;
-  return OPENING_BYTES + (typeof part === "string" ? 3 * part.length : part.length);
+  return PREFIX_BYTES + (typeof part === "string" ? 3 * part.length : part.length);
+}
+
+export function mostTupleBytes(tuple: Tuple): number {
+  let bytes = 0;
+  for (let index = 0; index < tuple.length; index++) bytes += mostBytes(tuple[index]!);
+  return bytes;
 }
 
 /** A buffer with the view that moves its numbers, which is several times as fast as its own methods. */
@@ -102,7 +108,7 @@ export class TupleWriter {
   /** What is written from here until `close` becomes one part, which a reader can skip. */
   open(tag = BYTES): number {
     this.target[this.at] = tag;
-    this.at += OPENING_BYTES;
+    this.at += PREFIX_BYTES;
     return this.at;
   }
 
@@ -196,7 +202,7 @@ export class TupleReader {
 
   /** Passes over a text or bytes, and returns where its content starts. */
   skip(): number {
-    const start = this.at + OPENING_BYTES;
+    const start = this.at + PREFIX_BYTES;
     this.at = start + this.#view.getUint32(start - 4);
     return start;
   }
@@ -219,11 +225,7 @@ const scratch = Buffer.allocUnsafeSlow(65_536);
 export const writerFor = (bytes: number): TupleWriter =>
   new TupleWriter(bytes > scratch.length ? Buffer.allocUnsafe(bytes) : scratch);
 
-export function encodeTuple(tuple: Tuple): Buffer {
-  let bytes = 0;
-  for (let index = 0; index < tuple.length; index++) bytes += mostBytes(tuple[index]!);
-  return writerFor(bytes).tuple(tuple).written();
-}
+export const encodeTuple = (tuple: Tuple): Buffer => writerFor(mostTupleBytes(tuple)).tuple(tuple).written();
 
 export function decodeTuple(bytes: Uint8Array): Tuple {
   // lmdb may hand over a value of 16 MiB or more as a plain view of its map.

@@ -1,7 +1,7 @@
 import type { Ask, Counts, Taken } from "../../backend.ts";
 import type { Reserved } from "../../job.ts";
 import { fullAt, nextDeliveryAt, spend } from "../state/bucket.ts";
-import { earliest } from "../state/header.ts";
+import { firstScore } from "../state/counters.ts";
 import { formatId } from "../state/ids.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { bodyBytes, type JobRecord } from "../state/record.ts";
@@ -71,7 +71,7 @@ function serve(queue: QueueState, ask: Ask): Reserved[] {
 /** How long until time alone may give a reserve a job. */
 function nextDueMs(queue: QueueState): number | undefined {
   const { header, now } = queue;
-  const times = [earliest(header.first.reserved), earliest(header.first.delayed)];
+  const times = [firstScore(header.heads.reserved), firstScore(header.heads.delayed)];
   queue.lines.placeChanged();
   if (queue.paused) {
     times.push(header.pausedUntil);
@@ -79,7 +79,7 @@ function nextDueMs(queue: QueueState): number | undefined {
     if (queueLimit(queue) === "rate") times.push(nextDeliveryAt(header.bucket, queue.rules.rate));
     else if (header.keysAtRate > 0) times.push(header.lineTimerAt);
     // A key's slot may be held by a waiting job, whose ttl will free it.
-    if (header.keysAtConcurrency > 0) times.push(earliest(header.first.ttl));
+    if (header.keysAtConcurrency > 0) times.push(firstScore(header.heads.ttl));
   }
   const dueAt = Math.min(...times);
   return dueAt === Infinity ? undefined : Math.max(dueAt - now, 0);

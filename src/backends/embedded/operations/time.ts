@@ -1,5 +1,5 @@
 import { SLICE } from "../disk/layout.ts";
-import { earliest } from "../state/header.ts";
+import { firstScore } from "../state/counters.ts";
 import { canExpire, type QueueState } from "../state/queue-state.ts";
 import type { JobRecord } from "../state/record.ts";
 import { fallDue, remove, timeOut, uniqueKey } from "./transitions.ts";
@@ -17,7 +17,7 @@ export function advance(queue: QueueState): boolean {
   let left = SLICE;
   for (const step of steps) {
     const set = queue.sets[step.set];
-    while (earliest(set.first) <= queue.now) {
+    while (firstScore(set.head) <= queue.now) {
       if (left-- === 0) return false;
       step.change(queue, queue.jobs.read(set.firstSeq)!);
     }

@@ -16,8 +16,6 @@ export function removeBody({ db, name }: QueueState, job: JobRecord): void {
 
 export function readBody({ db, name }: QueueState, { seq, body }: JobRecord, mostBytes: number): Buffer {
   if (typeof body !== "number") return body.length > mostBytes ? body.subarray(0, mostBytes) : body;
-  const key = [table.bodies, name, seq];
-  if (body <= mostBytes) return db.getBinary(key)!;
-  // lmdb reuses the buffer of a fast read.
-  return mostBytes > 0 ? Buffer.from(db.getBinaryFast(key)!.subarray(0, mostBytes)) : Buffer.alloc(0);
+  if (mostBytes === 0) return Buffer.alloc(0);
+  return db.getBinary([table.bodies, name, seq], body > mostBytes ? mostBytes : undefined)!;
 }

@@ -1,6 +1,8 @@
 import type { Db } from "../disk/db.ts";
 import { under } from "../disk/layout.ts";
-import { type Key, LAST } from "../disk/tuple.ts";
+import { type Key, LAST, type Tuple } from "../disk/tuple.ts";
+
+const HEAD_SIZE = 8;
 
 export interface Counter {
   score: number;
@@ -9,55 +11,81 @@ export interface Counter {
   value: number;
 }
 
-/** The first counter, and how many others there are. Its owner stores it. */
-export interface FirstCounter extends Counter {
+/** The first few counters, at least one if there is any, and how many others there are. Their owner stores this. */
+export interface Head {
+  readonly counters: Counter[];
   others: number;
 }
 
+export function packHead({ counters, others }: Head, parts: Tuple): void {
+  parts.push(others, counters.length);
+  for (const { score, base, value } of counters) parts.push(score, base, value);
+}
+
+export function unpackHead(next: () => number): Head {
+  const head: Head = { counters: [], others: next() };
+  for (let left = next(); left > 0; left--) head.counters.push({ score: next(), base: next(), value: next() });
+  return head;
+}
+
+export const firstScore = (head: Head): number => head.counters[0]?.score ?? Infinity;
+
+const compare = (counter: Counter, score: number, base: number): number => counter.score - score || counter.base - base;
+
 /**
- * Counters sorted by (score, base). The first lies in its owner's record and only the others under keys of their own,
- * so a short queue needs no keys for them, and finding the first takes no search.
+ * Counters sorted by (score, base). The first few lie in their owner's record and only the others under keys of their
+ * own, so a short queue needs no keys for them, and a long one searches for them only now and then.
  */
 export class Counters {
   /** The last used of the others. Neighbouring jobs share one, so it is written only when another takes its place. */
   #open: (Counter & { storedValue: number }) | undefined;
+  /** Known once it has been searched for. A line at its limit needs it for each put. */
+  #lastScore: number | undefined;
 
   constructor(
     private readonly db: Db,
     private readonly prefix: Key,
-    readonly first: FirstCounter,
+    readonly head: Head,
   ) {}
 
   add(score: number, base: number, amount: number): void {
-    const { first } = this;
-    const order = score - first.score || base - first.base;
-    if (first.value === 0 || order < 0) {
-      if (first.value > 0) this.#addToOther(first.score, first.base, first.value);
-      this.#setFirst(score, base, amount);
-    } else if (order > 0) {
+    const { counters, others } = this.head;
+    let index = 0;
+    while (index < counters.length && compare(counters[index]!, score, base) < 0) index++;
+    const counter = counters[index];
+    if (counter && compare(counter, score, base) === 0) {
+      counter.value += amount;
+      if (counter.value === 0) counters.splice(index, 1);
+      if (counters.length === 0 && others > 0) this.#refillHead();
+    } else if (!counter && others > 0) {
       this.#addToOther(score, base, amount);
     } else {
-      first.value += amount;
-      if (first.value === 0) this.#promoteNext();
+      counters.splice(index, 0, { score, base, value: amount });
+      const last = counters.length > HEAD_SIZE && counters.pop();
+      if (last) this.#addToOther(last.score, last.base, last.value);
     }
   }
 
   /** Those from (score, base) on. They must not change while this is read. */
   *from(score: number, base: number): Generator<Counter> {
-    const { first, prefix } = this;
-    if (first.value > 0 && (first.score - score || first.base - base) >= 0) yield first;
-    if (first.others === 0) return;
+    const { head, prefix } = this;
+    for (const counter of head.counters) if (compare(counter, score, base) >= 0) yield counter;
+    if (head.others === 0) return;
     this.flush();
     for (const { key, value } of this.db.getRange({ ...under(prefix), start: [...prefix, score, base] })) {
       yield { score: key.at(-2), base: key.at(-1), value: value[0] as number };
     }
   }
 
+  /** There must be a counter. */
   lastScore(): number {
-    if (this.first.others === 0) return this.first.score;
-    this.flush();
-    const [key] = this.db.getKeys({ start: [...this.prefix, LAST], end: this.prefix, reverse: true, limit: 1 });
-    return key.at(-2);
+    if (this.head.others === 0) return this.head.counters.at(-1)!.score;
+    if (this.#lastScore === undefined) {
+      this.flush();
+      const [key] = this.db.getKeys({ start: [...this.prefix, LAST], end: this.prefix, reverse: true, limit: 1 });
+      this.#lastScore = key.at(-2) as number;
+    }
+    return this.#lastScore;
   }
 
   flush(): void {
@@ -69,33 +97,31 @@ export class Counters {
     open.storedValue = open.value;
   }
 
-  #setFirst(score: number, base: number, value: number): void {
-    this.first.score = score;
-    this.first.base = base;
-    this.first.value = value;
-  }
-
   #addToOther(score: number, base: number, amount: number): void {
-    if (this.#open?.score !== score || this.#open.base !== base) {
+    const { head } = this;
+    if (!this.#open || compare(this.#open, score, base) !== 0) {
       this.flush();
-      const stored = this.first.others > 0 ? this.db.get([...this.prefix, score, base]) : undefined;
+      const stored = head.others > 0 ? this.db.get([...this.prefix, score, base]) : undefined;
       const value = (stored?.[0] ?? 0) as number;
       this.#open = { score, base, value, storedValue: value };
     }
-    if (this.#open.value === 0) this.first.others++;
+    if (this.#open.value === 0) head.others++;
     this.#open.value += amount;
-    if (this.#open.value === 0) this.first.others--;
+    if (this.#open.value === 0) {
+      head.others--;
+      this.#lastScore = undefined;
+    } else if (this.#lastScore !== undefined) {
+      this.#lastScore = Math.max(this.#lastScore, score);
+    }
   }
 
-  #promoteNext(): void {
-    if (this.first.others === 0) {
-      this.#setFirst(0, 0, 0);
-      return;
-    }
-    const [next] = this.from(0, 0);
-    const { score, base, value } = next!;
-    this.#open = { score, base, value: 0, storedValue: value };
-    this.first.others--;
-    this.#setFirst(score, base, value);
+  #refillHead(): void {
+    const { db, head, prefix } = this;
+    const next: Counter[] = [];
+    for (const counter of this.from(0, 0)) if (next.push(counter) === HEAD_SIZE) break;
+    for (const { score, base } of next) db.remove([...prefix, score, base]);
+    head.counters.push(...next);
+    head.others -= next.length;
+    this.#open = this.#lastScore = undefined;
   }
 }

@@ -1,8 +1,7 @@
+import { MAX_DUE_QUEUES } from "../../store.ts";
 import type { Db } from "../disk/db.ts";
 import { SLICE } from "../disk/layout.ts";
 import { dueAt, headersAfter } from "./header.ts";
-
-const MOST_QUEUES = 1000;
 
 /**
  * When each queue next has something due. Every header holds that time, so this index lives in memory, where a reserve
@@ -41,7 +40,7 @@ export class DueQueues {
     const names: string[] = [];
     this.#soonest = Infinity;
     for (const [name, time] of this.#times) {
-      if (time <= now && names.length < MOST_QUEUES) names.push(name);
+      if (time <= now && names.length < MAX_DUE_QUEUES) names.push(name);
       this.#soonest = Math.min(this.#soonest, time);
     }
     return names;

@@ -3,7 +3,7 @@ import type { Db } from "../disk/db.ts";
 import { part, queueKey, table, under } from "../disk/layout.ts";
 import type { Tuple } from "../disk/tuple.ts";
 import type { Bucket } from "./bucket.ts";
-import type { FirstCounter } from "./counters.ts";
+import { firstScore, type Head, packHead, unpackHead } from "./counters.ts";
 
 /** Turns count both ways from here. */
 const MIDDLE_TURN = 2 ** 52;
@@ -16,7 +16,7 @@ export interface Header extends Record<State, number> {
   droppedUntil: number;
   bucket: Bucket;
   bucketFullAt: number;
-  first: Record<Exclude<State, "ready"> | "ttl" | "ages" | "keyless", FirstCounter>;
+  heads: Record<Exclude<State, "ready"> | "ttl" | "ages" | "keyless", Head>;
   keylessReady: number;
   keylessTurn: number;
   frontTurn: number;
@@ -40,7 +40,6 @@ export interface Header extends Record<State, number> {
 export function unpackHeader(parts: Tuple): Header {
   let at = 0;
   const next = (unused = 0) => (parts[at++] ?? unused) as number;
-  const counter = () => ({ score: next(), base: next(), value: next(), others: next() });
   const optionalText = () => (typeof parts[at++] === "string" ? (parts[at - 1] as string) : undefined);
   return {
     ready: next(),
@@ -54,14 +53,14 @@ export function unpackHeader(parts: Tuple): Header {
     droppedUntil: next(),
     bucket: { spent: next(), spentAt: next() },
     bucketFullAt: next(),
-    first: {
-      delayed: counter(),
-      reserved: counter(),
-      buried: counter(),
-      pending: counter(),
-      ttl: counter(),
-      ages: counter(),
-      keyless: counter(),
+    heads: {
+      delayed: unpackHead(next),
+      reserved: unpackHead(next),
+      buried: unpackHead(next),
+      pending: unpackHead(next),
+      ttl: unpackHead(next),
+      ages: unpackHead(next),
+      keyless: unpackHead(next),
     },
     keylessReady: next(),
     keylessTurn: next(),
@@ -80,7 +79,7 @@ export function unpackHeader(parts: Tuple): Header {
 }
 
 export function packHeader(header: Header): Tuple {
-  const { bucket, first } = header;
+  const { bucket, heads } = header;
   const parts: Tuple = [header.ready, header.delayed, header.reserved, header.buried, header.pending, header.outbox];
   parts.push(
     header.pausedUntil,
@@ -90,17 +89,8 @@ export function packHeader(header: Header): Tuple {
     bucket.spentAt,
     header.bucketFullAt,
   );
-  for (const set of [
-    first.delayed,
-    first.reserved,
-    first.buried,
-    first.pending,
-    first.ttl,
-    first.ages,
-    first.keyless,
-  ]) {
-    parts.push(set.score, set.base, set.value, set.others);
-  }
+  const { delayed, reserved, buried, pending, ttl, ages, keyless } = heads;
+  for (const head of [delayed, reserved, buried, pending, ttl, ages, keyless]) packHead(head, parts);
   parts.push(header.keylessReady, header.keylessTurn, header.frontTurn, header.backTurn);
   parts.push(header.keys, header.keysAtConcurrency, header.keysAtRate, header.lineTimers, header.lineTimerAt);
   parts.push(header.keyConcurrency, header.keyIntervalMs, header.keyBurst, header.recheckAfter ?? 0);
@@ -119,11 +109,9 @@ export const neededUntil = (header: Header): number =>
     ? Infinity
     : Math.max(header.pausedUntil, header.droppedUntil, header.bucketFullAt);
 
-export const earliest = (first: FirstCounter): number => (first.value > 0 ? first.score : Infinity);
-
 /** Time alone changes nothing in the queue before this. */
-export const dueAt = ({ first, lineTimerAt }: Header): number =>
-  Math.min(earliest(first.reserved), earliest(first.delayed), earliest(first.ttl), lineTimerAt);
+export const dueAt = ({ heads, lineTimerAt }: Header): number =>
+  Math.min(firstScore(heads.reserved), firstScore(heads.delayed), firstScore(heads.ttl), lineTimerAt);
 
 /** By name. A header is the first key of its queue, so each takes one search, however long the queues are. */
 export function* headersAfter(db: Db, name: string): Generator<[name: string, header: Header]> {

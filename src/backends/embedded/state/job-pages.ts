@@ -29,7 +29,7 @@ interface JobPage {
  * pages, and keeping the pages in use until `flush`, turns many reads and writes into one.
  */
 export class JobPages {
-  readonly #pages = new Map<number, JobPage>();
+  #pages = new Map<number, JobPage>();
   #last: JobPage | undefined;
 
   constructor(
@@ -52,7 +52,7 @@ export class JobPages {
 
   flush(): void {
     for (const page of this.#pages.values()) if (page.changed) this.#save(page);
-    this.#pages.clear();
+    this.#pages = new Map();
     this.#last = undefined;
   }
 

@@ -2,7 +2,7 @@ import type { Db } from "../disk/db.ts";
 import { part, queueKey } from "../disk/layout.ts";
 import type { Tuple } from "../disk/tuple.ts";
 import type { Bucket } from "./bucket.ts";
-import type { FirstCounter } from "./counters.ts";
+import { firstScore, type Head, packHead, unpackHead } from "./counters.ts";
 import { type JobRecord, NO_SLOT } from "./record.ts";
 import { SortedSet } from "./sorted-set.ts";
 
@@ -42,16 +42,16 @@ export class Line implements Bucket {
     private readonly db: Db,
     private readonly queue: string,
     readonly key: string,
-    first: FirstCounter = { score: 0, base: 0, value: 0, others: 0 },
+    head: Head = { counters: [], others: 0 },
   ) {
-    this.jobs = new SortedSet(db, queueKey(queue, part.lineJobs, key), first);
+    this.jobs = new SortedSet(db, queueKey(queue, part.lineJobs, key), head);
   }
 
   static load(db: Db, queue: string, key: string, parts = db.get(queueKey(queue, part.lines, key))): Line {
     if (!parts) return new Line(db, queue, key);
     let at = 0;
     const next = () => (parts[at++] ?? 0) as number;
-    const line = new Line(db, queue, key, { score: next(), base: next(), value: next(), others: next() });
+    const line = new Line(db, queue, key, unpackHead(next));
     line.ready = next();
     line.readyWithSlot = next();
     line.slots = next();
@@ -76,7 +76,7 @@ export class Line implements Bucket {
   }
 
   positionUnder(hold: Hold): IndexPosition | undefined {
-    return this.ready > 0 ? [hold, this.jobs.first.score % WITHOUT_SLOT, this.turn] : undefined;
+    return this.ready > 0 ? [hold, firstScore(this.jobs.head) % WITHOUT_SLOT, this.turn] : undefined;
   }
 
   /** Writes it, with its entries in the index and among the timers. */
@@ -99,8 +99,10 @@ export class Line implements Bucket {
   }
 
   #pack(): Tuple {
-    const { score, base, value, others } = this.jobs.first;
     const { ready, readyWithSlot, slots, turn, spent, spentAt, timerAt, position } = this;
-    return [score, base, value, others, ready, readyWithSlot, slots, turn, spent, spentAt, timerAt, position?.[0] ?? 0];
+    const parts: Tuple = [];
+    packHead(this.jobs.head, parts);
+    parts.push(ready, readyWithSlot, slots, turn, spent, spentAt, timerAt, position?.[0] ?? NOT_HELD);
+    return parts;
   }
 }

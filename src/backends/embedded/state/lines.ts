@@ -24,9 +24,9 @@ interface Owner {
  */
 export class Lines {
   readonly #keyless: Line;
-  readonly #loaded = new Map<string, Line>();
+  #loaded = new Map<string, Line>();
   readonly #unplaced: Line[] = [];
-  readonly #unsaved = new Set<Line>();
+  #unsaved = new Set<Line>();
   /** The first lines that aren't held back. While it lasts, they take turns without a change to the stored index. */
   #front: { key: string; position: IndexPosition }[] = [];
   #frontIsWhole: boolean;
@@ -34,7 +34,7 @@ export class Lines {
 
   constructor(private readonly queue: Owner) {
     const { db, name, header } = queue;
-    this.#keyless = new Line(db, name, "", header.first.keyless);
+    this.#keyless = new Line(db, name, "", header.heads.keyless);
     this.#keyless.ready = header.keylessReady;
     this.#keyless.turn = header.keylessTurn;
     this.#frontIsWhole = header.keys === 0;
@@ -154,11 +154,17 @@ export class Lines {
     const keyless = this.#keyless;
     this.placeChanged();
     for (const line of this.#unsaved) line.save();
-    this.#unsaved.clear();
+    if (this.#unsaved.size > 0) this.#unsaved = new Set();
     keyless.jobs.flush();
     keyless.position = keyless.positionUnder(NOT_HELD);
     this.queue.header.keylessReady = keyless.ready;
     this.queue.header.keylessTurn = keyless.turn;
+  }
+
+  flushAndUnload(): void {
+    this.flush();
+    if (this.#loaded.size > 0) this.#loaded = new Map();
+    this.#frontIsWhole ||= this.queue.header.keys === 0;
   }
 
   #remember(line: Line): Line {

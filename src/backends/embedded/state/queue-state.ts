@@ -7,7 +7,7 @@ import { part, queueKey } from "../disk/layout.ts";
 import type { Room } from "../disk/room.ts";
 import type { Sequence } from "../disk/sequence.ts";
 import type { Tuple } from "../disk/tuple.ts";
-import { Counters } from "./counters.ts";
+import { Counters, firstScore } from "./counters.ts";
 import { type Header, headerKey, neededUntil, packHeader, unpackHeader } from "./header.ts";
 import { JobPages } from "./job-pages.ts";
 import { Lines } from "./lines.ts";
@@ -36,8 +36,8 @@ export type SetName = Exclude<State, "ready"> | "ttl";
 const AGE_STEP_MS = 100;
 
 /**
- * One queue, for the length of a transaction. It keeps the jobs, their indexes and their counts in step, and holds
- * changes in memory until `save`.
+ * One queue. It keeps the jobs, their indexes and their counts in step, and holds changes in memory until `save`. After
+ * that it holds little more than the header, however long the queue is.
  */
 export class QueueState {
   readonly db: Db;
@@ -53,8 +53,9 @@ export class QueueState {
 
   /** How many of the ready jobs became ready in each tenth of a second. */
   readonly #ages: Counters;
-  readonly #storedHeader: Tuple | undefined;
-  readonly #wasNeededUntil: number;
+  readonly #counters: Counters[];
+  #storedHeader: Tuple | undefined;
+  #wasNeededUntil: number;
 
   constructor(
     readonly shared: Shared,
@@ -67,15 +68,16 @@ export class QueueState {
     this.#wasNeededUntil = neededUntil(this.header);
     this.jobs = new JobPages(db, name);
     this.lines = new Lines(this);
-    const { first } = this.header;
-    this.#ages = new Counters(db, queueKey(name, part.ages), first.ages);
+    const { heads } = this.header;
+    this.#ages = new Counters(db, queueKey(name, part.ages), heads.ages);
     this.sets = {
-      delayed: new SortedSet(db, queueKey(name, part.delayed), first.delayed),
-      reserved: new SortedSet(db, queueKey(name, part.reserved), first.reserved),
-      buried: new SortedSet(db, queueKey(name, part.buried), first.buried),
-      pending: new SortedSet(db, queueKey(name, part.pending), first.pending),
-      ttl: new SortedSet(db, queueKey(name, part.ttl), first.ttl),
+      delayed: new SortedSet(db, queueKey(name, part.delayed), heads.delayed),
+      reserved: new SortedSet(db, queueKey(name, part.reserved), heads.reserved),
+      buried: new SortedSet(db, queueKey(name, part.buried), heads.buried),
+      pending: new SortedSet(db, queueKey(name, part.pending), heads.pending),
+      ttl: new SortedSet(db, queueKey(name, part.ttl), heads.ttl),
     };
+    this.#counters = [this.#ages, ...Object.values(this.sets)];
   }
 
   beginCall(rules: Rules): void {
@@ -97,7 +99,7 @@ export class QueueState {
   }
 
   get oldestReadyAgeMs(): number {
-    return this.header.ready > 0 ? Math.max(this.now - this.#ages.first.score * AGE_STEP_MS, 0) : 0;
+    return this.header.ready > 0 ? Math.max(this.now - firstScore(this.#ages.head) * AGE_STEP_MS, 0) : 0;
   }
 
   /** Takes a job out of its state's indexes. It may then be changed, and must enter a state or be removed. */
@@ -144,26 +146,34 @@ export class QueueState {
     if (job.keepMs > 0) this.announcements.followedSeqs.push(job.seq);
   }
 
-  /** Ends its use. It writes nothing if nothing changed, so that a call which only looks needs no sync. */
-  save(): void {
-    const { db, expiry } = this.shared;
-    this.jobs.flush();
-    this.lines.flush();
-    this.#ages.flush();
-    for (const set of Object.values(this.sets)) set.flush();
+  /** Whether it still has a pause, drops or a rate's bucket that have ended, and that are no longer stored. */
+  get isOutdated(): boolean {
+    return !this.#storedHeader && neededUntil(this.header) > 0;
+  }
 
+  /** It writes nothing if nothing changed, so that a call which only looks needs no sync. */
+  save(): void {
+    this.jobs.flush();
+    this.lines.flushAndUnload();
+    for (const counters of this.#counters) counters.flush();
+    this.#saveHeader();
+  }
+
+  #saveHeader(): void {
+    const { db, expiry } = this.shared;
     const stored = this.#storedHeader;
+    const before = this.#wasNeededUntil;
+    const until = neededUntil(this.header);
     const parts = packHeader(this.header);
     if (stored && parts.every((value, index) => value === stored[index])) return;
     const key = headerKey(this.name);
-    const [before, until] = [this.#wasNeededUntil, neededUntil(this.header)];
+    const isNeeded = until > this.now;
     if (before > 0 && before < Infinity) expiry.cancel(key, before);
-    if (until > this.now) {
-      if (until < Infinity) expiry.schedule(key, until);
-      db.put(key, parts);
-    } else if (stored) {
-      db.remove(key);
-    }
+    if (isNeeded && until < Infinity) expiry.schedule(key, until);
+    if (isNeeded) db.put(key, parts);
+    else if (stored) db.remove(key);
+    this.#storedHeader = isNeeded ? parts : undefined;
+    this.#wasNeededUntil = isNeeded ? until : 0;
   }
 }
 

@@ -30,7 +30,8 @@ export class SortedSet extends Counters {
 
   /** The set must not be empty. */
   get firstSeq(): number {
-    return this.first.base + lowestBit(this.first.value);
+    const { base, value } = this.head.counters[0]!;
+    return base + lowestBit(value);
   }
 
   /** The set must not change while this is read. */
