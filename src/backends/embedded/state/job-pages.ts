@@ -29,7 +29,8 @@ interface JobPage {
  * pages, and keeping the pages in use until `flush`, turns many reads and writes into one.
  */
 export class JobPages {
-  #pages = new Map<number, JobPage>();
+  /** Made when needed. One that had grown old would keep the bodies of its pages from being collected young. */
+  #pages: Map<number, JobPage> | undefined;
   #last: JobPage | undefined;
 
   constructor(
@@ -51,24 +52,24 @@ export class JobPages {
   }
 
   flush(): void {
-    for (const page of this.#pages.values()) if (page.changed) this.#save(page);
-    this.#pages = new Map();
-    this.#last = undefined;
+    for (const page of this.#pages?.values() ?? []) if (page.changed) this.#save(page);
+    this.#pages = this.#last = undefined;
   }
 
   #pageOf(seq: number): JobPage {
     const base = Math.floor(seq / JOBS_PER_PAGE) * JOBS_PER_PAGE;
-    if (this.#last?.base !== base) this.#last = this.#pages.get(base) ?? this.#load(base);
+    if (this.#last?.base !== base) this.#last = this.#pages?.get(base) ?? this.#load(base);
     return this.#last;
   }
 
   #load(base: number): JobPage {
-    if (this.#pages.size === MOST_PAGES) this.flush();
+    if (this.#pages?.size === MOST_PAGES) this.flush();
     const stored = this.db.getBinary(queueKey(this.queue, part.jobs, base)) ?? NOTHING;
     const page: JobPage = { base, stored, jobs: new Array(JOBS_PER_PAGE), changed: false };
     for (const reader = new TupleReader(stored); reader.at < stored.length; ) {
       page.jobs[reader.number()] = new Span(reader.skip(), reader.at);
     }
+    this.#pages ??= new Map();
     this.#pages.set(base, page);
     return page;
   }
