@@ -105,6 +105,11 @@ export interface Queue {
   mark(): Promise<Mark>;
   /** A bounded slice: a page may be short, or even empty, and still have a `next`. */
   peek(query: PeekQuery): Promise<Paged<Job>>;
+  /**
+   * Where a peek shows only the next job: up to `limit` delayed jobs, of about `maxBytes` in all, for a migration, which
+   * removes them before it asks again. No `readyAt` is earlier than the true time.
+   */
+  nextDelayed?(limit: number, maxBytes: number): Promise<Job[]>;
   /** A bounded slice of a kick or purge. The gateway calls again with `next` until there is none. */
   sweep(what: Sweep): Promise<Swept>;
   readonly byId?: ById;

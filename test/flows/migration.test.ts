@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
 import { expect, test } from "vitest";
 import { beanstalkd, embedded, kestrel, redis } from "../conformance/backends.ts";
@@ -54,6 +55,14 @@ test.concurrent("jobs move from the embedded store with their states, times, att
   expect((await queue.counts()).stranded).toBeUndefined();
   for (const job of before)
     expect((await queue.peek({ state: job.state })).jobs).toEqual([{ ...job, id: expect.any(String) }]);
+  expect(await drain(queue, { max: 1000 })).toEqual(numbered(700));
+});
+
+test.concurrent("jobs keep their order when several calls migrate them at once", async (context) => {
+  const { queue, migrate } = await reroute(context, embedded, (queue) => queue.putBatch(numbered(700)));
+  await Promise.all([5, 20, 50, 100].map((max) => migrate({ max })));
+  await eventually(async () => expect(await migrate()).toMatchObject({ remaining: 0 }));
+  await eventually(() => expectCounts(queue, { ready: 700 }));
   expect(await drain(queue, { max: 1000 })).toEqual(numbered(700));
 });
 
@@ -122,11 +131,30 @@ test.concurrent("jobs move from a paused tube of beanstalkd with their states, t
   await expectCounts(queue, { ready: 600, delayed: 1, buried: 1, paused: true });
   expect((await queue.peek({ state: "buried" })).jobs).toMatchObject([{ body: "buried", priority: 3, attempts: 1 }]);
   const [delayed] = (await queue.peek({ state: "delayed" })).jobs;
-  expect(Math.abs(Date.parse(delayed.readyAt) - Date.parse(before.readyAt))).toBeLessThan(2000);
+  expect(Math.abs(Date.parse(delayed.readyAt) - Date.parse(before.readyAt))).toBeLessThan(10_000);
   await queue.resume();
   const jobs = await queue.reserve({ max: 1000 });
   expect(bodiesOf(jobs)).toEqual(numbered(600));
   expect(jobs[0]).toMatchObject({ attempts: 1, ttr: 50 });
+});
+
+test.concurrent("delayed jobs of beanstalkd keep their order, and none becomes due earlier", async (context) => {
+  const { queue, before, migrate } = await reroute(context, beanstalkd, async (queue, api) => {
+    const putAt = Date.now();
+    for (const body of numbered(60)) {
+      await queue.put(body, { delay: 3600 });
+      await api.queue("other").put("stays", { delay: 3600 });
+    }
+    return putAt;
+  });
+  // The calls spread over a second, so that the server's rounding differs among them.
+  for (let left = 50; left >= 0; left -= 10) {
+    expect(await migrate({ max: 10 })).toEqual({ moved: 10, remaining: left });
+    await sleep(200);
+  }
+  const { jobs } = await queue.peek({ state: "delayed", limit: 100 });
+  expect(bodiesOf(jobs)).toEqual(numbered(60));
+  expect(Date.parse(jobs[0].readyAt)).toBeGreaterThanOrEqual(before + 3_600_000);
 });
 
 test.concurrent("jobs move from Kestrel in their order", async (context) => {

@@ -2,6 +2,7 @@ import type { OpenBackend, Queue } from "../backend.ts";
 import { WireError } from "../wire/connection.ts";
 import { holderOf } from "../wire/receipts.ts";
 import * as byId from "./by-id.ts";
+import { DelayedReader } from "./delayed.ts";
 import type { Tube } from "./holds.ts";
 import { countsOf, list, peek, totals } from "./look.ts";
 import { mark } from "./mark.ts";
@@ -16,6 +17,7 @@ import { Watches } from "./watches.ts";
 export const open: OpenBackend = async (options) => {
   const server = new Server(options);
   const watches = new Watches(server);
+  const delayed = new DelayedReader(server);
   await server.start();
 
   /** Turns a failure of the connection into a `Problem`. */
@@ -39,6 +41,7 @@ export const open: OpenBackend = async (options) => {
       counts: () => call(async () => countsOf(await server.control.tubeStats(tube.name))),
       mark: () => call(() => mark(server, tube.name)),
       peek: (query) => call(() => peek(server, tube, query)),
+      nextDelayed: (limit, maxBytes) => call(() => delayed.next(tube, limit, maxBytes)),
       sweep: (what) => call(() => sweep(server, tube, what)),
       pause: (forMs) => call(() => server.pauses.set(tube.name, forMs).then(() => watches.unpark(tube.name))),
       byId: {

@@ -12,6 +12,8 @@ import { migratedJob, movableStates } from "./moved-job.ts";
 /** If the gateway stalls for longer with jobs in hand, they may be moved twice. */
 const HOLD_MS = 60_000;
 
+const moveSome = { ready: moveReady, delayed: moveDelayed, buried: moveBuried };
+
 /** beanstalkd and Kestrel have no outbox. A job is removed there after it is stored here, so a crash may double it. */
 export async function moveFromServer(source: Queue, target: Queue, max: number, tally: Tally): Promise<void> {
   const counts = await count(source);
@@ -19,9 +21,7 @@ export async function moveFromServer(source: Queue, target: Queue, max: number, 
     // Those that arrive meanwhile are left for the next call.
     const end = Math.min(max, tally.done + counts[state]);
     while (tally.done < end) {
-      const moved = await (state === "ready"
-        ? moveReady(source, target, end - tally.done)
-        : moveNext(source, target, state));
+      const moved = await moveSome[state](source, target, Math.min(end - tally.done, SLICE_JOBS));
       if (moved === 0) break;
       tally.done += moved;
     }
@@ -29,7 +29,7 @@ export async function moveFromServer(source: Queue, target: Queue, max: number, 
 }
 
 async function moveReady(source: Queue, target: Queue, max: number): Promise<number> {
-  const ask = { max: Math.min(max, SLICE_JOBS), maxBytes: MAX_BATCH_BYTES, ttrMs: HOLD_MS, round: false };
+  const ask = { max, maxBytes: MAX_BATCH_BYTES, ttrMs: HOLD_MS, round: false };
   const { jobs } = await source.takeNow(ask);
   if (jobs.length === 0) return 0;
   try {
@@ -48,17 +48,27 @@ async function moveReady(source: Queue, target: Queue, max: number): Promise<num
   return jobs.length;
 }
 
-/** One at a time and without reserving it, since a reserved job would become ready if this gateway died. */
-async function moveNext(source: Queue, target: Queue, state: "delayed" | "buried"): Promise<number> {
-  const [job] = (await readSlice(source, { state, wholeBodies: true }, 1)).items;
-  if (!job) return 0;
-  await putAll(target, [job]);
-  await source.mount
-    .write(() => source.driver.byId!.cancel(job.id, false))
-    .catch((error) => {
+async function moveDelayed(source: Queue, target: Queue, max: number): Promise<number> {
+  const jobs = await source.mount.read(() => source.driver.nextDelayed!(max, MAX_BATCH_BYTES));
+  return moveUnreserved(source, target, jobs);
+}
+
+/** One at a time, since the server tells the order of burial only by which is next. */
+async function moveBuried(source: Queue, target: Queue): Promise<number> {
+  const { items } = await readSlice(source, { state: "buried", wholeBodies: true }, 1);
+  return moveUnreserved(source, target, items);
+}
+
+/** A reserved job would become ready if this gateway died. */
+async function moveUnreserved(source: Queue, target: Queue, jobs: Job[]): Promise<number> {
+  if (jobs.length === 0) return 0;
+  await putAll(target, jobs);
+  const remove = ({ id }: Job): Promise<void> =>
+    source.driver.byId!.cancel(id, false).catch((error) => {
       if (!isRefusal(error, "job_not_found", "job_reserved", "held_elsewhere")) throw error;
     });
-  return 1;
+  await source.mount.write(() => Promise.all(jobs.map(remove)));
+  return jobs.length;
 }
 
 async function putAll(target: Queue, jobs: Job[]): Promise<void> {

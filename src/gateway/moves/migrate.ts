@@ -38,7 +38,12 @@ export async function migrate(router: Router, stranded: Stranded, target: Queue,
 }
 
 /** What a migration would do. */
-export async function tryMigration(router: Router, stranded: Stranded, target: Queue, max: number): Promise<Migrated> {
+export async function previewMigration(
+  router: Router,
+  stranded: Stranded,
+  target: Queue,
+  max: number,
+): Promise<Migrated> {
   let [movable, all] = [0, 0];
   for (const source of await sourcesOf(router, stranded, target)) {
     const counts = await count(source);
@@ -78,25 +83,27 @@ async function moveFromStore(router: Router, source: Queue, target: Queue, max: 
   for (const state of movableStates) {
     for await (const jobs of scanJobs(source, { state, before, wholeBodies: true })) {
       // Only a store can tell a job's end to those that wait for it.
-      const free = jobs.filter(({ notify }) => !notify || target.mount.backend.store).slice(0, max - tally.done);
-      for (const alike of inRuns(free)) {
-        const moving = alike.map((job) => ({ job, arrival: migratedJob(job, target) }));
-        await transfer.moveUnchanged(moving, tally);
+      const free = jobs.filter(({ notify }) => !notify || target.mount.backend.store);
+      // Some may have gone meanwhile, and then the next ones take their place.
+      while (free.length > 0) {
+        const slice = free.splice(0, Math.min(countAlike(free), max - tally.done));
+        await transfer.moveUnchanged(
+          slice.map((job) => ({ job, arrival: migratedJob(job, target) })),
+          tally,
+        );
+        if (tally.done >= max || transfer.isStuck) return;
       }
-      if (tally.done >= max || transfer.isStuck) return;
     }
   }
 }
 
-/** A job that others wait for is pending for a moment as it arrives, so any other that came with it could overtake it. */
-function inRuns(jobs: Job[]): Job[][] {
-  const runs: Job[][] = [];
-  for (const job of jobs) {
-    const run = runs.at(-1);
-    if (run && !run[0]!.notify === !job.notify) run.push(job);
-    else runs.push([job]);
-  }
-  return runs;
+/**
+ * How many of the first jobs are all awaited by others, or all not. An awaited job is pending for a moment as it
+ * arrives, so any other that came with it could overtake it.
+ */
+function countAlike(jobs: Job[]): number {
+  const other = jobs.findIndex(({ notify }) => !notify !== !jobs[0]!.notify);
+  return other < 0 ? jobs.length : other;
 }
 
 async function countAwaited(source: Queue): Promise<number> {

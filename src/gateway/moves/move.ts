@@ -78,7 +78,7 @@ export async function moveJobs(router: Router, source: Queue, options: MoveOptio
 }
 
 /** How many jobs a move would take. */
-export async function tryMove(router: Router, source: Queue, options: MoveOptions): Promise<number> {
+export async function previewMove(router: Router, source: Queue, options: MoveOptions): Promise<number> {
   const { target, scan } = await prepare(router, source, options);
   return countMovable(source, scan, target, options.max ?? Number.POSITIVE_INFINITY);
 }

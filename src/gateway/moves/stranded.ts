@@ -14,21 +14,21 @@ export const recordsOfQueue = ["policy", "schedule", "sqsQueue"];
 /** The queues that have jobs or records on a backend other than the one that the rules now send them to. */
 export class Stranded {
   readonly #mountsByQueue = new Map<string, Set<Mount>>();
-  readonly #looks = new Set<Promise<void>>();
+  readonly #searches = new Set<Promise<void>>();
 
   constructor(
     private readonly router: Router,
     private readonly log: Logger,
   ) {}
 
-  /** Looks through each backend once, each time that it comes up. */
+  /** Searches each backend once, each time that it comes up. */
   start(): void {
     if (this.router.mounts.length === 1) return;
     for (const mount of this.router.mounts) {
       mount.health.whenUp(() => {
-        const look = this.#look(mount).catch(ignoreProblem);
-        this.#looks.add(look);
-        void look.finally(() => this.#looks.delete(look));
+        const search = this.#search(mount).catch(ignoreProblem);
+        this.#searches.add(search);
+        void search.finally(() => this.#searches.delete(search));
       });
     }
   }
@@ -43,7 +43,7 @@ export class Stranded {
 
   /** The queue on each backend where something of it was left behind. */
   async formerQueues({ name, mount }: Queue): Promise<Queue[]> {
-    await Promise.all(this.#looks);
+    await Promise.all(this.#searches);
     if (!this.has(name) || mount !== this.router.mountOf(name)) return [];
     return [...this.#mountsByQueue.get(name)!].map((former) => this.router.queueOn(former, name));
   }
@@ -57,8 +57,8 @@ export class Stranded {
     if (mounts?.delete(mount) && mounts.size === 0) this.#mountsByQueue.delete(name);
   }
 
-  async #look(mount: Mount): Promise<void> {
-    const found = new Set([...(await this.#withJobs(mount)), ...(await this.#withRecords(mount))]);
+  async #search(mount: Mount): Promise<void> {
+    const found = new Set([...(await this.#queuesWithJobs(mount)), ...(await this.#queuesWithRecords(mount))]);
     for (const name of found) this.add({ name, mount });
     if (found.size === 0) return;
     this.log.warn(
@@ -67,7 +67,7 @@ export class Stranded {
     );
   }
 
-  async #withJobs(mount: Mount): Promise<string[]> {
+  async #queuesWithJobs(mount: Mount): Promise<string[]> {
     const names: string[] = [];
     for (let cursor: string | undefined, more = true; more; ) {
       const page = await mount.read(() => mount.backend.list({ limit: NAMES_PER_CALL, cursor }));
@@ -89,7 +89,7 @@ export class Stranded {
     return store.isSameAs(this.router.policies.homeOf(this.router.mountOf(queue))!);
   }
 
-  async #withRecords(mount: Mount): Promise<string[]> {
+  async #queuesWithRecords(mount: Mount): Promise<string[]> {
     const { store } = mount.backend;
     if (!store || this.router.stores.length === 1) return [];
     const names = new Set<string>();

@@ -4,7 +4,7 @@ import { type Change, OUTBOX, type RecordWrite } from "../../backends/store.ts";
 import { ignoreProblem } from "../../errors/problem.ts";
 import { asRead } from "../operations/changes.ts";
 import type { Tally } from "../operations/sweep.ts";
-import { outgoing } from "../outbox/message.ts";
+import { outgoing, parseMessage } from "../outbox/message.ts";
 import { entryFor, purposeOf, relay } from "../outbox/outbox.ts";
 import type { Queue } from "../queue.ts";
 import { written } from "../records.ts";
@@ -25,23 +25,26 @@ export class Transfer {
     private readonly router: Router,
     private readonly source: Queue,
     private readonly target: Queue,
-    private readonly pastMaxLength = false,
+    private readonly isMigration = false,
   ) {}
 
-  /** Relays what an interrupted move has left in the outbox, since that must arrive first. */
+  /** Relays what another move, perhaps an interrupted one, has in the outbox, since that must arrive first. */
   async finishEarlier(): Promise<void> {
     const { name: queue, mount } = this.source;
     for await (const entries of mount.records(OUTBOX, queue)) {
-      const moves = entries.filter((entry) => purposeOf(entry) === "move");
-      // One that is still stuck may be for another target, and doesn't stop this move.
-      for (const entry of moves) await relay(this.router, entry, mount).catch(ignoreProblem);
+      for (const entry of entries.filter((each) => purposeOf(each) === "move")) {
+        await relay(this.router, entry, mount).catch((error) => {
+          if (parseMessage(entry.value).jobs[0]!.queue === this.target.name) this.isStuck = true;
+          ignoreProblem(error);
+        });
+      }
     }
   }
 
   /** Moves all the jobs or none, together with `records`. Gives their new ids, if they have arrived. */
   async moveExactly(moving: Moving[], records: RecordWrite[] = []): Promise<string[] | undefined> {
     const jobs = moving.map(({ job, arrival }) => ({ ...outgoing(this.target, arrival), notify: job.notify }));
-    const entry = entryFor(this.source, { jobs, pastMaxLength: this.pastMaxLength }, "move");
+    const entry = entryFor(this.source, { jobs, pastMaxLength: this.isMigration }, "move");
     const changes = moving.map(({ job }): Change => ({ action: "takeOut", ...asRead(job) }));
     await this.source.commit({ records: [...records, entry], changes });
     return relay(this.router, written(entry), this.source.mount).catch((error) => {
@@ -55,6 +58,9 @@ export class Transfer {
     if (moving.length === 0 || this.isStuck) return;
     const { health } = this.target.mount;
     if (!health.up) throw health.unavailable();
+    // Another call may have taken out the jobs before these, and not yet put them.
+    if (this.isMigration) await this.finishEarlier();
+    if (this.isStuck) return;
     try {
       await this.moveExactly(moving);
       tally.done += moving.length;

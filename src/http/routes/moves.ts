@@ -1,7 +1,7 @@
 import Type from "typebox";
 import type { Gateway } from "../../gateway/gateway.ts";
-import { migrate, tryMigration } from "../../gateway/moves/migrate.ts";
-import { moveJob, moveJobs, tryMove } from "../../gateway/moves/move.ts";
+import { migrate, previewMigration } from "../../gateway/moves/migrate.ts";
+import { moveJob, moveJobs, previewMove } from "../../gateway/moves/move.ts";
 import type { App } from "../route.ts";
 import { Matched } from "../schemas/answers.ts";
 import { Migrated, MigrateQuery, Moved, MovedJob, MoveJobQuery, MoveQuery } from "../schemas/flows.ts";
@@ -52,7 +52,7 @@ export function moveRoutes(app: App, gateway: Gateway): void {
   app.post("/v1/queues/:queue/move", { schema: moveSchema, config: admin }, async ({ params, query, grant }) => {
     grant.check("put", query.to);
     const queue = gateway.queue(params.queue);
-    return query.dryRun ? { matched: await tryMove(gateway, queue, query) } : moveJobs(gateway, queue, query);
+    return query.dryRun ? { matched: await previewMove(gateway, queue, query) } : moveJobs(gateway, queue, query);
   });
 
   app.post(`${JOB_PATH}/move`, { schema: moveJobSchema, config: admin }, async (request, reply) => {
@@ -66,6 +66,6 @@ export function moveRoutes(app: App, gateway: Gateway): void {
 
   app.post("/v1/queues/:queue/migrate", { schema: migrateSchema, config: admin }, ({ params, query }) => {
     const { max = Number.POSITIVE_INFINITY, dryRun } = query;
-    return (dryRun ? tryMigration : migrate)(gateway, gateway.stranded, gateway.queue(params.queue), max);
+    return (dryRun ? previewMigration : migrate)(gateway, gateway.stranded, gateway.queue(params.queue), max);
   });
 }
