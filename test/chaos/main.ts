@@ -40,7 +40,10 @@ function mode(name, description, run) {
 mode("faults", "strike each target with faults, then check every request and answer", runFaults)
   .addOption(targetOption(...Object.keys(targets)))
   .addOption(
-    new Option("--load <names...>", "what is done meanwhile; answers and flows need a store")
+    new Option(
+      "--load <names...>",
+      "what is done meanwhile; answers and flows need a store, and migration the target mixed",
+    )
       .choices(Object.keys(workloads))
       .default(["jobs", "answers", "bulk"]),
   )

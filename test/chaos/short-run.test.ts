@@ -20,7 +20,7 @@ test.concurrent.for([
   { target: "sentinel", faults: 1, only: "primary killed" },
   { target: "cluster", faults: 1, only: "resharding" },
   { target: "cluster-failover", faults: 1, only: "primary killed" },
-  { target: "mixed", faults: 2, load: ["flows", "schedules"] },
+  { target: "mixed", faults: 2, load: ["flows", "migration", "schedules"] },
   { target: "embedded-disk", faults: 1 },
 ])("$target keeps its promises under faults", { timeout: TIMEOUT_MS }, async (run, { skip }) => {
   skip(run.target.endsWith("-disk") && !canMountSmallDisk(), smallDiskNeeds);

@@ -4,6 +4,7 @@ import { startGateway } from "../support/gateway.ts";
 import { until } from "../support/servers.ts";
 import { Chance } from "./chance.ts";
 import { staged } from "./stage.ts";
+import { targets } from "./targets/index.ts";
 import { workloads } from "./workloads/index.ts";
 
 const queues = (label) => [`${label}-a`, `${label}-b`];
@@ -15,8 +16,12 @@ const brief = { rate: 600, ttr: 1, count: 2, pauseMs: 0, drainMs: 4000, catchUpM
  */
 const kindsAfter = (name, matches, lie) =>
   staged(async (own) => {
-    const { settings, start } = workloads[name];
-    const api = await own(connectApi((await own(startGateway(settings?.(queues)))).url));
+    const { settings, prepare, start } = workloads[name];
+    const chance = new Chance(1);
+    const mixed = prepare && (await targets.mixed(own));
+    const prepared = await prepare?.({ ...mixed, queues, faults: 1, chance });
+    const stores = mixed && { ...mixed.settings, backends: { main: mixed.formerBackend, ...mixed.settings.backends } };
+    const api = await own(connectApi((await own(startGateway({ ...stores, ...settings?.(queues) }))).url));
     const [{ features }] = (await api.get("/v1/backends")).json.backends;
     let [lying, lied] = [false, false];
     async function request(method, path, options) {
@@ -26,9 +31,12 @@ const kindsAfter = (name, matches, lie) =>
       lying = true;
       return lie(send, details).finally(() => (lied = true));
     }
-    const running = await own(start({ gateways: [{ request }], queues, features, chance: new Chance(1), ...brief }));
-    await until(() => lied, "the planted fault");
+    const running = await own(start({ gateways: [{ request }], queues, features, chance, prepared, ...brief }));
+    await running.beforeFault?.();
+    // A migration is tampered with at its end, which comes after the fault.
+    if (!mixed) await until(() => lied, "the planted fault");
     await running.afterFault?.({ name: "planted" });
+    expect(lied).toBe(true);
     return [...new Set((await running.finish()).violations.map(({ kind }) => kind))].sort();
   });
 
@@ -126,6 +134,38 @@ planted("flows", [
       return send();
     },
     ["doubled"],
+  ],
+]);
+
+/** The call that takes a migration to its end. */
+const isLastMigration = ({ path, query }) => path.endsWith("/migrate") && !query;
+
+/** Lets the migration end, and then tampers with the first job of a state. */
+const tampering =
+  (state, change) =>
+  async (send, { api, path }) => {
+    const answer = await send();
+    const queue = api.queue(path.split("/")[3]);
+    await change(queue, (await queue.peek({ state })).jobs[0], api);
+    return answer;
+  };
+const cancel = (queue, { id }, api) => api.request("DELETE", `${queue.path}/jobs/${id}`);
+
+planted("migration", [
+  ["none", isLastMigration, honestly, []],
+  ["a job vanishes", isLastMigration, tampering("buried", cancel), ["lost"]],
+  ["a job arrives twice", isLastMigration, tampering("ready", (queue, { body }) => queue.put(body)), ["doubled"]],
+  [
+    "a job loses its place",
+    isLastMigration,
+    tampering("ready", (queue, job, api) => Promise.all([cancel(queue, job, api), queue.put(job.body)])),
+    ["reordered"],
+  ],
+  [
+    "a delayed job loses its time",
+    isLastMigration,
+    tampering("delayed", (queue, { id }, api) => api.post(`${queue.path}/jobs/${id}/kick`)),
+    ["changed"],
   ],
 ]);
 

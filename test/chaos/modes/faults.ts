@@ -33,14 +33,17 @@ export const runFaults = ({ target, seed, faults: count, rate, only, load: names
     const chance = new Chance(`${seed}/${target}`);
     const asked = names.map((name) => workloads[name]);
     const setup = await targets[target](own, Math.max(...asked.map(({ gateways = 2 }) => gateways)));
-    const { backends, faults, lasting, queues = twoQueues, beforeDrain } = setup;
-    const chosen = asked.filter(({ needsStore }) => lasting || !needsStore);
+    const { backends, faults, lasting, queues = twoQueues, formerBackend, beforeDrain } = setup;
+    const chosen = asked.filter(({ runsOn }) => !runsOn || runsOn(setup));
     if (chosen.length === 0) throw new Error(`${names.join(" and ")} can't run on ${target}.`);
     const kinds = faults.filter(({ name }) => name.includes(only ?? ""));
     if (kinds.length === 0) throw new Error(`${target} has no fault whose name contains "${only}".`);
     const other = { backends: { other: { url: (await own(startRedis())).url } }, queues: [bystanderRule] };
     const parts = [setup.settings ?? {}, other, ...chosen.map(({ settings }) => settings?.(queues) ?? {})];
     const settings = backends.map((main) => settingsOf([{ backends: { main } }, ...parts]));
+    const prepared = await Promise.all(
+      chosen.map(({ prepare }) => prepare?.({ formerBackend, queues, faults: count, chance })),
+    );
     const { processes, gateways, sqsPorts, features } = await startGateways(own, settings);
     const canaries = await Promise.all(
       gateways.flatMap((gateway, index) =>
@@ -54,13 +57,14 @@ export const runFaults = ({ target, seed, faults: count, rate, only, load: names
 
     const shared = { gateways, chance, ttr: TTR };
     const scene = { ...shared, queues, rate, features, lasting, settings: settings[0], processes, sqsPorts };
-    const running = await Promise.all(chosen.map(({ start }) => own(start(scene))));
+    const running = await Promise.all(chosen.map(({ start }, at) => own(start({ ...scene, prepared: prepared[at] }))));
     const bystander = await own(new Load({ ...shared, queues: ["bystander"], rate: 10, features: [] }));
     const struck = [];
     for (let deck = []; struck.length < count; ) {
       if (deck.length === 0) deck = chance.shuffle(kinds);
       const { name, hitsGateway, prepare, strike } = deck.pop();
       await Promise.all([prepare?.(), sleep(chance.between(500, 2000))]);
+      await Promise.all(running.map(({ beforeFault }) => beforeFault?.()));
       const struckAt = performance.now();
       await strike({ chance, processes });
       const backAt = performance.now();

@@ -22,7 +22,7 @@ async function behindProxies(own, gateways, server, ...faults) {
  * Each target starts its servers, set to sync their logs, and gives:
  * `backends`, the backend's settings for each of up to `gateways` gateways; `faults`; `lasting`, if reservations outlive their connections;
  * `queues(label)`, if it matters what the queues are called; `settings`, for what else it adds to their configuration;
- * and `beforeDrain`, if the faults leave an operator a chore.
+ * `formerBackend`, the URL of another backend than that of its second queues; and `beforeDrain`, if the faults leave an operator a chore.
  */
 export const targets = {
   async embedded(own) {
@@ -45,7 +45,7 @@ export const targets = {
     const { backends } = await targets.embedded(own);
     const redis = await targets.redis(own, 1);
     const settings = { backends: { second: redis.backends[0] }, queues: [{ match: "*-b", backend: "second" }] };
-    return { ...redis, backends, settings };
+    return { ...redis, backends, settings, formerBackend: backends[0].url };
   },
 
   beanstalkd: async (own, gateways) =>

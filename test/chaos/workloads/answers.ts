@@ -9,7 +9,7 @@ const RETURN_MS = 20_000;
  * and a gateway can leave a job reserved or count a second attempt, and the gateway is to undo both.
  */
 export const answers = {
-  needsStore: true,
+  runsOn: ({ lasting }) => lasting,
 
   start({ gateways, queues, chance, returnMs = RETURN_MS }) {
     const caller = new Caller(gateways, chance.of("answers"));

@@ -17,7 +17,7 @@ function queuesOf(queues) {
  * two operators race to move. A job's body is its name. Nothing is sent twice, so each name must arrive once.
  */
 export const flows = {
-  needsStore: true,
+  runsOn: ({ lasting }) => lasting,
 
   settings(queues) {
     const { failing, dead } = queuesOf(queues);
