@@ -13,10 +13,12 @@ const queueArn = /^arn:[^:]*:sqs:[^:]*:[^:]*:(.+)$/;
 
 export const nameInArn = (arn: string): string | undefined => queueArn.exec(arn)?.[1];
 
+const lastPartOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
+
 export function nameInUrl(url: string): string {
-  const path = url.endsWith("/") ? url.slice(0, -1) : url;
+  const name = nameInArn(url) ?? lastPartOf(url.endsWith("/") ? url.slice(0, -1) : url);
   try {
-    return nameInArn(url) ?? decodeURIComponent(path.slice(path.lastIndexOf("/") + 1));
+    return name.includes("%") ? decodeURIComponent(name) : name;
   } catch {
     throw invalidValue(`The queue URL ${quoted(url)} is not percent-encoded UTF-8.`);
   }

@@ -10,6 +10,7 @@ import type { Input } from "./input.ts";
 import type { Output } from "./protocols/protocol.ts";
 import type { Directory } from "./queues/directory.ts";
 import type { SqsQueue } from "./queues/sqs-queue.ts";
+import { regionOf } from "./signature.ts";
 
 export type Need = Right | "any";
 
@@ -56,6 +57,6 @@ export class Call {
   }
 
   arnOf(queue: string): string {
-    return arnOf(this.caller.region, queue);
+    return arnOf(regionOf(this.reply.request), queue);
   }
 }

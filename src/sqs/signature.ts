@@ -7,65 +7,70 @@ import { TARGET_HEADER } from "./protocols/json.ts";
 // Signature Version 4, in the Authorization header.
 
 const ALGORITHM = "AWS4-HMAC-SHA256";
+const DEFAULT_REGION = "us-east-1";
 const MAX_SKEW_MS = 15 * 60_000;
 
 const authorization =
-  /^AWS4-HMAC-SHA256 +Credential=([^\s,]{1,200})\/(\d{8}\/([\w-]{0,64})\/([\w-]{1,64})\/aws4_request), *SignedHeaders=([^\s,]+), *Signature=([0-9a-f]{64})$/;
+  /^AWS4-HMAC-SHA256 +Credential=([^\s,]{1,200})\/(\d{8}\/[\w-]{0,64}\/([\w-]{1,64})\/aws4_request), *SignedHeaders=([^\s,]+), *Signature=([0-9a-f]{64})$/;
 const timestamp = /^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)Z$/;
 
-/** What a request says of its own signature. */
-export interface Claim {
+/** The parts of the Authorization header. */
+export interface SignatureHeader {
   accessKeyId: string;
   /** `DAY/REGION/SERVICE/aws4_request` */
   scope: string;
-  region: string;
   service: string;
   signedHeaders: string;
   signature: string;
 }
 
-export function claimOf(header: string | undefined): Claim | undefined {
-  const match = authorization.exec(header ?? "");
+function parseSignature(text: string | undefined): SignatureHeader | undefined {
+  const match = authorization.exec(text ?? "");
   if (!match) return undefined;
-  const [accessKeyId, scope, region, service, signedHeaders, signature] = match.slice(1);
-  return { accessKeyId, scope, region, service, signedHeaders, signature } as Claim;
+  const [accessKeyId, scope, service, signedHeaders, signature] = match.slice(1);
+  return { accessKeyId, scope, service, signedHeaders, signature } as SignatureHeader;
+}
+
+/** Any region will do. It only shows in ARNs. */
+export function regionOf({ raw }: FastifyRequest): string {
+  return parseSignature(raw.headers.authorization)?.scope.split("/")[1] || DEFAULT_REGION;
 }
 
 const incomplete = (message: string): SqsError => new SqsError("IncompleteSignature", message);
 const mismatch = (message: string): SqsError => new SqsError("SignatureDoesNotMatch", message);
 
 /** Checks all that can be checked before the body has been read. */
-export function readClaim({ raw: { headers } }: FastifyRequest): Claim {
+export function checkSignatureHeader({ raw: { headers } }: FastifyRequest): SignatureHeader {
   if (headers.authorization === undefined) {
     throw new SqsError(
       "MissingAuthenticationToken",
       "The request has no Authorization header. Sign it, with a token's name as the access key id and the token as the secret key.",
     );
   }
-  const claim = claimOf(headers.authorization);
-  if (!claim) throw incomplete(`Authorization must be ${ALGORITHM} with Credential, SignedHeaders and Signature.`);
+  const header = parseSignature(headers.authorization);
+  if (!header) throw incomplete(`Authorization must be ${ALGORITHM} with Credential, SignedHeaders and Signature.`);
   const signedAt = String(headers["x-amz-date"]);
   if (!timestamp.test(signedAt)) throw incomplete("X-Amz-Date must be a time such as 20270314T093000Z.");
-  const signed = claim.signedHeaders.split(";");
+  const signed = header.signedHeaders.split(";");
   // The action of the JSON protocol stands in a header, so a signature without it would be good for any.
   for (const name of ["host", TARGET_HEADER]) {
     if (headers[name] !== undefined && !signed.includes(name)) throw incomplete(`SignedHeaders must include ${name}.`);
   }
-  if (claim.service !== "sqs") throw mismatch(`The credential is for the service ${quoted(claim.service)}, not sqs.`);
-  if (!claim.scope.startsWith(signedAt.slice(0, 8))) throw mismatch("The credential's day is not that of X-Amz-Date.");
+  if (header.service !== "sqs") throw mismatch(`The credential is for the service ${quoted(header.service)}, not sqs.`);
+  if (!header.scope.startsWith(signedAt.slice(0, 8))) throw mismatch("The credential's day is not that of X-Amz-Date.");
   if (!(Math.abs(Date.now() - Date.parse(signedAt.replace(timestamp, "$1-$2-$3T$4:$5:$6Z"))) <= MAX_SKEW_MS)) {
     throw new SqsError(
       "RequestExpired",
       `The request was signed at ${signedAt}, over 15 minutes from the gateway's time, ${new Date().toISOString()}. Check the clocks.`,
     );
   }
-  return claim;
+  return header;
 }
 
-export function verify(request: FastifyRequest, body: Buffer, claim: Claim, secret: string): void {
-  const digest = hash("sha256", canonicalRequest(request, body, claim));
-  const signedText = `${ALGORITHM}\n${request.raw.headers["x-amz-date"]}\n${claim.scope}\n${digest}`;
-  if (timingSafeEqual(hmac(signingKey(secret, claim.scope), signedText), Buffer.from(claim.signature, "hex"))) return;
+export function verify(request: FastifyRequest, body: Buffer, header: SignatureHeader, secret: string): void {
+  const digest = hash("sha256", canonicalRequest(request, body, header));
+  const signedText = `${ALGORITHM}\n${request.raw.headers["x-amz-date"]}\n${header.scope}\n${digest}`;
+  if (timingSafeEqual(hmac(signingKey(secret, header.scope), signedText), Buffer.from(header.signature, "hex"))) return;
   throw mismatch(
     "The signature does not match the request. Check that the secret key is the token, and that no proxy changes Host or the body.",
   );
@@ -86,7 +91,7 @@ function signingKey(secret: string, scope: string): Buffer {
 }
 
 /** The body's digest is always computed here, whatever `X-Amz-Content-Sha256` says of it. */
-function canonicalRequest(request: FastifyRequest, body: Buffer, { signedHeaders }: Claim): Buffer {
+function canonicalRequest(request: FastifyRequest, body: Buffer, { signedHeaders }: SignatureHeader): Buffer {
   const { method, url, bodyType, raw } = request;
   const queryAt = url.includes("?") ? url.indexOf("?") : url.length;
   let headers = "";

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
+import { SendMessageBatchCommand } from "@aws-sdk/client-sqs";
 import { describe, expect, test } from "vitest";
-import { bodiesOf, combinations, createQueue, refused, useCaller, useSqs } from "./setup.ts";
+import { bodiesOf, combinations, createQueue, refused, sdkClient, useCaller, useSqs } from "./setup.ts";
 
 const OLD = "AWS.SimpleQueueService.";
 const UUID = /^[\da-f]{8}-[\da-f]{4}-[1-5][\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/;
@@ -143,6 +144,8 @@ describe.each(combinations)("%s", (_, store, makeCaller) => {
       () => withAttribute("a", text("")),
       () => withAttribute("a", text("b", "Text")),
       () => withAttribute("a", text("b", "Number")),
+      () => withAttribute("a", text("1.1e126", "Number")),
+      () => withAttribute("a", text("-9e-129", "Number")),
       () => withAttribute("a", text("b", "Binary")),
       () => queue.receive({ MaxNumberOfMessages: 11 }),
       () => queue.receive({ WaitTimeSeconds: 21 }),
@@ -221,5 +224,27 @@ describe.each(combinations)("%s", (_, store, makeCaller) => {
       ["text", { type: text("mail") }],
       ["AP8=", { "jobgate.encoding": text("base64") }],
     ]);
+  });
+});
+
+describe("tracing", () => {
+  const gateway = useSqs();
+
+  test("a request's trace header goes with each message that names no trace of its own", async () => {
+    const queue = await createQueue(gateway.sqs);
+    const client = sdkClient(gateway.endpoint);
+    const addTrace = (next) => (call) => {
+      call.request.headers["x-amzn-trace-id"] = "Root=request";
+      return next(call);
+    };
+    client.middlewareStack.add(addTrace, { step: "build" });
+    const MessageSystemAttributes = { AWSTraceHeader: { DataType: "String", StringValue: "Root=own" } };
+    const Entries = [
+      { Id: "a", MessageBody: "a" },
+      { Id: "b", MessageBody: "b", MessageSystemAttributes },
+    ];
+    await client.send(new SendMessageBatchCommand({ QueueUrl: queue.url, Entries })).finally(() => client.destroy());
+    const messages = await queue.receive({ MaxNumberOfMessages: 2, AttributeNames: ["AWSTraceHeader"] });
+    expect(messages.map(({ Attributes }) => Attributes.AWSTraceHeader)).toEqual(["Root=request", "Root=own"]);
   });
 });

@@ -46,6 +46,22 @@ describe.each(["embedded", "redis"])("on %s", (store) => {
     expect(await dead.depth()).toEqual([0, 0, 0]);
   });
 
+  test("a FIFO dead letter has its message id as its deduplication id, and one that is moved back counts as sent anew", async () => {
+    const dead = await createQueue(gateway.sqs, { FifoQueue: "true" });
+    const queue = await createQueue(gateway.sqs, { FifoQueue: "true", ...redriveTo(dead, 1) });
+    const receive = async (from) => (await from.receive({ AttributeNames: ["All"], WaitTimeSeconds: 20 }))[0];
+    const { MessageId } = await queue.send("poison", { MessageGroupId: "a", MessageDeduplicationId: "1" });
+    await queue.hide(await receive(queue), 0);
+    const letter = await receive(dead);
+    expect(letter.Attributes.MessageDeduplicationId).toBe(MessageId);
+    await dead.hide(letter, 0);
+    await expect.poll(Date.now).toBeGreaterThan(Number(letter.Attributes.SentTimestamp));
+    await start(dead);
+    expect(Number((await receive(queue)).Attributes.SentTimestamp)).toBeGreaterThan(
+      Number(letter.Attributes.SentTimestamp),
+    );
+  });
+
   test.for([
     [60, 86_400],
     [60, undefined],

@@ -2,7 +2,7 @@ import { Problem, type Result } from "../../errors/problem.ts";
 import type { Call } from "../call.ts";
 import { fromProblem, quoted, SqsError } from "../errors.ts";
 import type { Input } from "../input.ts";
-import { toCarried } from "../text.ts";
+import { toSqsText } from "../text.ts";
 
 export const MAX_BATCH_ENTRIES = 10;
 
@@ -38,7 +38,7 @@ export async function runBatch<Item>(
     const Id = ids[index];
     if (result instanceof SqsError) {
       const { code: Code, fault, message } = result;
-      answer.Failed.push({ Id, SenderFault: fault === "Sender", Code, Message: toCarried(message) });
+      answer.Failed.push({ Id, SenderFault: fault === "Sender", Code, Message: toSqsText(message) });
     } else answer.Successful.push({ Id, ...result });
   }
   return answer;

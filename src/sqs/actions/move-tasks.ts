@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { isRefusal } from "../../backends/refusals.ts";
 import { markOf } from "../../gateway/operations/bulk.ts";
 import { count } from "../../gateway/operations/counts.ts";
+import { untilUndisturbed } from "../../gateway/operations/undisturbed.ts";
 import type { Queue } from "../../gateway/queue.ts";
 import { nameInArn } from "../addresses.ts";
 import type { Action, Call, Need } from "../call.ts";
@@ -92,16 +92,12 @@ async function queueNamed(call: Call, name: string, what: string, need: Need): P
   return queue;
 }
 
-async function editTasks(source: Queue, edit: (tasks: Task[]) => Task[]): Promise<Task[]> {
-  for (;;) {
+function editTasks(source: Queue, edit: (tasks: Task[]) => Task[]): Promise<Task[]> {
+  return untilUndisturbed(source, "record move tasks", async () => {
     const record = await source.mount.getRecord(tasksAddress(source.name));
     const tasks = edit(tasksIn(record));
     const dueAt = tasks[0]?.status === "RUNNING" ? Math.round(source.mount.now()) : 0;
-    try {
-      await source.commit({ records: [writeTasks(source.name, record, tasks, dueAt)] });
-      return tasks;
-    } catch (error) {
-      if (!isRefusal(error, "record_changed")) throw error;
-    }
-  }
+    await source.commit({ records: [writeTasks(source.name, record, tasks, dueAt)] });
+    return tasks;
+  });
 }

@@ -10,13 +10,13 @@ import type { SqsQueue } from "../queues/sqs-queue.ts";
 import { runBatch } from "./batch.ts";
 
 /** One kind of settlement. */
-interface Way {
+interface SettleKind {
   read(queue: SqsQueue, input: Input): Settlement;
   /** Gives nothing for a refusal that SQS answers as a success. */
   errorOf(refusal: Problem, queue: SqsQueue): SqsError | undefined;
 }
 
-const deleting: Way = {
+const deleting: SettleKind = {
   read: (queue, input) => readReceiptHandle(queue.name, input.requiredText("ReceiptHandle")),
 
   errorOf(refusal, { isFifo }) {
@@ -26,7 +26,7 @@ const deleting: Way = {
   },
 };
 
-const changingVisibility: Way = {
+const changingVisibility: SettleKind = {
   read({ name, native }, input) {
     const { id, receipt } = readReceiptHandle(name, input.requiredText("ReceiptHandle"));
     const ttr = input.integer("VisibilityTimeout", 0, MAX_VISIBILITY_TIMEOUT);
@@ -45,7 +45,12 @@ const changingVisibility: Way = {
   },
 };
 
-async function settle(call: Call, queue: SqsQueue, way: Way, all: Settlement[]): Promise<(SqsError | undefined)[]> {
+async function settle(
+  call: Call,
+  queue: SqsQueue,
+  kind: SettleKind,
+  all: Settlement[],
+): Promise<(SqsError | undefined)[]> {
   const { secret } = call.caller;
   const entries = all.map((settlement) => ({ item: toSettle(queue.native, settlement), ack: settlement }));
   const results: Result<undefined>[] = await settleAtHolders(
@@ -54,25 +59,25 @@ async function settle(call: Call, queue: SqsQueue, way: Way, all: Settlement[]):
     entries,
     secret && `Bearer ${secret}`,
   );
-  return results.map((result) => (result instanceof Problem ? way.errorOf(result, queue) : undefined));
+  return results.map((result) => (result instanceof Problem ? kind.errorOf(result, queue) : undefined));
 }
 
-function single(way: Way): Action {
+function single(kind: SettleKind): Action {
   return async (call) => {
     const queue = await call.queue("work");
-    const [error] = await settle(call, queue, way, [way.read(queue, call.input)]);
+    const [error] = await settle(call, queue, kind, [kind.read(queue, call.input)]);
     if (error) throw error;
     return undefined;
   };
 }
 
-function batch(way: Way): Action {
+function batch(kind: SettleKind): Action {
   return async (call) => {
     const queue = await call.queue("work");
     return runBatch(
       call,
-      (entry) => way.read(queue, entry),
-      async (settlements) => (await settle(call, queue, way, settlements)).map((error) => error ?? {}),
+      (entry) => kind.read(queue, entry),
+      async (settlements) => (await settle(call, queue, kind, settlements)).map((error) => error ?? {}),
     );
   };
 }

@@ -2,11 +2,12 @@ import { createHash } from "node:crypto";
 import { decode } from "../../input/encoding.ts";
 import { invalidValue, quoted, SqsError } from "../errors.ts";
 import type { Input } from "../input.ts";
-import { CARRIED, isCarried } from "../text.ts";
+import { isSqsText, SQS_CHARACTERS } from "../text.ts";
 
 const MAX_ATTRIBUTES = 10;
 const MAX_NAME_LENGTH = 256;
 const MAX_DIGITS = 38;
+export const MAX_TRACE_LENGTH = 4096;
 const TRACE_HEADER = "AWSTraceHeader";
 
 export interface AttributeValue {
@@ -39,8 +40,10 @@ export function readAttributes(input: Input): Attributes {
 export function readSystemAttributes(input: Input): Attributes {
   return input.inputMap("MessageSystemAttributes").map(([name, given]) => {
     const value = name === TRACE_HEADER && readValue(name, given);
-    if (value && value.DataType === "String" && value.StringValue!.length <= 4096) return [name, value];
-    throw invalidValue(`The only message system attribute is ${TRACE_HEADER}, a String of at most 4096 characters.`);
+    if (value && value.DataType === "String" && value.StringValue!.length <= MAX_TRACE_LENGTH) return [name, value];
+    throw invalidValue(
+      `The only message system attribute is ${TRACE_HEADER}, a String of at most ${MAX_TRACE_LENGTH} characters.`,
+    );
   });
 }
 
@@ -48,7 +51,7 @@ function readValue(name: string, input: Input): AttributeValue {
   const fault = (rule: string): SqsError => invalidValue(`The message attribute ${quoted(name)} must ${rule}.`);
   const DataType = input.text("DataType") ?? "";
   const kind = /^(String|Number|Binary)(?:\..+)?$/.exec(DataType)?.[1];
-  if (!kind || DataType.length > MAX_NAME_LENGTH || !isCarried(DataType)) {
+  if (!kind || DataType.length > MAX_NAME_LENGTH || !isSqsText(DataType)) {
     throw fault("have the DataType String, Number or Binary, which a period and a label may follow");
   }
   if (input.texts("StringListValues").length + input.texts("BinaryListValues").length > 0) {
@@ -58,14 +61,18 @@ function readValue(name: string, input: Input): AttributeValue {
   const value = input.text(own);
   if (!value || input.text(other)) throw fault(`have a ${own} that is not empty, and no ${other}`);
   if (kind === "Binary") return { DataType, BinaryValue: decode(value, "base64", name).toString("base64") };
-  if (!isCarried(value)) throw fault(`have only the characters ${CARRIED}`);
-  if (kind === "Number" && !isNumber(value)) throw fault(`be a number of at most ${MAX_DIGITS} digits`);
+  if (!isSqsText(value)) throw fault(`have only the characters ${SQS_CHARACTERS}`);
+  if (kind === "Number" && !isNumber(value))
+    throw fault(`be a number of at most ${MAX_DIGITS} digits, and 0 or from 1e-128 to 1e126 in size`);
   return { DataType, StringValue: value };
 }
 
 function isNumber(text: string): boolean {
   const digits = text.length <= 1000 && /^[+-]?(\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i.exec(text)?.[1];
-  return !!digits && digits.replace(".", "").replace(/^0+|0+$/g, "").length <= MAX_DIGITS;
+  if (!digits) return false;
+  const significant = digits.replace(".", "").replace(/^0+|0+$/g, "");
+  const size = Math.abs(Number(text));
+  return significant === "" || (significant.length <= MAX_DIGITS && size >= 1e-128 && size <= 1e126);
 }
 
 function bytesOf({ StringValue, BinaryValue = "" }: AttributeValue): Buffer {

@@ -1,7 +1,7 @@
-import type { Remainder } from "./meta.ts";
+import type { ExtraAttributes } from "./meta.ts";
 
 /** What a job keeps of its message beyond the body, the meta and the key. */
-export interface MessageExtras extends Remainder {
+export interface MessageExtras extends ExtraAttributes {
   traceHeader?: string;
   deduplicationId?: string;
   sequenceNumber?: string;

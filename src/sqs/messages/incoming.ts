@@ -6,7 +6,7 @@ import { invalidValue, missing, quoted, SqsError } from "../errors.ts";
 import type { Input } from "../input.ts";
 import { MAX_DELAY } from "../queues/attributes.ts";
 import type { SqsQueue } from "../queues/sqs-queue.ts";
-import { CARRIED, isCarried } from "../text.ts";
+import { isSqsText, SQS_CHARACTERS } from "../text.ts";
 import { checksumOf, readAttributes, readSystemAttributes, sizeOf } from "./attributes.ts";
 import type { MessageExtras } from "./extras.ts";
 import { nextSequenceNumber } from "./identifiers.ts";
@@ -28,10 +28,12 @@ export interface Incoming {
   };
 }
 
-export function readMessage(queue: SqsQueue, input: Input): Incoming {
+/** `traceOfRequest` is for a message that names no trace of its own. */
+export function readMessage(queue: SqsQueue, input: Input, traceOfRequest: string | undefined): Incoming {
   const { native, isFifo } = queue;
   const text = input.requiredText("MessageBody");
-  if (!isCarried(text)) throw new SqsError("InvalidMessageContents", `A message has only the characters ${CARRIED}.`);
+  if (!isSqsText(text))
+    throw new SqsError("InvalidMessageContents", `A message has only the characters ${SQS_CHARACTERS}.`);
   const body = Buffer.from(text);
   const attributes = readAttributes(input);
   const systemAttributes = readSystemAttributes(input);
@@ -45,13 +47,13 @@ export function readMessage(queue: SqsQueue, input: Input): Incoming {
   const options = optionsOf(queue, input);
   const deduplicationId = deduplicationIdOf(queue, input, body);
   const sequenceNumber = isFifo ? nextSequenceNumber() : undefined;
-  const traceHeader = systemAttributes[0]?.[1].StringValue;
-  if (attributes.length > 0 || traceHeader) native.need("meta", "A message attribute");
-  const { meta, remainder } = splitAttributes(attributes);
+  if (attributes.length + systemAttributes.length > 0) native.need("meta", "A message attribute");
+  const traceHeader = systemAttributes[0]?.[1].StringValue ?? traceOfRequest;
+  const { meta, extra } = attributes.length > 0 ? splitAttributes(attributes) : {};
   const job = jobMaker(native, options)({ body, meta });
-  const sqs: MessageExtras = { ...remainder, traceHeader, deduplicationId, sequenceNumber };
   const extras: Extras = {};
-  if (Object.values(sqs).some(Boolean)) extras.sqs = sqs;
+  if (extra || traceHeader || isFifo)
+    extras.sqs = { ...extra, traceHeader, deduplicationId, sequenceNumber } satisfies MessageExtras;
   // Retention is a queue's, so a dead letter lasts as long as its new queue says. Other messages save the room.
   if (job.ttlMs > 0 || native.policy.deadLetter) extras.ttlOfQueue = true;
   if (extras.sqs || extras.ttlOfQueue) job.extras = writeExtras(extras);

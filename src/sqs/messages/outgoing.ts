@@ -3,7 +3,7 @@ import { hash } from "node:crypto";
 import type { Reserved } from "../../backends/job.ts";
 import { type Extras, readExtras } from "../../gateway/jobs/extras.ts";
 import { ACCOUNT } from "../addresses.ts";
-import { isCarried } from "../text.ts";
+import { isSqsText } from "../text.ts";
 import { type Attributes, checksumOf, selectAttributes } from "./attributes.ts";
 import type { MessageExtras } from "./extras.ts";
 import { messageIdOf, receiptHandleOf } from "./identifiers.ts";
@@ -21,11 +21,11 @@ export interface Wanted {
 export function showMessage(queue: string, job: Reserved, wanted: Wanted): object {
   const extras = readExtras(job);
   const text = job.body.toString();
-  const isText = isUtf8(job.body) && isCarried(text);
+  const isText = isUtf8(job.body) && isSqsText(text);
   const Body = isText ? text : job.body.toString("base64");
   let attributes: Attributes = [];
   if (wanted.attributes.length > 0)
-    attributes = selectAttributes(joinAttributes(job, ownOf(extras)), wanted.attributes);
+    attributes = selectAttributes(joinAttributes(job, messageExtrasOf(extras)), wanted.attributes);
   // It is shown unasked, since the body means something else without it.
   if (!isText) {
     attributes = attributes.filter(([name]) => name !== ENCODING);
@@ -44,22 +44,24 @@ export function showMessage(queue: string, job: Reserved, wanted: Wanted): objec
   };
 }
 
-const ownOf = ({ sqs = {} }: Extras): MessageExtras => sqs;
+const messageExtrasOf = ({ sqs = {} }: Extras): MessageExtras => sqs;
 
 /** Programs rely on the first four, so where a backend doesn't keep one, the message is shown as new. */
 function systemAttributesOf(job: Reserved, extras: Extras, { systemAttributes, arnOf }: Wanted): object | undefined {
-  const own = ownOf(extras);
+  const own = messageExtrasOf(extras);
+  const { from } = extras;
   const now = Date.now();
   const all = {
     SenderId: ACCOUNT,
     SentTimestamp: job.createdAt || now,
     ApproximateReceiveCount: job.attempts || 1,
     ApproximateFirstReceiveTimestamp: job.firstReservedAt || now,
-    MessageGroupId: job.key && isCarried(job.key) && job.key,
-    MessageDeduplicationId: own.deduplicationId,
+    MessageGroupId: job.key && isSqsText(job.key) && job.key,
+    // So it can't be taken for a duplicate of a message that was sent to the dead-letter queue itself.
+    MessageDeduplicationId: own.deduplicationId && from ? messageIdOf(from.queue, from.id) : own.deduplicationId,
     SequenceNumber: own.sequenceNumber,
     AWSTraceHeader: own.traceHeader,
-    DeadLetterQueueSourceArn: extras.from && arnOf(extras.from.queue),
+    DeadLetterQueueSourceArn: from && arnOf(from.queue),
   };
   const wantsAll = systemAttributes.includes("All");
   const shown = Object.entries(all).filter(([name, value]) => value && (wantsAll || systemAttributes.includes(name)));

@@ -22,7 +22,7 @@ const RETRY_MS = 1000;
  * Moves the next few messages of a running task. They leave in the same commit that updates the task, so any gateway
  * may take a step, the count is exact, and none follows a cancellation.
  */
-export class Step {
+export class MoveTaskStep {
   readonly #source: Queue;
   readonly #task: Task;
 
@@ -65,11 +65,14 @@ export class Step {
 
     const transfer = new Transfer(this.gateway, this.#source, target);
     await transfer.finishEarlier();
-    const room = target.mount.health.up ? await roomIn(target) : 0;
+    const room = target.mount.health.up && !transfer.isStuck ? await roomIn(target) : 0;
     const jobs = movable.filter((job) => targetOf(job) === name).slice(0, room);
     if (jobs.length === 0) return this.#save({}, RETRY_MS);
-    // Like a buried job, each arrives with its attempts anew.
-    const moving = jobs.map((job) => ({ job, arrival: movedJob({ ...job, state: "buried" }, target) }));
+    // Like a buried job, each arrives with its attempts anew. As on SQS, it counts as sent now.
+    const moving = jobs.map((job) => ({
+      job,
+      arrival: movedJob({ ...job, state: "buried", createdAt: undefined }, target),
+    }));
     const pauseMs = perSecond ? Math.ceil((1000 * jobs.length) / perSecond) : 0;
     await transfer.moveExactly(moving, [this.#write({ moved: moved + jobs.length }, pauseMs)]);
   }

@@ -13,7 +13,7 @@ export const json: Protocol = {
     return { action, members: parse(body || "{}") };
   },
 
-  write: (_, output = {}) => JSON.stringify(output),
+  write: (_, output) => (output ? JSON.stringify(output) : ""),
 
   writeError: ({ type, message }) => JSON.stringify({ __type: `com.amazonaws.sqs#${type}`, message }),
 };

@@ -1,5 +1,5 @@
-import { isRefusal } from "../../backends/refusals.ts";
 import type { PolicySettings } from "../../config/policy-schema.ts";
+import { untilUndisturbed } from "../../gateway/operations/undisturbed.ts";
 import { policyWrite } from "../../gateway/policies/editing.ts";
 import { policyAddress } from "../../gateway/policies/policy-cache.ts";
 import { create, remove, update } from "../../gateway/records.ts";
@@ -22,24 +22,19 @@ export async function editQueue(
   const queue = gateway.queue(name);
   const home = gateway.homeOf(queue, "A queue's attribute or tag");
   const address = detailsAddress(name);
-  for (;;) {
+  await untilUndisturbed(queue, "record policy", async () => {
     const [policy, details] = await Promise.all([policyAddress(name), address].map((at) => home.mount.getRecord(at)));
     const draft: Draft = { policy: policy && JSON.parse(policy.value), details: details && JSON.parse(details.value) };
     edit(draft);
     const value = JSON.stringify(draft.details);
-    if (JSON.stringify(draft.policy) === policy?.value && value === details?.value) break;
+    if (JSON.stringify(draft.policy) === policy?.value && value === details?.value) return;
     const write = !draft.details
       ? remove(details ?? address)
       : details
         ? update(details, { value })
         : create(address, value);
-    try {
-      await home.commit({ records: [policyWrite(queue, policy, draft.policy), { ...write, announce: true }] });
-      break;
-    } catch (error) {
-      if (!isRefusal(error, "record_changed")) throw error;
-    }
-  }
+    await home.commit({ records: [policyWrite(queue, policy, draft.policy), { ...write, announce: true }] });
+  });
   directory.noteChange();
   await gateway.policies.refresh(queue.mount, name);
 }
