@@ -6,6 +6,8 @@ export async function readDocument(file: string | undefined): Promise<unknown> {
   const text = await readText(file);
   const name = file ?? "The input";
   if (text.trim() === "") throw new Failure(`${name} is empty.`);
+  // YAML would take such a comment for the start of a name.
+  if (/^\s*\/[/*]/.test(text)) throw new Failure(`${name} starts with a comment. Write it with #, or remove it.`);
   const { parse } = await import("yaml");
   try {
     // YAML takes a lone CR for a line break, but its parser doesn't.

@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import { JobgateError } from "../client/error.ts";
-import type { FlowJob } from "../client/new-jobs.ts";
-import { isMap, readDocument } from "./documents.ts";
 import { Failure, failureOf } from "./failure.ts";
+import { readJobList } from "./job-list.ts";
 import { print, table } from "./print.ts";
 import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
@@ -18,7 +17,7 @@ export function flowCommand(): Command {
 
 async function flow({ file, ...flags }: RemoteOptions & { file?: string; idempotencyKey?: string }): Promise<void> {
   const { client, json, options } = remote(flags);
-  const jobs = jobsOf(await readDocument(file));
+  const jobs = await readJobList(file);
   const ids = await client.putFlow(jobs, options).catch((error) => {
     if (!(error instanceof JobgateError) || error.item === undefined) throw error;
     const { message, exitCode } = failureOf(error);
@@ -29,15 +28,4 @@ async function flow({ file, ...flags }: RemoteOptions & { file?: string; idempot
     const rows = jobs.map(({ queue, name }, at) => ({ id: ids[at], queue, name }));
     return table(rows, { id: (row) => row.id, queue: (row) => row.queue, name: (row) => row.name });
   });
-}
-
-function jobsOf(document: unknown): FlowJob[] {
-  const jobs = isMap(document) && Object.keys(document).length === 1 ? document.jobs : document;
-  if (!Array.isArray(jobs)) throw new Failure('A flow is a list of jobs, or {"jobs": […]} with nothing beside it.');
-  for (const [at, job] of jobs.entries()) {
-    // Parsing has already rounded the numbers of any other body.
-    if (typeof job?.body !== "string")
-      throw new Failure(`Job ${at + 1} needs a body that is a string. Put it in quotes.`);
-  }
-  return jobs;
 }

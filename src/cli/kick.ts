@@ -3,7 +3,7 @@ import type { KickQuery } from "../http/types.ts";
 import { Failure } from "./failure.ts";
 import { dryRunOption, number, refuseFlags, spreadOption, stateOption, withFilters } from "./flags.ts";
 import { jobCount, print, printMatched } from "./print.ts";
-import { BULK_TIMEOUT, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 type KickFlags = RemoteOptions & KickQuery & { force?: true };
 
@@ -24,7 +24,7 @@ export function kickCommand(): Command {
 }
 
 async function kick(queue: string, id: string | undefined, { force, dryRun, ...flags }: KickFlags): Promise<void> {
-  const { client, json, options } = remote(flags, BULK_TIMEOUT);
+  const { client, json, options } = remote(flags);
   if (id !== undefined) {
     refuseFlags("An id names one job", { ...options, dryRun });
     await client.kickJob(queue, id, { force });

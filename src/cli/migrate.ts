@@ -1,23 +1,27 @@
 import type { Command } from "commander";
 import type { BaseClient } from "../client/client.ts";
 import type { Migrated } from "../http/types.ts";
+import { forEachConcurrently } from "./concurrently.ts";
 import { exitCodes, Failure, failureOf } from "./failure.ts";
 import { failIfIncomplete, type Listing, readListing } from "./listing.ts";
 import { jobCount, print, warn } from "./print.ts";
 import { ProgressBar } from "./progress-bar.ts";
-import { BULK_TIMEOUT, connectPatiently, type RemoteOptions, remoteCommand } from "./remote.ts";
+import { connectForLongRun, type RemoteOptions, remoteCommand } from "./remote.ts";
 
 type QueueResult = Migrated & { name: string };
 
-const PATIENCE_SECONDS = 30;
+const RETRY_SECONDS = 30;
 /** Few enough that the bar moves, and an interruption is heard, within about a second. */
-const JOBS_PER_CALL = 5000;
+const JOBS_AT_ONCE = 5000;
+/** A small queue's time goes to waiting for commits, which the calls of several queues share. */
+const QUEUES_AT_ONCE = 32;
 
 export function migrateCommand(): Command {
-  return remoteCommand("migrate", "bring stranded jobs over to the backend that their queue is now routed to", [
-    "jobgate migrate --dry-run",
-    "jobgate migrate emails thumbnails",
-  ])
+  return remoteCommand(
+    "migrate",
+    "bring stranded jobs, policies and schedules over to the backend that their queue is now routed to",
+    ["jobgate migrate --dry-run", "jobgate migrate emails thumbnails"],
+  )
     .argument("[queue...]", "default: every queue that has stranded jobs")
     .option("--dry-run", "change nothing, and say how many jobs would move")
     .action(migrate);
@@ -25,23 +29,22 @@ export function migrateCommand(): Command {
 
 async function migrate(named: string[], flags: RemoteOptions & { dryRun?: true }): Promise<void> {
   const { json, dryRun } = flags;
-  const client = await connectPatiently(flags, PATIENCE_SECONDS, BULK_TIMEOUT);
+  const client = await connectForLongRun(flags, RETRY_SECONDS);
   const { items: names, unavailable } =
     named.length > 0 ? { items: named, unavailable: undefined } : await findStranded(client);
-  const results: QueueResult[] = [];
-  for (const name of new Set(names)) {
-    results.push({ name, moved: 0, remaining: (await client.counts(name)).stranded ?? 0 });
-    await warnOfOrder(client, name);
-  }
+  const results = [...new Set(names)].map((name): QueueResult => ({ name, moved: 0, remaining: 0 }));
+  await forEachConcurrently(results, QUEUES_AT_ONCE, async (result) => {
+    const [{ stranded }] = await Promise.all([client.counts(result.name), warnOfOrder(client, result.name)]);
+    result.remaining = stranded ?? 0;
+  });
 
+  const lineOf = (result: QueueResult) => summary(result, dryRun);
   const report = () =>
-    print(
-      json,
-      { queues: results },
-      () => results.map((result) => summary(result, dryRun)).join("\n") || "No queue has stranded jobs.",
-    );
+    print(json, { queues: results }, () => results.map(lineOf).join("\n") || "No queue has stranded jobs.");
   if (dryRun) {
-    for (const result of results) Object.assign(result, await client.migrate(result.name, { dryRun }));
+    await forEachConcurrently(results, QUEUES_AT_ONCE, async (result) =>
+      Object.assign(result, await client.migrate(result.name, { dryRun })),
+    );
     report();
   } else {
     await moveAll(client, results).finally(report);
@@ -54,22 +57,29 @@ async function moveAll(client: BaseClient, results: QueueResult[]): Promise<void
   const total = results.reduce((sum, { remaining }) => sum + remaining, 0);
   const bar = new ProgressBar(() => total);
   let movedInAll = 0;
+  let queuesUnderWay = 0;
   let isInterrupted = false;
   // A second signal kills the command, which is as safe: only its counts are lost.
   const interrupt = () => (isInterrupted = true);
   process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
-  try {
-    for (const result of results) {
-      for (let isDone = false; !isDone; ) {
-        if (isInterrupted) throw new Failure("Interrupted.", exitCodes.interrupted);
-        const { moved, remaining } = await client.migrate(result.name, { max: JOBS_PER_CALL });
-        result.moved += moved;
-        result.remaining = remaining;
-        movedInAll += moved;
-        isDone = moved === 0;
-        bar.show(Math.min(movedInAll, total), `${jobCount(movedInAll)}, now ${result.name}`);
-      }
+
+  async function moveQueue(result: QueueResult): Promise<void> {
+    queuesUnderWay++;
+    for (let isDone = false; !isDone; ) {
+      if (isInterrupted) throw new Failure("Interrupted.", exitCodes.interrupted);
+      const max = Math.ceil(JOBS_AT_ONCE / queuesUnderWay);
+      const { moved, remaining } = await client.migrate(result.name, { max });
+      result.moved += moved;
+      result.remaining = remaining;
+      movedInAll += moved;
+      isDone = moved === 0 || remaining === 0;
+      bar.show(Math.min(movedInAll, total), `${jobCount(movedInAll)}, now ${result.name}`);
     }
+    queuesUnderWay--;
+  }
+
+  try {
+    await forEachConcurrently(results, QUEUES_AT_ONCE, moveQueue);
   } catch (error) {
     const { message, exitCode } = failureOf(error);
     throw new Failure(`${message} Run the command again to go on.`, exitCode);

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { MoveQuery } from "../http/types.ts";
 import { dryRunOption, number, refuseFlags, spreadOption, stateOption, withFilters } from "./flags.ts";
 import { jobCount, print, printMatched } from "./print.ts";
-import { BULK_TIMEOUT, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 export function moveCommand(): Command {
   const command = remoteCommand("move", "move jobs to another queue", [
@@ -20,7 +20,7 @@ export function moveCommand(): Command {
 }
 
 async function move(queue: string, id: string | undefined, { to, dryRun, ...flags }: RemoteOptions & MoveQuery) {
-  const { client, json, options } = remote(flags, BULK_TIMEOUT);
+  const { client, json, options } = remote(flags);
   if (id !== undefined) {
     refuseFlags("An id names one job", { ...options, dryRun });
     const moved = await client.moveJob(queue, id, { to });

@@ -4,7 +4,8 @@ import type { BaseClient } from "../client/client.ts";
 import type { Job, JobPage, PeekQuery } from "../http/types.ts";
 import { exitCodes, Failure } from "./failure.ts";
 import { number, refuseFlags, stateOption, states, withFilters } from "./flags.ts";
-import { fieldList, jobTable, print } from "./print.ts";
+import { jobTable, PREVIEW_BYTES } from "./job-table.ts";
+import { fieldList, print } from "./print.ts";
 import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 type PeekFlags = RemoteOptions & PeekQuery & { raw?: true; unique?: string };
@@ -41,7 +42,8 @@ async function peek(queue: string, id: string | undefined, { raw, unique, ...fla
     return show(await client.uniqueJob(queue, unique, { key }));
   }
 
-  const page = await findJobs(client, queue, raw ? { ...options, limit: 1 } : options);
+  const bodyStart = json ? undefined : PREVIEW_BYTES;
+  const page = await findJobs(client, queue, raw ? { ...options, limit: 1 } : { ...options, bodyStart });
   const [first] = page.jobs;
   const { state = "ready", limit, cursor, ...filters } = options;
   const none = `No ${state} jobs${Object.keys(filters).length > 0 ? " fit the filters" : ""}.`;

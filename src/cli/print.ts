@@ -1,9 +1,6 @@
-import type { Encoded } from "../client/bodies.ts";
-import type { Job, Matched } from "../http/types.ts";
+import type { Matched } from "../http/types.ts";
 
 type Cell = string | number | undefined;
-
-const PREVIEW_LENGTH = 60;
 
 /** Users' text must not move the cursor, recolour the terminal or turn the line round. */
 export function printable(text: string): string {
@@ -22,6 +19,8 @@ export const warn = (line: string) => console.error(warning(line));
 export function print(json: boolean | undefined, answer: object, text: () => string): void {
   console.log(json ? JSON.stringify(answer) : text());
 }
+
+export const exampleText = (examples: string[]) => `\nExamples:\n${examples.map((line) => `  ${line}`).join("\n")}`;
 
 export const jobCount = (count: number) => `${count} ${count === 1 ? "job" : "jobs"}`;
 
@@ -43,29 +42,6 @@ export function table<Row>(rows: Row[], columns: Record<string, (row: Row) => Ce
         .trimEnd(),
     )
     .join("\n");
-}
-
-const preview = (text: string) =>
-  text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH - 1).toWellFormed()}…` : text;
-
-export function jobTable(jobs: (Job & { receipt?: string })[]): string {
-  return table(jobs, {
-    id: (job) => job.id,
-    queue: (job) => job.receipt && job.queue,
-    receipt: (job) => job.receipt,
-    state: (job) => (job.receipt ? undefined : job.state),
-    priority: (job) => job.priority,
-    key: (job) => job.key,
-    attempts: (job) => job.attempts,
-    worker: (job) => (job.receipt ? undefined : job.worker),
-    finished: (job) => job.finishedAt,
-    reason: (job) => job.reason && preview(job.reason),
-    body: bodyPreview,
-  });
-}
-
-export function bodyPreview({ body, encoding }: Encoded): string {
-  return encoding === "base64" ? `(${Buffer.byteLength(body, encoding)} bytes)` : preview(body);
 }
 
 /** A line for each field, and for each item of a list. */

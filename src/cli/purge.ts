@@ -3,7 +3,7 @@ import type { Deleted, PurgeQuery } from "../http/types.ts";
 import { Failure } from "./failure.ts";
 import { dryRunOption, refuseFlags, stateOption, states, withFilters } from "./flags.ts";
 import { jobCount, print, printMatched } from "./print.ts";
-import { BULK_TIMEOUT, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 type PurgeFlags = RemoteOptions & Partial<PurgeQuery> & { all?: true };
 
@@ -20,9 +20,9 @@ export function purgeCommand(): Command {
 }
 
 async function purge(queue: string, { all, state, dryRun, ...flags }: PurgeFlags): Promise<void> {
-  const { client, json, options } = remote(flags, BULK_TIMEOUT);
+  const { client, json, options } = remote(flags);
   const show = (answer: Deleted) => {
-    const left = answer.remaining ? ` ${jobCount(answer.remaining)} could not be reached.` : "";
+    const left = answer.remaining ? ` ${answer.remaining} stayed: they were put meanwhile, or are out of reach.` : "";
     print(json, answer, () => `Deleted ${jobCount(answer.deleted)}.${left}`);
   };
   if (all) {

@@ -2,21 +2,22 @@ import { fstatSync, statSync } from "node:fs";
 import { isInDoubt, JobgateError } from "../client/error.ts";
 import type { PutOptions } from "../client/puts.ts";
 import { exitCodes, Failure, failureOf } from "./failure.ts";
-import { type Line, linesOf, openInput } from "./input.ts";
+import { openInput } from "./input.ts";
+import { type Line, linesOf } from "./lines.ts";
 import { jobCount, print } from "./print.ts";
 import { ProgressBar } from "./progress-bar.ts";
-import { connectPatiently, type RemoteOptions } from "./remote.ts";
+import { connectForLongRun, type RemoteOptions } from "./remote.ts";
 
 export type LinesFlags = RemoteOptions &
   Omit<PutOptions, "signal"> & { file?: string; fromLine?: number; batchSize?: number };
 
-const PATIENCE_SECONDS = 30;
+const RETRY_SECONDS = 30;
 const jsonType = /^[^;]*[/+]json\s*(;|$)/i;
 
 /** One batch at a time, so that the jobs keep their order and what is stored is always the start of the input. */
 export async function putLines(queue: string, flags: LinesFlags): Promise<void> {
   const { url, retryFor, json, file, fromLine = 1, batchSize = 1000, idempotencyKey, ...defaults } = flags;
-  const client = await connectPatiently(flags, PATIENCE_SECONDS);
+  const client = await connectForLongRun(flags, RETRY_SECONDS);
   const input = openInput(file);
   const bar = new ProgressBar(() => (file === undefined ? fstatSync(0) : statSync(file)).size);
   const done = { stored: 0, resumeFromLine: fromLine };
@@ -56,8 +57,8 @@ export async function putLines(queue: string, flags: LinesFlags): Promise<void> 
     const failure = failureOf(error);
     const words = [failure.message];
     if (error instanceof JobgateError) {
-      const culprit = batch[error.item ?? (batch.length === 1 && error.code === "too_large" ? 0 : -1)];
-      if (culprit) words.unshift(`Line ${culprit.number}:`);
+      const refusedLine = batch[error.item ?? (batch.length === 1 && error.code === "too_large" ? 0 : -1)];
+      if (refusedLine) words.unshift(`Line ${refusedLine.number}:`);
       if (error.ids) advance(batch.slice(0, error.ids.indexOf(null)));
       if (isInDoubt(error)) words.push(`Lines ${done.resumeFromLine} to ${batch.at(-1)!.number} are in doubt.`);
       if (error.status === 429) words.push("A smaller --batch-size may pass.");

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { ReserveQuery } from "../http/types.ts";
 import { exitCodes } from "./failure.ts";
 import { number, orderOption, workerOption } from "./flags.ts";
-import { jobTable } from "./print.ts";
+import { jobTable } from "./job-table.ts";
 import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 export function reserveCommand(): Command {

@@ -5,9 +5,10 @@ import type { Schedule } from "../http/types.ts";
 import { Failure } from "./failure.ts";
 import { number, withJobFlags } from "./flags.ts";
 import { readBody } from "./input.ts";
+import { bodyPreview } from "./job-table.ts";
 import { failIfIncomplete, readListing } from "./listing.ts";
-import { bodyPreview, fieldList, print, table } from "./print.ts";
-import { exampleText, type RemoteOptions, remote, remoteCommand } from "./remote.ts";
+import { exampleText, fieldList, print, table } from "./print.ts";
+import { type RemoteOptions, remote, remoteCommand } from "./remote.ts";
 
 type SetFlags = RemoteOptions & Omit<ScheduleOptions, "job"> & JobOptions & { file?: string };
 
@@ -27,22 +28,28 @@ export function scheduleCommand(): Command {
     )
     .addCommand(setCommand())
     .addCommand(
-      onOne("show", "show a schedule, with its next five ticks")
+      commandOnSchedule("show", "show a schedule, with its next five ticks")
         .option("--from <time>", "the ticks after this time (default: now)")
         .action(show),
     )
-    .addCommand(onOne("run", "put a schedule's job now, and print its id").action(run))
-    .addCommand(onOne("pause", "stop a schedule's ticks; none is made up afterwards").action(setPaused(true)))
-    .addCommand(onOne("resume", "end a schedule's pause").action(setPaused(false)))
-    .addCommand(onOne("delete", "remove a schedule").action(remove));
+    .addCommand(commandOnSchedule("run", "put a schedule's job now, and print its id").action(run))
+    .addCommand(
+      commandOnSchedule("pause", "stop a schedule's ticks; none is made up afterwards").action(setPaused(true)),
+    )
+    .addCommand(commandOnSchedule("resume", "end a schedule's pause").action(setPaused(false)))
+    .addCommand(commandOnSchedule("delete", "remove a schedule").action(remove));
 }
 
-function onOne(verb: string, description: string, examples = [`jobgate schedule ${verb} reports digest`]): Command {
+function commandOnSchedule(
+  verb: string,
+  description: string,
+  examples = [`jobgate schedule ${verb} reports digest`],
+): Command {
   return remoteCommand(verb, description, examples).argument("<queue>").argument("<name>");
 }
 
 function setCommand(): Command {
-  const command = onOne("set", "create a schedule, or replace it whole", setExamples)
+  const command = commandOnSchedule("set", "create a schedule, or replace it whole", setExamples)
     .argument("[body]", "the job's (default: standard input)")
     .option("--cron <expression>", "five fields, or six with seconds first, or a name such as @daily")
     .addOption(new Option("--every <seconds>", "a period, in place of --cron").argParser(number).conflicts("cron"))

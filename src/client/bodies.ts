@@ -57,9 +57,11 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 export const textOf = (bytes: Uint8Array) => decoder.decode(bytes);
 
+export const withoutBom = (text: string) => text.replace(/^\ufeff/, "");
+
 function parseJson<T>(text: string): T {
   try {
-    return JSON.parse(text.replace(/^\ufeff/, ""));
+    return JSON.parse(withoutBom(text));
   } catch (error) {
     throw new SyntaxError(`The body is not JSON: ${(error as Error).message}`);
   }

@@ -194,24 +194,30 @@ export class BaseClient {
   kick(queue: string, options: DryRun<Api.KickQuery>): Promise<Api.Matched>;
   kick(queue: string, options?: ForReal<Api.KickQuery>): Promise<{ kicked: number }>;
   async kick(queue: string, options?: Filtered<Api.KickQuery>): Promise<unknown> {
-    return this.#once("POST", path`queues/${queue}/kick`, options);
+    return this.#bulk("POST", path`queues/${queue}/kick`, options);
   }
 
   purge(queue: string, options: DryRun<Api.PurgeQuery>): Promise<Api.Matched>;
   purge(queue: string, options: ForReal<Api.PurgeQuery>): Promise<Api.Deleted>;
   async purge(queue: string, options: Filtered<Api.PurgeQuery>): Promise<unknown> {
-    return this.#once("POST", path`queues/${queue}/purge`, options);
+    return this.#bulk("POST", path`queues/${queue}/purge`, options);
   }
 
   move(queue: string, options: DryRun<Api.MoveQuery>): Promise<Api.Matched>;
   move(queue: string, options: ForReal<Api.MoveQuery>): Promise<Api.Moved>;
   async move(queue: string, options: Filtered<Api.MoveQuery>): Promise<unknown> {
-    return this.#once("POST", path`queues/${queue}/move`, options);
+    return this.#bulk("POST", path`queues/${queue}/move`, options);
   }
 
   /** Brings up to `max` stranded jobs over to the backend that the queue is routed to. Call it until it moves none. */
-  async migrate(queue: string, options?: Options<Api.MigrateQuery>): Promise<Api.Migrated> {
-    return this.#repeatable("POST", path`queues/${queue}/migrate`, options);
+  async migrate(queue: string, { signal, ...query }: Options<Api.MigrateQuery> = {}): Promise<Api.Migrated> {
+    return this.#send("repeatable", {
+      method: "POST",
+      path: path`queues/${queue}/migrate`,
+      query,
+      signal,
+      isBulk: true,
+    });
   }
 
   async pause(queue: string, options?: Options<{ for?: number }>): Promise<void> {
@@ -223,7 +229,7 @@ export class BaseClient {
   }
 
   async deleteQueue(queue: string, options?: Abortable): Promise<Api.Deleted> {
-    return this.#once("DELETE", path`queues/${queue}`, options);
+    return this.#bulk("DELETE", path`queues/${queue}`, options);
   }
 
   // Policies
@@ -340,17 +346,19 @@ export class BaseClient {
     { signal, ...query }: Abortable = {},
     body?: object,
   ): Promise<T> {
-    return this.#requester.retries.repeatable(
-      () => this.#requester.json({ method, path, query, body, signal }),
-      signal,
-    );
+    return this.#send("repeatable", { method, path, query, body, signal });
   }
 
   #once<T>(method: Call["method"], path: string, { signal, ...query }: Abortable = {}, body?: object): Promise<T> {
-    return this.#requester.retries.atMostOnce(
-      () => this.#requester.json({ method, path, query, body, signal }),
-      signal,
-    );
+    return this.#send("atMostOnce", { method, path, query, body, signal });
+  }
+
+  #bulk<T>(method: Call["method"], path: string, { signal, ...query }: Abortable = {}): Promise<T> {
+    return this.#send("atMostOnce", { method, path, query, signal, isBulk: true });
+  }
+
+  #send<T>(retry: "repeatable" | "atMostOnce", call: Call): Promise<T> {
+    return this.#requester.retries[retry](() => this.#requester.json<T>(call), call.signal);
   }
 
   /** Resolves with nothing for a result that isn't there yet. */

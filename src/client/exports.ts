@@ -12,6 +12,7 @@ export type {
   Migrated,
   MintedToken,
   Moved,
+  MovedJob,
   PolicyChanges,
   PolicySettings,
   QueuePage,
@@ -28,8 +29,8 @@ export type {
 export { type Body, bytesOf, type Json, type Payload } from "./bodies.ts";
 export type { JobChanges, ScheduleOptions } from "./client.ts";
 export { type ErrorCode, JobgateError } from "./error.ts";
-export type { FlowJob, NewJob } from "./new-jobs.ts";
-export type { BatchOptions, PutOptions } from "./puts.ts";
+export type { FlowJob, JobOptions, NewJob } from "./new-jobs.ts";
+export type { BatchOptions, PutFlowOptions, PutOptions, UniqueOptions } from "./puts.ts";
 export type { ClientOptions } from "./requester.ts";
 export type { Held } from "./settlements.ts";
 export { Bury, type Handler, type Run, Snooze, type WorkOptions } from "./worker/handler.ts";

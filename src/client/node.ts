@@ -2,7 +2,7 @@ import { Pool } from "undici";
 import { BaseClient } from "./client.ts";
 import { invalid } from "./error.ts";
 import type { ClientOptions } from "./requester.ts";
-import { checkToken, neverSent, workerName } from "./sockets.ts";
+import { neverSent, workerName } from "./sockets.ts";
 import type { Transport } from "./transport.ts";
 
 export * from "./exports.ts";
@@ -19,7 +19,6 @@ function connect(origin: string): Transport {
   return {
     async send(request) {
       if (pool.closed) throw invalid("This client is closed.");
-      checkToken(request);
       const { statusCode, headers, body } = await pool.request(request);
       return { status: statusCode, headers, bytes: () => body.bytes(), chunks: body };
     },

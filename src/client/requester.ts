@@ -12,7 +12,7 @@ export interface ClientOptions {
   token?: string | (() => string | undefined | Promise<string | undefined>);
   /** For how many seconds after its first failure a call is tried again, where that is safe. Default 10, at most 300. */
   retryFor?: number;
-  /** How many seconds an answer may take, beyond the call's `wait`. Default: 30. */
+  /** How many seconds an answer may take, beyond the call's `wait`. Default: 30, or 3600 for a bulk operation. */
   timeout?: number;
   /** `false` sends no idempotency keys of the client's own, so a put whose answer is lost is not repeated. */
   idempotent?: boolean;
@@ -31,8 +31,12 @@ export interface Call extends Abortable {
   headers?: Record<string, string | undefined>;
   /** Bytes go as they are, and anything else as JSON. */
   body?: object;
+  /** It may take a pass over millions of jobs. */
+  isBulk?: boolean;
 }
 
+const TIMEOUT_SECONDS = 30;
+const BULK_TIMEOUT_SECONDS = 3600;
 const SCHEDULE_PATH = /^queues\/[^/]+\/schedules\//;
 
 type Reader<T> = (incoming: Incoming) => T | Promise<T>;
@@ -44,10 +48,10 @@ export class Requester {
   readonly #url: string;
   readonly #pathPrefix: string;
   readonly #token: ClientOptions["token"];
-  readonly #timeout: number;
+  readonly #timeout: number | undefined;
 
   constructor(
-    { url, token, retryFor, timeout = 30 }: ClientOptions & { url: string },
+    { url, token, retryFor, timeout }: ClientOptions & { url: string },
     connect: (origin: string) => Transport,
   ) {
     if (!/^https?:\/\/[^@?#]+$/.test(url))
@@ -70,7 +74,8 @@ export class Requester {
   async read<T>(call: Call, reader: Reader<T>): Promise<T> {
     const controller = new AbortController();
     const forget = onAbort(call.signal, () => controller.abort());
-    const seconds = this.#timeout + (call.query?.wait ?? 0);
+    const timeout = this.#timeout ?? (call.isBulk ? BULK_TIMEOUT_SECONDS : TIMEOUT_SECONDS);
+    const seconds = timeout + (call.query?.wait ?? 0);
     const timer = setTimeout(() => controller.abort(new Error("timed out")), timerMs(seconds));
     try {
       return await this.#exchange(call, reader, controller.signal);
@@ -104,7 +109,7 @@ export class Requester {
     if (isJson) headers["content-type"] = "application/json";
     const body = isJson ? JSON.stringify(call.body) : (call.body as Outgoing["body"]);
     const token = typeof this.#token === "function" ? await this.#token() : this.#token;
-    if (token) headers.authorization = `Bearer ${token}`;
+    if (token) headers.authorization = authorizationFor(token);
     const path = this.#pathPrefix + call.path + queryString(call.query);
     return { method: call.method ?? "GET", path, headers, body, signal };
   }
@@ -121,7 +126,7 @@ export class Requester {
 
   async #refusalOf(call: Call, incoming: Incoming): Promise<JobgateError> {
     const problem = await this.#parse(incoming);
-    // But for a schedule's, every path that the client asks for exists, so the URL must have a wrong one before it.
+    // Only a schedule's path can be missing. For any other, the gateway's URL must have a wrong path.
     const isWrongUrl = problem?.code === "not_found" && !SCHEDULE_PATH.test(call.path);
     if (!problem?.title || isWrongUrl) return this.#notFromGateway(incoming.status);
     return new JobgateError({ ...problem, retryAfter: Number(incoming.headers["retry-after"]) || undefined });
@@ -141,4 +146,12 @@ export class Requester {
     const detail = `No answer from ${this.#url} (${cause.code ?? cause.message}). Check the URL and the gateway.`;
     return new JobgateError({ code, detail }, { cause });
   }
+}
+
+function authorizationFor(token: string): string {
+  // The usual cause is a token read from a file, with its last newline. Sending it would fail as if the gateway were down.
+  if (/[^ -~]/.test(token)) {
+    throw invalid("The token has a line break or another character that a header can't hold. Remove it.");
+  }
+  return `Bearer ${token}`;
 }

@@ -2,7 +2,8 @@ import type { Access } from "../client/browser.ts";
 import { DialogHost } from "./actions/dialog.tsx";
 import { type Address, to, useAddress } from "./address.ts";
 import { syncClock } from "./clock.ts";
-import { codeOf, gatewayUrl, reader, token, withReadTimeout } from "./connection.ts";
+import { gatewayUrl, reader, token, withReadTimeout } from "./connection.ts";
+import { codeOf } from "./errors.ts";
 import { Header } from "./parts/header.tsx";
 import { Blank, Failure, Loading } from "./parts/notices.tsx";
 import { Page } from "./parts/page.tsx";
@@ -17,7 +18,7 @@ import { QueuesView } from "./views/queues.tsx";
 import { SchedulesView } from "./views/schedules.tsx";
 import { SignInView } from "./views/sign-in.tsx";
 
-const timing = { restMs: 5000 };
+const timing = { pauseMs: 5000 };
 
 /** No view is shown before this answer, so none shows an age by the browser's clock. */
 async function readAccess(signal: AbortSignal): Promise<Access> {

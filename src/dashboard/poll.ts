@@ -1,10 +1,10 @@
 import { useEffect, useState } from "preact/hooks";
-import { codeOf } from "./connection.ts";
+import { codeOf } from "./errors.ts";
 import { type PollStatus, pollStatuses } from "./freshness.ts";
 
-/** A poll rests this many times as long as it usually takes, so that an open page costs a large gateway little. */
-const REST_PER_WORK = 10;
-const MAX_REST_MS = 30_000;
+/** A poll pauses this many times as long as it usually takes, so that an open page costs a large gateway little. */
+const PAUSE_PER_REQUEST_TIME = 10;
+const MAX_PAUSE_MS = 30_000;
 
 export interface Polled<T> {
   /** The last answer. It stays through a failure, unless the token may no longer see it. */
@@ -17,10 +17,10 @@ export type Load<T> = (signal: AbortSignal, showEarly: (part: T) => void) => Pro
 
 interface Timing {
   /** The least time between an answer and the next request. */
-  restMs?: number;
+  pauseMs?: number;
   /** Before the first request, for a subject that changes with every keystroke. */
   delayMs?: number;
-  /** For a load that may work for many seconds. Its rest goes by its last duration, and has no limit. */
+  /** For a load that may work for many seconds. Its pause goes by its last duration, and has no limit. */
   costly?: boolean;
 }
 
@@ -39,7 +39,11 @@ export function usePoll<T>(load: Load<T>, subject: unknown[] = [], timing: Timin
   return polled.about === about ? polled : {};
 }
 
-function startPolling<T>(load: Load<T>, show: (polled: Polled<T>) => void, { restMs = 2000, delayMs, costly }: Timing) {
+function startPolling<T>(
+  load: Load<T>,
+  show: (polled: Polled<T>) => void,
+  { pauseMs = 2000, delayMs, costly }: Timing,
+) {
   const status: PollStatus = { failing: false, answeredAt: performance.now() };
   let request: AbortController | undefined;
   let timer: number | undefined;
@@ -47,7 +51,7 @@ function startPolling<T>(load: Load<T>, show: (polled: Polled<T>) => void, { res
   // The quickest of these is what a request costs. A single slow answer means a stall, and is no reason to ask less.
   let recentDurationsMs = [0, 0, 0];
   const usualMs = () => (costly ? recentDurationsMs.at(-1)! : Math.min(...recentDurationsMs));
-  const maxRestMs = costly ? Infinity : MAX_REST_MS;
+  const maxPauseMs = costly ? Infinity : MAX_PAUSE_MS;
 
   function cancel(): void {
     request?.abort();
@@ -76,7 +80,7 @@ function startPolling<T>(load: Load<T>, show: (polled: Polled<T>) => void, { res
       show({ data, error: error as Error });
     }
     status.expectedAt = undefined;
-    timer = window.setTimeout(poll, Math.max(restMs, Math.min(usualMs() * REST_PER_WORK, maxRestMs)));
+    timer = window.setTimeout(poll, Math.max(pauseMs, Math.min(usualMs() * PAUSE_PER_REQUEST_TIME, maxPauseMs)));
   }
 
   if (delayMs) timer = window.setTimeout(poll, delayMs);

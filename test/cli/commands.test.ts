@@ -55,6 +55,14 @@ test("a table shows a body's control characters as text", async () => {
   expect([row[3], row.at(-1)]).toEqual(["\\u009b1m", "a\\u001b[2J\\n\\u202eb"]);
 });
 
+test("a table shows the start of a large body, or the size of a binary one", async () => {
+  const queue = freshQueue();
+  await client.putBatch(queue, [{ body: "é".repeat(1000) }, { body: new Uint8Array(1000).fill(255) }]);
+  const [, ...rows] = cells(await output(`peek ${queue}`));
+  expect(rows.map((row) => row.at(-1))).toEqual([`${"é".repeat(59)}…`, "(1000 bytes)"]);
+  expect((await json(`peek ${queue}`)).jobs[0].body).toHaveLength(1000);
+});
+
 test("a queue is paused, counted, resumed and purged", async () => {
   const queue = freshQueue();
   await Promise.all([client.put(queue, "a"), client.put(queue, "b"), client.put(queue, "c", { delay: 100 })]);

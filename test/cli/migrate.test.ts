@@ -73,10 +73,10 @@ test("an interrupted migration says what it has moved", async () => {
   interrupted.resolve();
   expect(await ended).toMatchObject({
     status: 130,
-    stdout: expect.stringContaining("mail: moved 29 jobs; 1 left for a later run.\ntidy: moved 0 jobs; 1 left"),
+    stdout: expect.stringContaining("mail: moved 29 jobs; 1 left for a later run.\ntidy: moved 1 job."),
     stderr: expect.stringContaining("Interrupted. Run the command again"),
   });
-  expect(await client.counts("tidy")).toMatchObject({ stranded: 1 });
+  expect(await client.counts("mail")).toMatchObject({ ready: 29, stranded: 1 });
 });
 
 test("on a terminal, a migration shows a progress bar", async () => {

@@ -152,10 +152,22 @@ test.each([
   expect(await client.job(queue, id)).toMatchObject({ state: "pending", body: "2" });
 });
 
+test("an acknowledgement puts the follow-ups of a file", async () => {
+  const [queue, next] = [freshQueue(), freshQueue()];
+  await client.put(queue, "first");
+  const [{ id, receipt }] = await client.reserve(queue);
+  await jobgate.output(
+    `ack ${queue} ${id} --receipt ${receipt} --put ${await fileOf(`- {queue: ${next}, body: second}`)}`,
+  );
+  expect(await client.counts(queue)).toMatchObject({ reserved: 0 });
+  expect(await client.reserve(next, { wait: 10 })).toMatchObject([{ body: "second" }]);
+});
+
 test.each([
   ["flow", '[{"queue": "q", "body": 12345678901234567890}]', 2, "Job 1 needs a body that is a string"],
   ["flow", '[{"queue": "q", "body": ""}, {"queue": "q", "body": "", "after": ["b"]}]', 1, "Job 2: "],
   ["flow", '{"jobs": [', 2, "neither JSON nor YAML"],
+  ["flow", '// nightly\n[{"queue": "q", "body": ""}]', 2, "starts with a comment"],
   ["flow", Buffer.from("[]", "utf16le"), 2, "Save it as UTF-8"],
   ["policy q rate.max=1 rate=2", "", 2, "rate is given twice"],
   ["policy q concurency=1", "", 1, "concurency"],

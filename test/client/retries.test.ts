@@ -1,5 +1,7 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { BaseClient } from "../../src/client/client.ts";
 import { Client } from "../../src/client/node.ts";
+import { sleep } from "../../src/client/signals.ts";
 import { startGateway } from "../support/gateway.ts";
 import { startNginx } from "../support/nginx.ts";
 import { startBeanstalkd } from "../support/servers.ts";
@@ -177,4 +179,21 @@ test("an aborted put is not tried again, while its neighbour is", async () => {
 test("a gateway that never answers is given up on", async () => {
   const { client } = await through([() => {}], { timeout: 0.1, retryFor: 0 });
   await expect(client.access()).rejects.toThrow("timed out");
+});
+
+test("a bulk operation may take minutes, where another call is given up on", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const send = ({ signal }) => sleep(120_000, signal).then(() => ({ status: 200, bytes: () => Buffer.from("{}") }));
+  const client = new BaseClient({ url: gateway.url, retryFor: 0 }, () => ({ send }));
+  const calls = Promise.allSettled([
+    client.counts("q"),
+    client.kick("q"),
+    client.purge("q", { state: "ready" }),
+    client.move("q", { to: "other" }),
+    client.migrate("q"),
+    client.deleteQueue("q"),
+  ]);
+  await vi.advanceTimersByTimeAsync(120_000);
+  expect((await calls).map(({ status }) => status)).toEqual(["rejected", ...Array(5).fill("fulfilled")]);
 });

@@ -18,7 +18,7 @@ test("a link leads through signing in, and the token stays in the tab until sign
   page.on("request", (request) => urls.push(request.url()));
   await open("queues/emails");
   await signIn(page, "“quoted”");
-  await texts(page.getByRole("alert")).toEqual([expect.stringContaining("not a token")]);
+  await texts(page.getByRole("alert")).toEqual([expect.stringContaining("a header can't hold")]);
   await signIn(page, "wrong");
   await texts(page.getByRole("alert")).toEqual([expect.not.stringContaining("Paste")]);
   await signIn(page, ` ${ADMIN} `);

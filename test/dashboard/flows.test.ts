@@ -40,6 +40,11 @@ test("a dead letter says where it came from, and jobs are moved singly or by a f
   await button(page, "Clear filters").click();
   await rows(page).toEqual([stays]);
   await expect.poll(emails.counts).toMatchObject({ ready: 2 });
+
+  await api.request("PATCH", "/v1/queues/emails/policy", { json: { maxLength: 3 } });
+  await putBuried(dead, "c");
+  await submit(page, button(page, "Move all"), { "To the queue": "emails" }, "Move 2 jobs");
+  await shows(page.locator(".toast"), "Moved 1 job to emails. 1 stayed");
 });
 
 test("an outbox that doesn't drain is pointed out, until it does", async ({ page, serve }) => {

@@ -5,12 +5,12 @@ import type { ReservedJob } from "../../http/types.ts";
 import { Failure } from "../failure.ts";
 import { count, number, orderOption, positive, workerOption } from "../flags.ts";
 import { warning } from "../print.ts";
-import { connectPatiently, type RemoteOptions, remoteCommand } from "../remote.ts";
+import { connectForLongRun, type RemoteOptions, remoteCommand } from "../remote.ts";
 import { unblocked } from "./output.ts";
-import { Exit, Program } from "./program.ts";
+import { FailedRun, Program } from "./program.ts";
 import { SettledFile } from "./settled-file.ts";
 
-const PATIENCE_SECONDS = 10;
+const RETRY_SECONDS = 10;
 const stopSignals = ["SIGTERM", "SIGINT", "SIGHUP"];
 
 export function workCommand(): Command {
@@ -55,7 +55,7 @@ async function work(words: string[], flags: RemoteOptions & WorkOptions): Promis
   const { url, retryFor, json, timeout, ...options } = flags;
   const [stdout, stderr] = [unblocked(process.stdout), unblocked(process.stderr)];
   const program = new Program({ file, args, timeout, stdout: json ? stderr : stdout, stderr });
-  const client = await connectPatiently(flags, PATIENCE_SECONDS);
+  const client = await connectForLongRun(flags, RETRY_SECONDS);
 
   const warn = (text: string) => stderr.write(`${warning(text)}\n`);
   const stop = () => void worker.stop().catch(() => {});
@@ -70,7 +70,7 @@ async function work(words: string[], flags: RemoteOptions & WorkOptions): Promis
       recorded.add(job);
       stdout.write(`${JSON.stringify({ queue, id, attempts, error: error?.message })}\n`);
     } else if (error) {
-      warn(`Job ${id} of ${queue}: ${error instanceof Exit ? error.how : error.message}`);
+      warn(`Job ${id} of ${queue}: ${error instanceof FailedRun ? error.how : error.message}`);
     }
   }
 

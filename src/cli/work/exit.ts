@@ -7,7 +7,7 @@ import type { Output } from "./output.ts";
 const KILL_AFTER_MS = 10_000;
 /** For output that is still on its way through a child, as with `exec > >(tee log)`. */
 const LATE_OUTPUT_MS = 100;
-const hasProcessGroups = process.platform !== "win32";
+export const isPosix = process.platform !== "win32";
 
 /**
  * Resolves when the program has exited and its output is read, whatever children it leaves. If `signal` aborts first,
@@ -45,7 +45,7 @@ async function within(ms: number, promise: Promise<unknown>): Promise<void> {
 
 function signalGroup(child: ChildProcess, signal: NodeJS.Signals): void {
   try {
-    process.kill(hasProcessGroups ? -child.pid! : child.pid!, signal);
+    process.kill(isPosix ? -child.pid! : child.pid!, signal);
   } catch {
     // All of it has ended.
   }

@@ -10,7 +10,7 @@ import { tooLargeResult } from "../../client/worker/endings.ts";
 import type { ReservedJob } from "../../http/types.ts";
 import { exitCodes, Failure } from "../failure.ts";
 import { openBodyFile } from "./body-file.ts";
-import { untilEnded } from "./exit.ts";
+import { isPosix, untilEnded } from "./exit.ts";
 import { caughtUp, Output } from "./output.ts";
 import { Pipes } from "./pipes.ts";
 import type { SettledFile } from "./settled-file.ts";
@@ -28,14 +28,13 @@ export interface ProgramOptions {
 /** In base64, more would not fit in a request. */
 const MAX_RESULT_BYTES = 12_000_000;
 const REASON_BYTES = 900;
-const posix = process.platform !== "win32";
 const whyNotRun: Record<string, string> = {
   ENOENT: "it, or the interpreter on its first line, was not found",
   EACCES: "it is not executable",
 };
 
-/** A run that failed. Its message becomes the job's reason. */
-export class Exit extends Error {
+/** Its message becomes the job's reason. */
+export class FailedRun extends Error {
   constructor(
     readonly how: string,
     reason: string,
@@ -55,14 +54,14 @@ export class Program {
     if (!mayExist(options.file)) throw cannotRun(options.file, "it was not found");
     // So that a directory that can't be written costs no job an attempt.
     closeSync(openBodyFile(new Uint8Array()));
-    this.#pipes = posix ? new Pipes() : undefined;
+    this.#pipes = isPosix ? new Pipes() : undefined;
   }
 
   /** Resolves with the job's result, if it keeps one. Rejects with a `Failure` if the program can never run. */
   async run(job: ReservedJob, settled: SettledFile, jobSignal: AbortSignal): Promise<Body | undefined> {
     const { stdout, stderr, timeout } = this.options;
     const stopping = new AbortController();
-    const forgets = [
+    const listeners = [
       onAbort(this.#ending.signal, () => stopping.abort(this.#ending.signal.reason)),
       onAbort(jobSignal, () => settled.wasCreated || stopping.abort(jobSignal.reason)),
     ];
@@ -76,7 +75,7 @@ export class Program {
     } finally {
       clearTimeout(timer);
       settled.remove();
-      for (const forget of forgets) forget();
+      for (const forget of listeners) forget();
     }
   }
 
@@ -112,10 +111,10 @@ export class Program {
     const stoppedBy = await untilEnded(child, outputs, signal);
     for (const output of outputs) output.detach();
 
-    const lastWords = errorTail.toString().trim();
-    if (stoppedBy) throw new Exit(stoppedBy.message, `${stoppedBy.message}\n${lastWords}`.trim());
-    if (child.signalCode) throw new Exit(`killed by ${child.signalCode}`, lastWords);
-    if (child.exitCode !== 0) throw new Exit(`exit status ${child.exitCode}`, lastWords);
+    const errorOutput = errorTail.toString().trim();
+    if (stoppedBy) throw new FailedRun(stoppedBy.message, `${stoppedBy.message}\n${errorOutput}`.trim());
+    if (child.signalCode) throw new FailedRun(`killed by ${child.signalCode}`, errorOutput);
+    if (child.exitCode !== 0) throw new FailedRun(`exit status ${child.exitCode}`, errorOutput);
     if (!job.keep) return undefined;
     return resultBytes > MAX_RESULT_BYTES ? tooLargeResult(resultBytes) : Buffer.concat(result);
   }
@@ -130,9 +129,9 @@ export class Program {
         env: { ...this.#env, ...variablesOf(job, settled.path) },
         stdio: [input, pipes[0]?.writing ?? "pipe", pipes[1]?.writing ?? "pipe"],
         // In a process group of its own, so that Ctrl-C drains instead of killing it, and a cancel reaches its children.
-        detached: posix,
+        detached: isPosix,
       });
-      return { child, sources: posix ? sources : ([child.stdout, child.stderr] as Socket[]) };
+      return { child, sources: isPosix ? sources : ([child.stdout, child.stderr] as Socket[]) };
     } finally {
       closeSync(input);
       for (const { writing } of pipes) closeSync(writing);
@@ -154,6 +153,6 @@ function cannotRun(file: string, why: string): Failure {
 /** So that a misspelt command fails at the start, not when a job comes. Windows searches by rules of its own. */
 function mayExist(file: string): boolean {
   const { PATH } = process.env;
-  if (file.includes("/") && posix) return existsSync(file);
-  return !posix || !PATH || PATH.split(delimiter).some((dir) => existsSync(join(dir, file)));
+  if (file.includes("/") && isPosix) return existsSync(file);
+  return !isPosix || !PATH || PATH.split(delimiter).some((dir) => existsSync(join(dir, file)));
 }

@@ -23,7 +23,7 @@ export class SettledFile {
 }
 
 /** The program's side: runs `settle`, and tells the worker if the receipt is that of the program's own job. */
-export async function tellingWorker(receipt: string, settle: () => Promise<void>): Promise<void> {
+export async function settleAndTellWorker(receipt: string, settle: () => Promise<void>): Promise<void> {
   const { JOB_RECEIPT, JOB_SETTLED_FILE: path } = process.env;
   if (!path || receipt !== JOB_RECEIPT || existsSync(path)) return settle();
   // Beforehand, since the worker's next renewal may be refused before the answer is back here.

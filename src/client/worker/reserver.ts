@@ -42,7 +42,7 @@ export class Reserver {
   }
 
   async longPoll(max: number, signal: AbortSignal): Promise<ReservedJob[]> {
-    this.stopCarrying();
+    this.sendAcksSeparately();
     const query = { ...this.query, max, wait: POLL_SECONDS };
     const poll = () => this.requester.json<Answer>({ method: "POST", path: "reservations", query, signal });
     const { jobs } = await this.requester.retries.repeatable(poll, signal);
@@ -73,7 +73,7 @@ export class Reserver {
   }
 
   /** Until a long poll has been answered again, no settlement waits. */
-  stopCarrying(): void {
+  sendAcksSeparately(): void {
     this.#nextReserveIsNear = false;
     this.flush();
   }

@@ -15,8 +15,8 @@ export interface Worker extends Promise<void> {
 
 const MAX_JOBS_IN_RESERVE = 1000;
 const PAUSE_MS = 1000;
-/** A poll younger than this may have jobs on their way, which abandoning it would strand until their `ttr` ends. */
-const YOUNG_POLL_MS = 500;
+/** A poll is abandoned no sooner than this: jobs may be on their way to it, and would stay reserved for their `ttr`. */
+const MIN_POLL_MS = 500;
 
 /** Keeps a worker's slots filled with jobs, until it is stopped. */
 export class WorkLoop {
@@ -56,7 +56,7 @@ export class WorkLoop {
       report: (error, job) => this.#report(error, job),
     });
     const forgetSignal = onAbort(signal, () => this.stop());
-    this.#reserving = this.#reserveUntilStopped().finally(() => this.#reserver.stopCarrying());
+    this.#reserving = this.#reserveUntilStopped().finally(() => this.#reserver.sendAcksSeparately());
     this.done = this.#reserving.finally(() => this.#drain()).finally(forgetSignal);
   }
 
@@ -64,8 +64,8 @@ export class WorkLoop {
     if (!this.#stopping.signal.aborted) {
       this.#stopping.abort();
       this.#changed();
-      const youthMs = Math.max(0, this.#polledAt + YOUNG_POLL_MS - Date.now());
-      this.#abandonTimer = setTimeout(() => this.#abandoningPoll.abort(), youthMs);
+      const remainingMs = Math.max(0, this.#polledAt + MIN_POLL_MS - Date.now());
+      this.#abandonTimer = setTimeout(() => this.#abandoningPoll.abort(), remainingMs);
     }
     return this.done;
   }

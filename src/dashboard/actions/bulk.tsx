@@ -8,7 +8,8 @@ import { useAnswer } from "../poll.ts";
 import { useFeatures } from "../session.ts";
 import { isKickable, isMovable, type State } from "../states.ts";
 import { Dialog, DialogButton, type Fields } from "./dialog.tsx";
-import { NumberField, numberIn } from "./fields.tsx";
+import { numberIn } from "./field-values.ts";
+import { NumberField } from "./fields.tsx";
 import { kickWarnings, TargetField, useMayKick, useMayMove } from "./job.tsx";
 
 /** The jobs of one state that fit the filters, on all pages. */
@@ -18,8 +19,8 @@ interface Scope {
   filters: Filters;
 }
 
-export const sayDeleted = ({ deleted, remaining }: Deleted): string =>
-  `Deleted ${counted(deleted, "job")}.${remaining ? ` Others' workers hold ${whole(remaining)} more, which stay.` : ""}`;
+export const describeDeletion = ({ deleted, remaining }: Deleted): string =>
+  `Deleted ${counted(deleted, "job")}.${remaining ? ` ${whole(remaining)} stayed: they were put meanwhile, or are out of reach.` : ""}`;
 
 export function BulkActions({ scope, backend }: { scope: Scope; backend: string }) {
   const { queue, state, filters } = scope;
@@ -60,8 +61,9 @@ export function BulkActions({ scope, backend }: { scope: Scope; backend: string 
             scope={scope}
             work={async (fields) => {
               const [to, spread] = [fields.to!.trim(), numberIn(fields.spread)];
-              const { moved } = await writer.move(queue, { ...filters, state, to, spread });
-              return `Moved ${counted(moved, "job")} to ${to}${over(spread)}.`;
+              const { moved, remaining } = await writer.move(queue, { ...filters, state, to, spread });
+              const left = remaining ? ` ${whole(remaining)} stayed: others wait for them, or there was no room.` : "";
+              return `Moved ${counted(moved, "job")} to ${to}${over(spread)}.${left}`;
             }}
           >
             <p>They get new ids{state === "buried" && ", and arrive ready, with a fresh allowance of attempts"}.</p>
@@ -75,7 +77,7 @@ export function BulkActions({ scope, backend }: { scope: Scope; backend: string 
           verb="Purge"
           tone="danger"
           scope={scope}
-          work={async () => sayDeleted(await writer.purge(queue, { ...filters, state }))}
+          work={async () => describeDeletion(await writer.purge(queue, { ...filters, state }))}
         >
           <p>This deletes them, and can't be undone.</p>
         </BulkDialog>

@@ -11,8 +11,8 @@ export function ActionButton({ label, work }: { label: string; work: Work }) {
   async function press(): Promise<void> {
     if (disabled) return;
     setBusy(true);
-    const setback = await perform(work);
-    if (setback) announce(setback.text);
+    const failure = await perform(work);
+    if (failure) announce(failure.text);
     setBusy(false);
   }
 

@@ -2,7 +2,7 @@ import type { ComponentChildren, TargetedSubmitEvent, VNode } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Alert } from "../parts/notices.tsx";
 import { announce } from "../parts/toast.tsx";
-import { perform, type Setback } from "./perform.ts";
+import { type ActionFailure, perform } from "./perform.ts";
 
 /** What a form holds, by the names of its fields. */
 export type Fields = Record<string, string | undefined>;
@@ -51,7 +51,7 @@ export function Dialog({ title, confirm, tone, ready = true, work, onInput, chil
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   const [busy, setBusy] = useState(false);
-  const [setback, setSetback] = useState<Setback>();
+  const [failure, setFailure] = useState<ActionFailure>();
   const opening = useRef<Fields>({});
   useLayoutEffect(() => {
     opening.current = fieldsOf(dialog.current!.querySelector("form")!);
@@ -65,12 +65,12 @@ export function Dialog({ title, confirm, tone, ready = true, work, onInput, chil
     const fields = fieldsOf(form);
     const changed = Object.entries(fields).filter(([name, value]) => value !== opening.current[name]);
     setBusy(true);
-    setSetback(undefined);
+    setFailure(undefined);
     const failed = await perform(() => work(fields, Object.fromEntries(changed)), labelsOf(form));
     setBusy(false);
     if (!failed) dialog.current?.close();
     // The dialog may have been closed while the work went on.
-    else if (dialog.current?.open) setSetback(failed);
+    else if (dialog.current?.open) setFailure(failed);
     else announce(failed.text);
   }
 
@@ -79,7 +79,7 @@ export function Dialog({ title, confirm, tone, ready = true, work, onInput, chil
       <form onSubmit={submit} onInput={({ currentTarget }) => onInput?.(fieldsOf(currentTarget))}>
         <h2 id={titleId}>{title}</h2>
         {children}
-        {setback && <Alert tone={setback.tone}>{setback.text}</Alert>}
+        {failure && <Alert tone={failure.tone}>{failure.text}</Alert>}
         <div class="row">
           {/* First, so that it has the focus where there is no field, and a stray Enter destroys nothing. */}
           <button type="button" onClick={() => dialog.current!.close()}>

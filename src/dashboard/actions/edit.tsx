@@ -6,7 +6,8 @@ import { Alert } from "../parts/notices.tsx";
 import { useFeatures, useRights } from "../session.ts";
 import { hasEnded } from "../states.ts";
 import { Dialog, DialogButton, type Fields } from "./dialog.tsx";
-import { formatPairs, NumberField, numberIn, pairsIn, TextArea, TextField, textIn, withLineEndsOf } from "./fields.tsx";
+import { formatPairs, numberIn, pairsIn, textIn, withLineEndsOf } from "./field-values.ts";
+import { NumberField, TextArea, TextField } from "./fields.tsx";
 
 export function EditJob({ job, backend }: { job: Job; backend?: string }) {
   const editable = useFeatures(backend).includes("edit") && job.state !== "reserved" && !hasEnded(job.state);

@@ -7,6 +7,7 @@ import { ActionButton } from "./button.tsx";
 import { Dialog, DialogButton, type Fields } from "./dialog.tsx";
 import { EditJob } from "./edit.tsx";
 import { TextField } from "./fields.tsx";
+import type { Work } from "./perform.ts";
 
 interface Props {
   job: Job;
@@ -48,16 +49,20 @@ export const deleteJob = (job: Job) => writer.cancel(job.queue, job.id, forceFor
 
 export function KickJob({ job, backend }: Props) {
   if (!useMayKick(job.state, backend)) return null;
-  const warning = kickWarnings[job.state];
   const kick = () => kickJob(job).then(() => `Kicked job ${job.id}.`);
-  return warning ? (
+  return <KickButton state={job.state} title={`Kick job ${job.id}?`} confirm="Kick job" work={kick} />;
+}
+
+/** Asks first only where there is something to warn of. */
+export function KickButton({ state, ...dialog }: { state: Job["state"]; title: string; confirm: string; work: Work }) {
+  const warning = kickWarnings[state];
+  if (!warning) return <ActionButton label="Kick" work={dialog.work} />;
+  return (
     <DialogButton label="Kick">
-      <Dialog title={`Kick job ${job.id}?`} confirm="Kick job" work={kick}>
-        <p>This makes it ready now. {warning}</p>
+      <Dialog {...dialog}>
+        <p>A kick makes a job ready now. {warning}</p>
       </Dialog>
     </DialogButton>
-  ) : (
-    <ActionButton label="Kick" work={kick} />
   );
 }
 

@@ -7,22 +7,22 @@ import { lockButtons } from "./presses.ts";
 /** Does an action's work, and resolves with a sentence that says what was done. */
 export type Work = () => Promise<string>;
 
-export interface Setback {
+export interface ActionFailure {
   tone: "warning" | "bad";
   text: string;
 }
 
 /** A failure after which the action may or may not have happened. Its message says what to do about that. */
-export class Doubt extends Error {}
+export class OutcomeUnknown extends Error {}
 
 /** Announces a success, or resolves with what went wrong. Either way, every poll asks again. */
-export async function perform(work: Work, labels?: Map<string, string>): Promise<Setback | undefined> {
+export async function perform(work: Work, labels?: Map<string, string>): Promise<ActionFailure | undefined> {
   lockButtons();
   try {
     announce(await work());
     return undefined;
   } catch (error) {
-    if (error instanceof Doubt) return { tone: "warning", text: error.message };
+    if (error instanceof OutcomeUnknown) return { tone: "warning", text: error.message };
     if (isInDoubt(error)) {
       return {
         tone: "warning",

@@ -1,11 +1,13 @@
 import type { PutOptions, Stored } from "../../client/browser.ts";
 import { isInDoubt } from "../../client/error.ts";
 import { contentTypeOf } from "../bodies/json.ts";
-import { codeOf, writer } from "../connection.ts";
+import { writer } from "../connection.ts";
+import { codeOf } from "../errors.ts";
 import { useFeatures, useRights } from "../session.ts";
 import { Dialog, DialogButton, type Fields } from "./dialog.tsx";
-import { NumberField, numberIn, TextArea, TextField, textIn } from "./fields.tsx";
-import { Doubt } from "./perform.ts";
+import { numberIn, textIn } from "./field-values.ts";
+import { NumberField, TextArea, TextField } from "./fields.tsx";
+import { OutcomeUnknown } from "./perform.ts";
 
 interface Props {
   /** Left out, the dialog asks for one. */
@@ -68,6 +70,8 @@ async function putOnce(queue: string, body: string, options: PutOptions): Promis
     unanswered.delete(put);
     return stored;
   } catch (error) {
-    throw isInDoubt(error) ? new Doubt(`No answer came, so the job may or may not be stored. ${advice}`) : error;
+    throw isInDoubt(error)
+      ? new OutcomeUnknown(`No answer came, so the job may or may not be stored. ${advice}`)
+      : error;
   }
 }

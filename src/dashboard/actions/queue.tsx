@@ -4,7 +4,7 @@ import { writer } from "../connection.ts";
 import { whole } from "../format.ts";
 import { useFeatures, useRights } from "../session.ts";
 import { states } from "../states.ts";
-import { sayDeleted } from "./bulk.tsx";
+import { describeDeletion } from "./bulk.tsx";
 import { ActionButton } from "./button.tsx";
 import { Dialog, DialogButton } from "./dialog.tsx";
 import { Put } from "./put.tsx";
@@ -23,7 +23,7 @@ export function QueueActions({ counts }: { counts: Counts }) {
   async function remove(): Promise<string> {
     const deleted = await writer.deleteQueue(name);
     location.assign(to.queues());
-    return sayDeleted(deleted);
+    return describeDeletion(deleted);
   }
 
   return (

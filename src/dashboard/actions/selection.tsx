@@ -1,11 +1,11 @@
 import type { Job } from "../../client/browser.ts";
-import { codeOf, writer } from "../connection.ts";
+import { writer } from "../connection.ts";
+import { codeOf } from "../errors.ts";
 import { counted, whole } from "../format.ts";
 import { explain } from "../messages.ts";
 import { useRights } from "../session.ts";
-import { ActionButton } from "./button.tsx";
 import { Dialog, DialogButton, type Fields } from "./dialog.tsx";
-import { deleteJob, kickJob, kickWarnings, TargetField, useMayKick, useMayMove } from "./job.tsx";
+import { deleteJob, KickButton, kickJob, TargetField, useMayKick, useMayMove } from "./job.tsx";
 
 /** For the rows that are ticked, which are all in one state. */
 export function SelectionActions({ jobs, backend }: { jobs: Job[]; backend: string }) {
@@ -20,16 +20,7 @@ export function SelectionActions({ jobs, backend }: { jobs: Job[]; backend: stri
   return (
     <section class="selection" aria-label="Selected jobs">
       <b>{whole(jobs.length)} selected</b>
-      {mayKick &&
-        (kickWarnings[state] ? (
-          <DialogButton label="Kick">
-            <Dialog title={`Kick ${these}?`} confirm={`Kick ${these}`} work={kick}>
-              <p>{kickWarnings[state]}</p>
-            </Dialog>
-          </DialogButton>
-        ) : (
-          <ActionButton label="Kick" work={kick} />
-        ))}
+      {mayKick && <KickButton state={state} title={`Kick ${these}?`} confirm={`Kick ${these}`} work={kick} />}
       {mayMove && (
         <DialogButton label="Move">
           <Dialog title={`Move ${these}`} confirm={`Move ${these}`} work={move}>

@@ -1,3 +1,5 @@
+import { withoutBom } from "../../client/bodies.ts";
+
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|\{\s*\}|\[\s*\]|[{}[\],]|[^\s"{}[\],]+/g;
 
 /** Without a limit, a body of nothing but brackets would grow with the square of its size. */
@@ -34,8 +36,6 @@ export function* layOut(json: string): Generator<Piece> {
     else yield { text: token, kind: "literal" };
   }
 }
-
-const withoutBom = (text: string) => text.replace(/^\uFEFF/, "");
 
 /** For a body that was typed. */
 export const contentTypeOf = (text: string) => (isJson(text) ? "application/json" : "text/plain; charset=utf-8");

@@ -19,8 +19,8 @@ interface Props {
 /** The counts now, and depth and throughput over time. */
 export function Activity({ queue, depth, complete, states = allStates }: Props) {
   // The counters of all queues can run to half a megabyte.
-  const restMs = queue ? undefined : 5000;
-  const { data: rates } = usePoll((signal) => readThroughput(queue, signal), [queue], { restMs });
+  const pauseMs = queue ? undefined : 5000;
+  const { data: rates } = usePoll((signal) => readThroughput(queue, signal), [queue], { pauseMs });
   const { shown, samples } = useMemo(() => {
     const history = record("depth", queue, complete ? allStates.map((state) => depth[state] ?? 0) : []);
     const countIn = (values: number[], state: State) => values[allStates.indexOf(state)]!;

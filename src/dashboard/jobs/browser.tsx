@@ -9,8 +9,9 @@ import { type Feature, useFeatures, useRights } from "../session.ts";
 import { hasEnded, type Outcome, outcomes, type State, states } from "../states.ts";
 import { JobDetails } from "./details.tsx";
 import { type Filters, filtersIn, isFiltered, lacksValue } from "./filters.ts";
+import { FindById } from "./find-by-id.tsx";
 import { loadPage, PAGE_SIZE } from "./page.ts";
-import { FindById, Search } from "./search.tsx";
+import { Search } from "./search.tsx";
 import { JobTable } from "./table.tsx";
 
 /** A search may read every job of a state, so it waits for a pause in the typing. */

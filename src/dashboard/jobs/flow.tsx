@@ -7,7 +7,7 @@ import { Badge } from "../parts/badge.tsx";
 /** A flow may have a thousand jobs. */
 const SHOWN_AT_FIRST = 10;
 
-interface Relative {
+interface LinkedJob {
   name?: string;
   queue: string;
   id?: string;
@@ -23,17 +23,17 @@ export function Flow({ job: { after = [], waitingFor, before = [] } }: { job: Jo
   const pending = waitingFor !== undefined;
   return (
     <>
-      <Relatives
+      <LinkedJobs
         title={pending ? "Waits for" : "Comes after"}
         count={pending ? `${whole(unfinished.length)} of ${whole(after.length)}` : whole(after.length)}
         jobs={[...unfinished, ...others.map((job) => ({ ...job, done: pending }))]}
       />
-      <Relatives title="Waited for by" count={whole(before.length)} jobs={before} />
+      <LinkedJobs title="Waited for by" count={whole(before.length)} jobs={before} />
     </>
   );
 }
 
-function Relatives({ title, count, jobs }: { title: string; count: string; jobs: Relative[] }) {
+function LinkedJobs({ title, count, jobs }: { title: string; count: string; jobs: LinkedJob[] }) {
   const [limit, setLimit] = useState(SHOWN_AT_FIRST);
   return jobs.length === 0 ? null : (
     <section class="card padded" aria-label={title}>

@@ -1,4 +1,3 @@
-import type { TargetedSubmitEvent } from "preact";
 import { useState } from "preact/hooks";
 import { FilterField } from "../parts/filter-field.tsx";
 import type { Feature } from "../session.ts";
@@ -108,18 +107,5 @@ function TimeFilter({ label, value, onChange }: { label: string; value?: string;
         onInput={({ currentTarget }) => onChange(new Date(currentTarget.value).toJSON() ?? "")}
       />
     </label>
-  );
-}
-
-export function FindById({ addressOf }: { addressOf(id: string): string }) {
-  function open(event: TargetedSubmitEvent<HTMLFormElement>): void {
-    event.preventDefault();
-    const id = String(new FormData(event.currentTarget).get("job")).trim();
-    if (id) location.assign(addressOf(id));
-  }
-  return (
-    <form class="find" onSubmit={open}>
-      <input type="search" name="job" aria-label="Find by id" placeholder="Find by id" autocapitalize="off" />
-    </form>
   );
 }

@@ -1,6 +1,7 @@
 import type { PolicySettings } from "../../client/browser.ts";
 import type { Fields } from "../actions/dialog.tsx";
-import { formatPairs, NumberField, numberIn, pairsIn, TextArea, TextField, textIn } from "../actions/fields.tsx";
+import { formatPairs, numberIn, pairsIn, textIn } from "../actions/field-values.ts";
+import { NumberField, TextArea, TextField } from "../actions/fields.tsx";
 import { exactDuration, whole } from "../format.ts";
 
 type Push = Exclude<PolicySettings["push"], undefined | false | 0>;

@@ -1,7 +1,8 @@
 import type { ComponentChildren } from "preact";
 import type { PolicySettings } from "../../client/browser.ts";
 import type { Fields } from "../actions/dialog.tsx";
-import { NumberField, numberIn, TextField, textIn } from "../actions/fields.tsx";
+import { numberIn, textIn } from "../actions/field-values.ts";
+import { NumberField, TextField } from "../actions/fields.tsx";
 import { to } from "../address.ts";
 import { exactDuration, whole } from "../format.ts";
 import type { Feature } from "../session.ts";

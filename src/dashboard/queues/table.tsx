@@ -22,12 +22,12 @@ type Column = (typeof allColumns)[number];
 /** `queues` come in the order of their names. */
 export function QueueTable({ queues, query, partial }: { queues: Counts[]; query: Query; partial: boolean }) {
   const { filter = "", only } = query;
-  const troubled = useMemo(() => queues.filter(needsAttention), [queues]);
+  const needingAttention = useMemo(() => queues.filter(needsAttention), [queues]);
   const columns = allColumns.filter(({ field }) => field !== "pending" || queues.some(({ pending }) => pending));
   const sort = columns.find(({ field }) => field === query.sort)?.field;
   const found = useMemo(() => {
     const part = filter.trim().toLowerCase();
-    const fitting = (only ? troubled : queues).filter(({ name }) => name.toLowerCase().includes(part));
+    const fitting = (only ? needingAttention : queues).filter(({ name }) => name.toLowerCase().includes(part));
     return sort ? fitting.sort((a, b) => (b[sort] ?? 0) - (a[sort] ?? 0)) : fitting;
   }, [queues, filter, only, sort]);
   const pages = Math.ceil(found.length / PAGE_SIZE);
@@ -45,9 +45,9 @@ export function QueueTable({ queues, query, partial }: { queues: Counts[]; query
           value={filter}
           onChange={(text) => replaceAddress(to.queues({ filter: text, only, sort }))}
         />
-        {(only || troubled.length > 0) && (
+        {(only || needingAttention.length > 0) && (
           <a class="button" href={to.queues({ filter, sort, only: only ? "" : "attention" })}>
-            {only ? "Show all queues" : `${whole(troubled.length)} to look into`}
+            {only ? "Show all queues" : `${whole(needingAttention.length)} to look into`}
           </a>
         )}
       </div>

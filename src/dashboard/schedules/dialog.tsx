@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
 import type { NewJob, Schedule, ScheduleOptions, Timing } from "../../client/browser.ts";
 import { Dialog, type Fields } from "../actions/dialog.tsx";
-import { Choice, NumberField, numberIn, TextArea, TextField, textIn, withLineEndsOf } from "../actions/fields.tsx";
+import { numberIn, textIn, withLineEndsOf } from "../actions/field-values.ts";
+import { Choice, NumberField, TextArea, TextField } from "../actions/fields.tsx";
 import { contentTypeOf } from "../bodies/json.ts";
 import { reader } from "../connection.ts";
 import { dateAndTime } from "../format.ts";

@@ -1,5 +1,6 @@
 import type { Schedule, ScheduleOptions } from "../../client/browser.ts";
-import { unlessMissing, writer } from "../connection.ts";
+import { writer } from "../connection.ts";
+import { unlessMissing } from "../errors.ts";
 
 // The API saves a schedule whole, whether or not there is one of that name.
 

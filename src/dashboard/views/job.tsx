@@ -2,7 +2,8 @@ import { useRef } from "preact/hooks";
 import type { Job } from "../../client/browser.ts";
 import { JobActions } from "../actions/job.tsx";
 import { type Query, to } from "../address.ts";
-import { reader, unlessMissing } from "../connection.ts";
+import { reader } from "../connection.ts";
+import { unlessMissing } from "../errors.ts";
 import { JobDetails } from "../jobs/details.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { Blank, Failure, Loading } from "../parts/notices.tsx";
@@ -18,7 +19,7 @@ export function JobView({ queue, id, query }: { queue: string; id: string; query
   const { data: counts } = usePoll(
     async (signal) => (browses ? reader.counts(queue, { signal }) : undefined),
     [queue, browses],
-    { restMs: 5000 },
+    { pauseMs: 5000 },
   );
   const list = to.queue(queue, { state: job?.state, ...query });
   return (
