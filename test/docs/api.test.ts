@@ -1,10 +1,10 @@
 import { createConfig, lintFromString } from "@redocly/openapi-core";
 import { expect, test } from "vitest";
-import { features, kinds } from "../../src/backends/kinds.ts";
+import { kinds } from "../../src/backends/kinds.ts";
 import { codes } from "../../src/errors/problem.ts";
 import { owned } from "../serve/serve.ts";
 import { startGateway } from "../support/gateway.ts";
-import { codeIn, manual, proseOf, rowsOf, textOf } from "./pages.ts";
+import { codeIn, itemsOf, manual, proseOf, textOf } from "./pages.ts";
 
 const PAGE = "docs/api.md";
 const document = JSON.parse(textOf("openapi/openapi.json"));
@@ -54,20 +54,20 @@ test("the API's page or a guide names every operation and parameter", () => {
   expect(wanted.filter((name) => !named.includes(name))).toEqual([]);
 });
 
-test("its tables of errors and features are the gateway's", () => {
-  expect(rowsOf(PAGE, "Errors").map(([status, code]) => [...codeIn(code), Number(status)])).toEqual(
-    Object.entries(codes).map(([code, [status]]) => [code, status]),
+test("its list of errors is the gateway's", () => {
+  const listed = itemsOf(PAGE, "Errors").flatMap((item) =>
+    codeIn(item).map((code) => [code, Number.parseInt(item, 10)]),
   );
-  const listed = rowsOf(PAGE, "What each backend can do").flatMap(([names, , onBeanstalkd]) =>
-    // The sentence above the table speaks for the other three.
-    codeIn(names).map((feature) => [
-      feature,
-      { embedded: "yes", redis: "yes", beanstalk: onBeanstalkd, kestrel: "no" },
-    ]),
-  );
-  const actual = features.map((feature) => [
-    feature,
-    Object.fromEntries(kinds.map((kind) => [kind.name, kind.features.has(feature) ? "yes" : "no"])),
-  ]);
-  expect(Object.fromEntries(listed)).toEqual(Object.fromEntries(actual));
+  expect(listed).toEqual(Object.entries(codes).map(([code, [status]]) => [code, status]));
+});
+
+test("its lists of features are the backends'", () => {
+  const [beanstalk, more] = itemsOf(PAGE, "What each backend can do").map(codeIn);
+  const store = new Set([...beanstalk, ...more]);
+  expect(Object.fromEntries(kinds.map(({ name, features }) => [name, features]))).toEqual({
+    embedded: store,
+    redis: store,
+    beanstalk: new Set(beanstalk),
+    kestrel: new Set(),
+  });
 });

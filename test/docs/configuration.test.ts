@@ -15,7 +15,7 @@ function rangeOf({ type, enum: words, minimum, exclusiveMinimum, maximum, items 
   if (words) return words.map((word) => `\`${word}\``).join(", ");
   if (minimum === 1 && maximum === 2 ** 32 - 1) return "count";
   if (maximum === TEN_YEARS && !minimum) return minimum === 0 ? "duration" : "duration over 0";
-  if (maximum) return `${type}, ${minimum ?? `over ${exclusiveMinimum}`} to ${maximum}`;
+  if (maximum) return `${type} ${minimum === undefined ? `over ${exclusiveMinimum}, up to ` : `${minimum}–`}${maximum}`;
   if (items) return "list";
   return [type].flat().join(" or ").replace("string", "text").replace("object", "map");
 }
@@ -26,9 +26,9 @@ function* settingsIn(given, path = "", required = false) {
   const { description, properties = {}, additionalProperties: named, items } = schema;
   if (description) yield { path, value: rangeOf(schema) + (required ? "; required" : ""), description };
   else if (schema.type !== "object") throw new Error(`${path} has no description`);
-  // Its fields are those of a batch's job, which the API's page has.
-  if (path === "schedules[].job") return;
-  // Its fields are those of `rate`, the row above.
+  // Its fields are those of the API's schedules, which have a guide.
+  if (path === "schedules") return;
+  // Its fields are those of `rate`.
   if (path === "queues[].keyRate") return;
   for (const [name, member] of Object.entries(properties)) {
     yield* settingsIn(member, path ? `${path}.${name}` : name, schema.required?.includes(name));
@@ -39,14 +39,25 @@ function* settingsIn(given, path = "", required = false) {
 
 const settings = [...settingsIn(SettingsSchema)];
 
-test("the table of settings is the schema's; `npx vitest run -u test/docs` rewrites it", async () => {
-  const rows = settings.map(({ path, value, description }) => `| \`${path}\` | ${value} | ${description} |\n`);
-  const page = textOf(PAGE).replace(/(?<=\| setting \| value \| meaning \|\n.*\n)(\|.*\n)*/, () => rows.join(""));
-  expect(page).toContain(rows[0]);
+/** The paths that each list of the page is for, in its order. The first list has all the others. */
+const prefixes = ["", "backends.NAME.", "queues[].", "tokens[]."];
+
+function listOf(prefix) {
+  return settings
+    .filter(({ path }) => prefix === prefixes.findLast((each) => path.startsWith(each)))
+    .map(({ path, value, description }) => `- \`${path.slice(prefix.length)}\` (${value}): ${description}\n`)
+    .join("");
+}
+
+test("the lists of settings are the schema's; `npx vitest run -u test/docs` rewrites them", async () => {
+  const [start, section] = textOf(PAGE).split(/(?=^## All settings$)/m);
+  const lists = prefixes.map(listOf);
+  const page = start + section.replace(/(^- .*\n)+/gm, () => lists.shift());
+  expect(lists).toEqual([]);
   await expect(page).toMatchFileSnapshot(resolve(PAGE));
 });
 
-test("the defaults in that table are the gateway's", async () => {
+test("the defaults in those lists are the gateway's", async () => {
   const config = await load({});
   const [backend] = config.backends;
   const policy = policyOf("any", {}, backend, config.limits);

@@ -29,10 +29,14 @@ export const variablesOf = (block) =>
     [...block.matchAll(/\$\{(\w+)\}/g)].map(([, name], at) => [name, `a-value-for-this-test-only-${at}`]),
   );
 
+const sectionOf = (page, heading) => proseOf(page).split(`## ${heading}\n`)[1].split("\n## ")[0];
+
+/** The list items under a heading, each with its nested ones. */
+export const itemsOf = (page, heading) => sectionOf(page, heading).match(/(?<=^- ).*(\n {2}.*)*/gm);
+
 /** The cells of the table rows under a heading, less the header's. */
 export function rowsOf(page, heading) {
-  const section = proseOf(page).split(`## ${heading}\n`)[1].split("\n## ")[0];
-  const [table] = /(^\|.*\n)+/m.exec(section);
+  const [table] = /(^\|.*\n)+/m.exec(sectionOf(page, heading));
   const rows = table.trimEnd().split("\n").slice(2);
   return rows.map((row) =>
     row
