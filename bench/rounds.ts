@@ -12,6 +12,11 @@ export function withLongWarmUp({ rounds, seconds, warmUpSeconds = seconds }: Rou
   return { rounds, seconds, warmUpSeconds: times * warmUpSeconds };
 }
 
+/** For an idle gateway. Some time after its start it is busy once for a tenth of a second, which would decide a short round. */
+export function withLongRounds({ rounds, seconds, warmUpSeconds = seconds }: Rounds): Rounds {
+  return { rounds, seconds: Math.max(seconds, 10), warmUpSeconds };
+}
+
 /** Measures for this long. */
 export type Contender<Sample = number> = (seconds: number) => Promise<Sample>;
 

@@ -3,7 +3,7 @@ import { openPolls } from "../load/polls.ts";
 import { Queue } from "../load/queue.ts";
 import { show } from "../report/numbers.ts";
 import { atMost, under } from "../report/row.ts";
-import { interleave } from "../rounds.ts";
+import { interleave, withLongRounds } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
 import { corePercent, memoryOf, perSecond } from "../usage.ts";
 
@@ -25,7 +25,7 @@ export const idle: Scenario = {
     const after = await memoryOf(onRedis);
     for (const gateway of [onBeanstalk, onKestrel]) open.push(stage.own(await openPolls(gateway, 100, 10)));
 
-    const { usage } = await interleave(settings, {
+    const { usage } = await interleave(withLongRounds(settings), {
       usage: (seconds) =>
         Promise.all([
           corePercent(onRedis, seconds),

@@ -8,7 +8,7 @@ import { sampleFor, timeMs } from "../load/timing.ts";
 import { inWaves } from "../load/waves.ts";
 import { show } from "../report/numbers.ts";
 import { atMost, under } from "../report/row.ts";
-import { interleave } from "../rounds.ts";
+import { interleave, withLongRounds } from "../rounds.ts";
 import type { Scenario } from "../scenario.ts";
 import { storesOf, titles } from "../stage.ts";
 import { corePercent } from "../usage.ts";
@@ -63,7 +63,7 @@ export const schedules: Scenario = {
       const starts = await interleave(settings, { many: restarts(many), none: restarts(none) });
       const against = { name: "none", samples: starts.none };
       yield { name: `${name}: the start`, unit: "ms", samples: starts.many, against, target: under(1.2) };
-      const { idle } = await interleave(settings, { idle: (seconds) => corePercent(many, seconds) });
+      const { idle } = await interleave(withLongRounds(settings), { idle: (seconds) => corePercent(many, seconds) });
       yield { name: `${name}: idle`, unit: "% of a core", samples: idle, target: under(1) };
       await stage.clear();
     }

@@ -42,6 +42,7 @@ export class Tokens {
   openGrant: Grant | undefined;
   #byName = new Map<string, Configured>();
   #byDigest = new Map<string, Grant>();
+  /** With `max`, the cache would take room for all its entries at the start. */
   readonly #verified = new LRUCache<string, Grant>({ maxSize: MAX_VERIFIED, sizeCalculation: () => 1 });
   readonly #decode = createDecoder();
 

@@ -1,4 +1,3 @@
-import { isIP } from "node:net";
 import type { Static } from "typebox";
 import { ConfigError } from "../errors/problem.ts";
 import { isLoopback } from "../input/loopback.ts";
@@ -97,10 +96,8 @@ function networkOf(text: string, index: number): Network {
 }
 
 function checkProxies(trustProxy: Settings["trustProxy"]): void {
-  const isRange = (text: string): boolean => {
-    const [, address = "", bits = 1] = /^\s*([^/\s]+)(?:\/(\d+))?\s*$/.exec(text) ?? [];
-    return isIP(address) !== 0 && Number(bits) >= 1 && Number(bits) <= (isIP(address) === 4 ? 32 : 128);
-  };
+  // Fastify refuses a range of all addresses.
+  const isRange = (text: string): boolean => (parseNetwork(text.trim())?.[1] ?? 0) > 0;
   if (typeof trustProxy !== "string" || trustProxy.split(",").every(isRange)) return;
   throw new ConfigError("trustProxy must be true, false, or addresses and ranges such as 127.0.0.1,10.0.0.0/8.");
 }

@@ -7,8 +7,8 @@ import type { Mount } from "./mount.ts";
 import { count, jobsIn } from "./operations/counts.ts";
 import { combine, type Overview } from "./overview.ts";
 import type { Queue } from "./queue.ts";
+import { hasQueue, namesOn } from "./queue-names.ts";
 
-const NAMES_PER_CALL = 1001;
 const COUNTS_AT_ONCE = 100;
 
 interface Row {
@@ -48,10 +48,12 @@ export async function listQueues(
   };
 
   const lists = mounts.map(async (mount) => {
-    const listed = only === undefined ? namesOn(mount, after, limit + 1, visible) : nameOn(mount, only, visible);
-    const inUse =
-      only === undefined ? namesInUse(gateway, mount).filter((name) => name > (after ?? "") && visible(name)) : [];
-    const names = new Set([...(await listed.catch(orNone(mount))), ...inUse]);
+    if (only !== undefined) {
+      const listed = hasQueue(mount, only).then((has) => (has && visible(only) ? [{ name: only, mount }] : []));
+      return listed.catch(orNone(mount));
+    }
+    const inUse = namesInUse(gateway, mount).filter((name) => name > (after ?? "") && visible(name));
+    const names = new Set([...(await namesOn(mount, after, limit + 1, visible).catch(orNone(mount))), ...inUse]);
     return [...names].map((name) => ({ name, mount }));
   });
   const found = withRoutedQueues(gateway, (await Promise.all(lists)).flat()).sort(
@@ -103,30 +105,4 @@ function withWhatIsElsewhere(gateway: Gateway, rows: Row[]): Row[] {
     if (!isOwn(row)) return counts.paused || jobsIn(counts) > 0 ? { queue, counts: { ...counts, outbox: 0 } } : [];
     return { queue, counts: combine(counts, elsewhere.get(queue.name) ?? [], gateway.stranded.has(queue.name)) };
   });
-}
-
-/** The name if the backend has such a queue, at a cost that doesn't grow with the others. */
-async function nameOn(mount: Mount, name: string, visible: (name: string) => boolean): Promise<string[]> {
-  // No name has a character beyond "~", so none lies between these two.
-  const before = name.replace(/.$/, (last) => `${String.fromCharCode(last.charCodeAt(0) - 1)}\x7f`);
-  return (await namesOn(mount, before, 1, () => true)).filter((next) => next === name && visible(name));
-}
-
-export async function namesOn(
-  mount: Mount,
-  after: string | undefined,
-  atLeast: number,
-  visible: (name: string) => boolean,
-): Promise<string[]> {
-  // The other backends' queues aren't kept waiting for this one's retries.
-  if (!mount.health.up) throw mount.health.unavailable();
-  const names: string[] = [];
-  for (let cursor = after; names.length < atLeast; ) {
-    const page = { limit: cursor === after ? Math.min(atLeast, NAMES_PER_CALL) : NAMES_PER_CALL, cursor };
-    const listed = await mount.read(() => mount.backend.list(page, visible));
-    names.push(...listed.filter(visible));
-    if (listed.length < page.limit) break;
-    cursor = listed.at(-1);
-  }
-  return names;
 }

@@ -1,5 +1,7 @@
+import { states } from "../backends/job.ts";
 import type { Gateway } from "../gateway/gateway.ts";
-import { addDepths, depthsByLabel, readDepths } from "./depths.ts";
+import type { Overview } from "../gateway/overview.ts";
+import { depthsByLabel, readDepths } from "./depths.ts";
 import { type Label, THE_REST } from "./labels.ts";
 import type { Recorder } from "./recorder.ts";
 import { ScrapeRegistry } from "./scrape-registry.ts";
@@ -27,6 +29,26 @@ export async function scrape(gateway: Gateway, recorder: Recorder, view: View): 
   addBackends(registry, gateway);
   if (visible("*")) addProcess(registry, gateway, recorder);
   return registry;
+}
+
+function addDepths(registry: ScrapeRegistry, byLabel: Map<Label, Overview[]>): void {
+  const gauge = (name: string, help: string) => registry.gauge(`jobgate_queue_${name}`, help, "queue");
+  const jobs = registry.gauge("jobgate_queue_jobs", "Jobs in each state.", "queue", "state");
+  const age = gauge("oldest_ready_age_seconds", "How long the oldest ready job has waited.");
+  const paused = gauge("paused", "1 while the queue is paused.");
+  const throttled = gauge("throttled", "1 while a limit holds ready jobs back.");
+  const outbox = gauge("outbox_entries", "Flows, follow-ups and moves that are recorded and not yet delivered.");
+  const stranded = gauge("stranded_jobs", "Jobs left on a backend that the rules no longer send the queue to.");
+  for (const [{ name: queue }, depths] of byLabel) {
+    const sum = (of: (depth: Overview) => number | undefined): number =>
+      depths.reduce((total, depth) => total + (of(depth) ?? 0), 0);
+    for (const state of states) jobs.labels(queue, state).set(sum((depth) => depth[state]));
+    age.labels(queue).set(depths.reduce((oldest, depth) => Math.max(oldest, depth.oldestReadyAgeMs ?? 0), 0) / 1000);
+    paused.labels(queue).set(sum((depth) => Number(depth.paused)));
+    throttled.labels(queue).set(sum((depth) => (depth.heldBy ? 1 : 0)));
+    outbox.labels(queue).set(sum((depth) => depth.outbox));
+    stranded.labels(queue).set(sum((depth) => depth.stranded));
+  }
 }
 
 function addQueues(registry: ScrapeRegistry, gateway: Gateway, labels: Label[]): void {

@@ -51,9 +51,9 @@ export class Endpoint {
     ].sort((a, b) => b.length - a.length);
   }
 
-  /** The headers of one attempt, signed as Standard Webhooks says. `era` tells apart jobs that had the same id. */
-  headersFor(queue: string, job: Reserved, era: string): Record<string, string> {
-    const id = `msg_${hash("sha256", `${queue} ${job.id} ${era}`, "hex").slice(0, 32)}`;
+  /** The headers of one attempt, signed as Standard Webhooks says. `idScope` tells apart jobs that had the same id. */
+  headersFor(queue: string, job: Reserved, idScope: string): Record<string, string> {
+    const id = `msg_${hash("sha256", `${queue} ${job.id} ${idScope}`, "hex").slice(0, 32)}`;
     const timestamp = String(Math.floor(Date.now() / 1000));
     const headers = headersOfJob(queue, job);
     headers["content-type"] = job.contentType || "application/octet-stream";

@@ -7,14 +7,14 @@ import { ignoreProblem, Problem } from "../errors/problem.ts";
 import { Bell } from "../gateway/bell.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Queue } from "../gateway/queue.ts";
+import { namesMatching } from "../gateway/queue-names.ts";
 import { Reservations } from "../gateway/waiting/reservations.ts";
 import type { Failing } from "./breaker.ts";
 import { Connections } from "./connections.ts";
-import { Courier, type PushMeter } from "./courier.ts";
 import { Endpoint } from "./endpoint.ts";
 import { forgetGone, readGone } from "./gone.ts";
-import { matchingQueues } from "./matching-queues.ts";
-import { Pusher, type Shared } from "./pusher.ts";
+import { Pusher, type PushServices } from "./pusher.ts";
+import { type PushMeter, Sender } from "./sender.ts";
 
 /** How often the backends are asked for queues that fit a rule's pattern, and that no put here has told of. */
 const SEARCH_INTERVAL_MS = 2000;
@@ -24,9 +24,9 @@ const SEARCH_MS_PER_QUEUE = 1;
 /** Keeps a pusher running for each queue that has a `push` setting. */
 export class Push {
   readonly #connections: Connections;
-  readonly #shared: Shared;
+  readonly #services: PushServices;
   readonly #pushers = new Map<string, Pusher>();
-  /** The queues that have their setting from a pattern. Their pushers are let go once they are empty. */
+  /** The queues that have their setting from a pattern. Their pushers are stopped once they are empty. */
   readonly #byPattern = new Set<string>();
   /** Those of the file's rules that have `push`. */
   #patterns: string[] = [];
@@ -41,11 +41,11 @@ export class Push {
     meter: PushMeter | undefined,
   ) {
     this.#connections = new Connections(config);
-    this.#shared = {
+    this.#services = {
       router: gateway,
       // Apart from those of long polls, so that pushers neither count as waiters nor use up their limit.
       reservations: new Reservations(Number.POSITIVE_INFINITY),
-      courier: new Courier(this.#connections, meter, log),
+      sender: new Sender(this.#connections, meter, log),
       worker: `push ${hostname()}:${process.pid}`.slice(0, 200),
       log,
     };
@@ -59,7 +59,7 @@ export class Push {
       const pusher = this.#pushers.get(name);
       if (!pusher?.endpoint) return this.#update(name);
       pusher.hasWorked = true;
-      this.#shared.reservations.wake(name);
+      this.#services.reservations.wake(name);
     };
     this.#policiesChanged();
     this.#searching = this.#keepSearching();
@@ -103,7 +103,8 @@ export class Push {
     const matches = policies.rules.filter(({ push }) => push).map(({ match }) => match);
     this.#patterns = matches.filter((match) => match.includes("*"));
     const named = matches.filter((match) => !match.includes("*"));
-    for (const name of new Set([...this.#pushers.keys(), ...policies.storedQueues(), ...named])) this.#update(name);
+    for (const name of new Set([...this.#pushers.keys(), ...policies.storedQueues("push"), ...named]))
+      this.#update(name);
     this.#searchBell.ring();
   }
 
@@ -113,25 +114,25 @@ export class Push {
     const { policies } = this.gateway;
     const { settings, sources } = policies.resolve(this.gateway.mountOf(name), name);
     if (!settings.push) {
-      this.#letGo(name);
+      this.#stopPusher(name);
       return;
     }
     const isTrusted = sources.push === "file";
     if (isTrusted && !policies.rules.some(({ match }) => match === name)) this.#byPattern.add(name);
     else this.#byPattern.delete(name);
-    const pusher = this.#pushers.get(name) ?? new Pusher(name, this.#shared);
+    const pusher = this.#pushers.get(name) ?? new Pusher(name, this.#services);
     this.#pushers.set(name, pusher);
     const { endpoint } = pusher;
     if (endpoint?.isTrusted === isTrusted && isDeepStrictEqual(endpoint.settings, settings.push)) {
       // A limit may have been raised.
-      this.#shared.reservations.wake(name);
+      this.#services.reservations.wake(name);
     } else {
       pusher.start(new Endpoint(settings.push, isTrusted));
     }
   }
 
   /** It stays known until its deliveries have ended, since they count if the queue is pushed again meanwhile. */
-  #letGo(name: string): void {
+  #stopPusher(name: string): void {
     this.#byPattern.delete(name);
     const pusher = this.#pushers.get(name);
     void pusher?.stop().then(() => {
@@ -150,12 +151,12 @@ export class Push {
   async #search(): Promise<number> {
     const lists = this.gateway.mounts
       .filter(({ health, kind }) => health.up && kind.features.has("push"))
-      .flatMap((mount) => this.#patterns.map((pattern) => matchingQueues(mount, pattern).catch(ignoreProblem)));
+      .flatMap((mount) => this.#patterns.map((pattern) => namesMatching(mount, pattern).catch(ignoreProblem)));
     const found = new Set((await Promise.all(lists)).flatMap((names) => names ?? []));
     for (const name of found) if (!this.#pushers.get(name)?.endpoint) this.#update(name);
     for (const name of this.#byPattern) {
       const pusher = this.#pushers.get(name)!;
-      if (!found.has(name) && !pusher.hasWorked && pusher.isIdle) this.#letGo(name);
+      if (!found.has(name) && !pusher.hasWorked && pusher.isIdle) this.#stopPusher(name);
       pusher.hasWorked = false;
     }
     return found.size;

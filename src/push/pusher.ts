@@ -9,9 +9,9 @@ import type { Router } from "../gateway/router.ts";
 import { countDelivered, giveBack } from "../gateway/waiting/delivery.ts";
 import type { Reservations } from "../gateway/waiting/reservations.ts";
 import { Breaker } from "./breaker.ts";
-import type { Courier } from "./courier.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { pauseAsGone } from "./gone.ts";
+import type { Sender } from "./sender.ts";
 import type { Verdict } from "./verdict.ts";
 
 /** A job is reserved for this much longer than its exchange may take, so that there is time to settle it. */
@@ -20,10 +20,10 @@ const SETTLING_MS = 2000;
 const WAIT_MS = 3_600_000;
 
 /** What the pushers of all queues have in common. */
-export interface Shared {
+export interface PushServices {
   router: Router;
   reservations: Reservations;
-  courier: Courier;
+  sender: Sender;
   /** What a job shows as its `worker`. */
   worker: string;
   log: Logger;
@@ -46,7 +46,7 @@ export class Pusher {
 
   constructor(
     private readonly name: string,
-    private readonly shared: Shared,
+    private readonly services: PushServices,
   ) {}
 
   get endpoint(): Endpoint | undefined {
@@ -96,12 +96,12 @@ export class Pusher {
   /** How many more requests may be in flight. */
   #room({ concurrency }: Endpoint): number {
     if (this.#pausing) return 0;
-    return (this.breaker.isOpen || this.shared.courier.isBusy ? 1 : concurrency) - this.#inFlight;
+    return (this.breaker.isOpen || this.services.sender.isBusy ? 1 : concurrency) - this.#inFlight;
   }
 
   /** Waits for jobs, and sends them off. Tells whether it could send all that it got. */
   async #take(endpoint: Endpoint, max: number): Promise<boolean> {
-    const { router, reservations, courier, worker } = this.shared;
+    const { router, reservations, sender, worker } = this.services;
     const options = { max, wait: WAIT_MS / 1000, ttr: (endpoint.timeoutMs + SETTLING_MS) / 1000, worker };
     const [delivery] = await reservations.reserve([router.queue(this.name)], options, (endWait) => {
       this.#endWait = endWait;
@@ -118,7 +118,7 @@ export class Pusher {
       this.#endpoint === endpoint &&
       this.#room(endpoint) > 0 &&
       this.breaker.waitMs() === 0 &&
-      courier.hasRoomFor(queue, job);
+      sender.hasRoomFor(queue, job);
     let sent = 0;
     for (; sent < jobs.length && maySend(jobs[sent]!); sent++) {
       const delivering: Promise<void> = this.#deliver(queue, jobs[sent]!, endpoint, runOfServer!)
@@ -135,8 +135,8 @@ export class Pusher {
   async #deliver(queue: Queue, job: Reserved, endpoint: Endpoint, runOfServer: string): Promise<void> {
     const wasProbe = this.breaker.isOpen;
     this.#inFlight++;
-    const era = runOfServer || String(job.createdAt);
-    const verdict = await this.shared.courier.send(queue, job, endpoint, era).finally(() => {
+    const idScope = runOfServer || String(job.createdAt);
+    const verdict = await this.services.sender.send(queue, job, endpoint, idScope).finally(() => {
       this.#inFlight--;
     });
     const isCurrent = endpoint === this.#endpoint;
@@ -156,14 +156,14 @@ export class Pusher {
     if (verdict.outcome === "acknowledged" || verdict.outcome === "buried") breaker.reset();
     else breaker.failed(job.id, verdict.reason, wasProbe);
     if (breaker.isOpen === wasOpen) return;
-    if (wasOpen) this.shared.log.info({ queue }, "Push endpoint is back");
-    else this.shared.log.warn({ queue, reason: breaker.failing!.lastError }, "Push endpoint is down");
+    if (wasOpen) this.services.log.info({ queue }, "Push endpoint is back");
+    else this.services.log.warn({ queue, reason: breaker.failing!.lastError }, "Push endpoint is down");
   }
 
   #pause(queue: Queue): Promise<void> {
-    this.#pausing ??= pauseAsGone(this.shared.router, queue, this.breaker.failing!)
+    this.#pausing ??= pauseAsGone(this.services.router, queue, this.breaker.failing!)
       .then((isReasonKept) => {
-        this.shared.log.warn({ queue: queue.name }, "Push endpoint is gone, so its queue is paused");
+        this.services.log.warn({ queue: queue.name }, "Push endpoint is gone, so its queue is paused");
         // The queue may be resumed through another gateway, which can't clear what this one remembers.
         if (isReasonKept) this.breaker.reset();
       })
@@ -176,7 +176,7 @@ export class Pusher {
 
   /** A backend's outage is logged where it is noticed. Jobs that it leaves reserved come back by themselves. */
   readonly #report = (error: unknown): void => {
-    if (!(error instanceof Problem)) this.shared.log.error({ err: error, queue: this.name }, "Push failed");
+    if (!(error instanceof Problem)) this.services.log.error({ err: error, queue: this.name }, "Push failed");
   };
 }
 

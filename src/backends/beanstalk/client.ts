@@ -79,7 +79,7 @@ export class Client {
 
   /** Nothing if the tube doesn't exist: it is empty, and nobody uses or watches it. */
   async tubeStats(tube: string): Promise<Stats | undefined> {
-    const reply = await this.ask(`stats-tube ${checked(tube)}`);
+    const reply = await this.ask(`stats-tube ${checkTube(tube)}`);
     if (reply.word === "NOT_FOUND") return undefined;
     return parseStats(expected(reply, "OK").body);
   }
@@ -87,7 +87,7 @@ export class Client {
   /** Sends commands that act on the tube in use. */
   using(tube: string, parts: Part[], replies: number): Promise<Reply[]> {
     if (this.#used !== tube) {
-      this.#prepare([`use ${checked(tube)}`], "USING");
+      this.#prepare([`use ${checkTube(tube)}`], "USING");
       this.#used = tube;
     }
     return this.#callOnTubes(parts, replies);
@@ -95,7 +95,7 @@ export class Client {
 
   /** Reserves up to `count` times from these tubes alone. With `waitSeconds` it blocks the connection. */
   reserve(tubes: string[], count: number, waitSeconds = 0): Promise<Reply[]> {
-    const added = tubes.filter((tube) => !this.#watched.has(tube)).map((tube) => `watch ${checked(tube)}`);
+    const added = tubes.filter((tube) => !this.#watched.has(tube)).map((tube) => `watch ${checkTube(tube)}`);
     if (added.length > 0 || tubes.length !== this.#watched.size) {
       const wanted = new Set(tubes);
       const dropped = [...this.#watched].filter((tube) => !wanted.has(tube)).map((tube) => `ignore ${tube}`);
@@ -138,7 +138,7 @@ export function linesOf(commands: string[]): string {
 }
 
 /** When `use` is refused, the next put goes to the previous tube. */
-export function checked(tube: string): string {
+export function checkTube(tube: string): string {
   if (!tubeName.pattern.test(tube)) throw new RangeError(`A tube's name must be ${tubeName.rule}.`);
   return tube;
 }

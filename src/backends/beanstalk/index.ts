@@ -4,14 +4,15 @@ import { holderOf } from "../wire/receipts.ts";
 import * as byId from "./by-id.ts";
 import { DelayedReader } from "./delayed.ts";
 import type { Tube } from "./holds.ts";
-import { countsOf, list, peek, totals } from "./look.ts";
 import { mark } from "./mark.ts";
+import { peek } from "./peek.ts";
 import { tubeName } from "./protocol.ts";
 import { put } from "./put.ts";
 import { Reserver } from "./reserve.ts";
 import { Server } from "./server.ts";
 import { settle } from "./settle.ts";
 import { sweep } from "./sweep.ts";
+import { countsOf, list, totals } from "./tubes.ts";
 import { Watches } from "./watches.ts";
 
 export const open: OpenBackend = async (options) => {

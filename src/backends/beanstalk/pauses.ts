@@ -1,5 +1,5 @@
 import { Alarm } from "../wire/alarm.ts";
-import { type Client, checked, expected } from "./client.ts";
+import { type Client, checkTube, expected } from "./client.ts";
 import { secondsOf } from "./protocol.ts";
 
 /** A pause vanishes with its tube, and an empty tube exists only while it is watched. So these are watched. */
@@ -12,7 +12,7 @@ export class Pauses {
 
   async set(tube: string, forMs: number): Promise<void> {
     const seconds = secondsOf(forMs);
-    const commands = [`watch ${checked(tube)}`, `pause-tube ${tube} ${seconds}`];
+    const commands = [`watch ${checkTube(tube)}`, `pause-tube ${tube} ${seconds}`];
     if (seconds === 0) commands.push(`ignore ${tube}`);
     const client = this.control();
     this.#ends.delete(tube);

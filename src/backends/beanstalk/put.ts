@@ -8,30 +8,30 @@ import type { Tube } from "./holds.ts";
 import { isPriority, maxUint32, type Reply, secondsOf } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
-/** One job's fate: its id if it is stored, else whether it surely isn't. */
-type Fate = { id: string } | { refusal: Problem } | { doubt: string };
+/** What became of one job: it is stored, it surely isn't, or that is in doubt for the reason given. */
+type JobResult = { id: string } | { refusal: Problem } | { doubt: string };
 
 export async function put(server: Server, tube: Tube, groups: NewJob[][]): Promise<Result<Stored[]>[]> {
   const { control, binlog, health } = server;
   if (binlog.hasFailed) return groups.map(() => health.unavailable(binlogIsOff));
   const faults = groups.map((jobs) => faultOf(jobs, control.maxJobBytes));
-  const fates = await store(server, tube, groups.filter((_, index) => !faults[index]).flat());
+  const results = await store(server, tube, groups.filter((_, index) => !faults[index]).flat());
 
   let start = 0;
   return groups.map(({ length }, index) => {
     if (faults[index]) return faults[index];
     start += length;
-    return answerOf(health, fates.slice(start - length, start));
+    return answerOf(health, results.slice(start - length, start));
   });
 }
 
-function answerOf(health: Health, fates: Fate[]): Result<Stored[]> {
-  if (fates.every((fate) => "id" in fate)) return fates.map(({ id }) => ({ id, duplicate: false }));
-  if (fates.every((fate) => "refusal" in fate)) return fates[0]!.refusal;
-  const reason = fates.find((fate) => "doubt" in fate)?.doubt ?? "it refused some of the jobs";
+function answerOf(health: Health, results: JobResult[]): Result<Stored[]> {
+  if (results.every((result) => "id" in result)) return results.map(({ id }) => ({ id, duplicate: false }));
+  if (results.every((result) => "refusal" in result)) return results[0]!.refusal;
+  const reason = results.find((result) => "doubt" in result)?.doubt ?? "it refused some of the jobs";
   return health.outcomeUnknown(
     reason,
-    fates.map((fate) => ("id" in fate ? fate.id : null)),
+    results.map((result) => ("id" in result ? result.id : null)),
   );
 }
 
@@ -49,7 +49,7 @@ function faultOf(jobs: NewJob[], maxJobBytes: number): Problem | undefined {
   return undefined;
 }
 
-async function store(server: Server, tube: Tube, jobs: NewJob[]): Promise<Fate[]> {
+async function store(server: Server, tube: Tube, jobs: NewJob[]): Promise<JobResult[]> {
   if (jobs.length === 0) return [];
   const { control, binlog } = server;
   let replies: Reply[] = [];
@@ -63,7 +63,7 @@ async function store(server: Server, tube: Tube, jobs: NewJob[]): Promise<Fate[]
   } catch (error) {
     if (!(error instanceof WireError) || (!error.sent && replies.length === 0)) throw error;
     const known: Reply[] = binlog.hasFailed ? [] : replies.length > 0 ? replies : error.replies;
-    return jobs.map((_, index) => (known[index] ? fateOf(server, known[index]) : { doubt: error.message }));
+    return jobs.map((_, index) => (known[index] ? resultOf(server, known[index]) : { doubt: error.message }));
   }
 }
 
@@ -77,7 +77,7 @@ function commandsOf(tube: Tube, jobs: NewJob[]): Part[] {
   return parts;
 }
 
-function fateOf({ binlog, health }: Server, { word, value }: Reply): Fate {
+function resultOf({ binlog, health }: Server, { word, value }: Reply): JobResult {
   if (word === "INSERTED") return { id: value };
   if (word === "DRAINING") return { refusal: health.full("it is draining, and takes no new jobs") };
   if (word !== "OUT_OF_MEMORY") return { doubt: `it answered ${word}` };
@@ -92,9 +92,9 @@ async function isLastLogged(control: Client, replies: Reply[]): Promise<boolean>
 }
 
 /** Takes out a job that the server has and won't keep or deliver, so that it can count as refused. */
-async function confirm(server: Server, control: Client, reply: Reply, mayBeUnlogged: boolean): Promise<Fate> {
+async function confirm(server: Server, control: Client, reply: Reply, mayBeUnlogged: boolean): Promise<JobResult> {
   const { binlog, health } = server;
-  const withdraw = async (refusal: Problem, doubt: string): Promise<Fate> =>
+  const withdraw = async (refusal: Problem, doubt: string): Promise<JobResult> =>
     (await control.ask(`delete ${reply.value}`)).word === "DELETED" ? { refusal } : { doubt };
 
   if (reply.word === "BURIED") {
@@ -107,5 +107,5 @@ async function confirm(server: Server, control: Client, reply: Reply, mayBeUnlog
     binlog.noteFailedWrite();
     return withdraw(health.unavailable(binlogIsOff), binlogIsOff);
   }
-  return fateOf(server, reply);
+  return resultOf(server, reply);
 }

@@ -31,37 +31,37 @@ export class Reserver {
 
   async #serve(asks: Ask[], parked: HeldJob | undefined): Promise<Taken> {
     const { holds } = this.server;
-    const shares = new Shares(holds, this.tube, asks);
+    const allocation = new Allocation(holds, this.tube, asks);
     let failure: unknown;
     try {
-      if (parked) await shares.deal([parked]);
-      await this.#fill(shares);
+      if (parked) await allocation.assign([parked]);
+      await this.#fill(allocation);
     } catch (error) {
       failure = error;
     }
     // A connection that failed in a later round took its jobs with it.
-    const jobs = shares.jobs.map((share) =>
+    const jobs = allocation.jobs.map((share) =>
       share.filter(({ id, receipt }) => holds.table.get(id)?.receipt === receipt),
     );
-    for (const hold of shares.holdsDealt) if (holds.table.get(hold.id) !== hold) holds.uncount(hold);
+    for (const hold of allocation.holdsAssigned) if (holds.table.get(hold.id) !== hold) holds.uncount(hold);
     if (failure && jobs.every((share) => share.length === 0)) throw failure;
-    return shares.burials >= MAX_BURIALS_PER_CALL ? { jobs, nextDueMs: 0 } : { jobs };
+    return allocation.burials >= MAX_BURIALS_PER_CALL ? { jobs, nextDueMs: 0 } : { jobs };
   }
 
-  async #fill(shares: Shares): Promise<void> {
+  async #fill(allocation: Allocation): Promise<void> {
     const { pool, holds, health, maxJobBytes } = this.server;
     if (!health.up) throw health.unavailable();
     const limit = Math.min(Math.max(Math.floor(MAX_ROUND_BYTES / maxJobBytes), MIN_ROUND), MAX_ROUND);
     let round = Math.max(this.#lastCount * 2, MIN_ROUND);
     this.#lastCount = 0;
-    while (shares.burials < MAX_BURIALS_PER_CALL) {
-      const count = Math.min(shares.room(this.#lastLargestBytes), round, limit);
+    while (allocation.burials < MAX_BURIALS_PER_CALL) {
+      const count = Math.min(allocation.room(this.#lastLargestBytes), round, limit);
       if (count === 0) return;
       const held = await take(holds, await pool.taker(), this.tube.name, count);
       if (held.length === 0) return;
       this.#lastCount += held.length;
       this.#lastLargestBytes = held.reduce((largest, { body }) => Math.max(largest, body.length), 1);
-      await shares.deal(held);
+      await allocation.assign(held);
       if (held.length < count) return;
       round *= 4;
     }
@@ -69,9 +69,9 @@ export class Reserver {
 }
 
 /** The jobs of each ask, filled in order. */
-class Shares {
+class Allocation {
   readonly jobs: Reserved[][];
-  readonly holdsDealt: Hold[] = [];
+  readonly holdsAssigned: Hold[] = [];
   burials = 0;
   #current = 0;
   #bytes = 0;
@@ -96,7 +96,7 @@ class Shares {
     return room;
   }
 
-  async deal(held: HeldJob[]): Promise<void> {
+  async assign(held: HeldJob[]): Promise<void> {
     const leftOut: Promise<unknown>[] = [];
     for (const job of held) {
       if (isOutOfAttempts(job.hold, this.tube)) {
@@ -113,7 +113,7 @@ class Shares {
     const ask = this.asks[this.#current];
     if (!ask) return false;
     this.#bytes += job.body.length;
-    this.holdsDealt.push(job.hold);
+    this.holdsAssigned.push(job.hold);
     if (this.jobs[this.#current]!.push(deliver(this.holds, this.tube, job, ask.ttrMs)) === ask.max) this.#next();
     return true;
   }

@@ -4,8 +4,8 @@ import { refusal } from "../refusals.ts";
 import { WireError } from "../wire/connection.ts";
 import { proofOf } from "../wire/receipts.ts";
 import { expected } from "./client.ts";
+import { find, findToChange } from "./find.ts";
 import { allowanceOf, type Hold, isLastAttempt, proofFor, type Tube } from "./holds.ts";
-import { find, findToChange } from "./look.ts";
 import type { Server } from "./server.ts";
 
 export async function settle(server: Server, tube: Tube, items: Settle[]): Promise<Result<undefined>[]> {

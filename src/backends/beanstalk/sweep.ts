@@ -1,8 +1,8 @@
 import type { Sweep, Swept } from "../backend.ts";
 import { expected, linesOf } from "./client.ts";
 import type { Hold, Tube } from "./holds.ts";
-import { leased } from "./look.ts";
 import { isUnchangedSince, type Moment, mark, momentOf, putsOf, wasPutBefore } from "./mark.ts";
+import { leased } from "./peek.ts";
 import type { Reply } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import { jobCountsOf, jobStatsOf, type TubeState } from "./stats.ts";

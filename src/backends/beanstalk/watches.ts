@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Stop } from "../backend.ts";
-import { checked } from "./client.ts";
-import { countsOf } from "./look.ts";
+import { checkTube } from "./client.ts";
 import type { Server } from "./server.ts";
 import type { HeldJob } from "./take.ts";
+import { countsOf } from "./tubes.ts";
 import { Watcher } from "./watcher.ts";
 
 /** A job that the gateway hasn't come for by then goes back, for others to have. */
@@ -35,7 +35,7 @@ export class Watches {
   }
 
   add(tube: string, wake: () => void): Stop {
-    const watch = this.#watches.get(tube) ?? this.#start(checked(tube));
+    const watch = this.#watches.get(tube) ?? this.#start(checkTube(tube));
     // A function of its own, since two watches may share one `wake`.
     const listener = () => wake();
     watch.wakes.add(listener);

@@ -6,7 +6,7 @@ import type { Server } from "./server.ts";
 import { readStats } from "./stats.ts";
 
 /** A queue on one server. */
-export interface Tally {
+export interface ItemCounts {
   ready: number;
   reserved: number;
   /** By the server's count, where it keeps one. */
@@ -19,12 +19,12 @@ export interface Tally {
 export interface Moment {
   id: string;
   /** For each server that answered. */
-  tallies: (Tally | null)[];
+  byServer: (ItemCounts | null)[];
   holdSequence: number;
 }
 
 /** Puts share the connection, so the stats show just those that were counted before. */
-export async function tallyOf(server: Server, queue: string): Promise<Tally> {
+export async function countItems(server: Server, queue: string): Promise<ItemCounts> {
   const ownPuts = server.putsTo(queue);
   const {
     ready = 0,
@@ -35,10 +35,10 @@ export async function tallyOf(server: Server, queue: string): Promise<Tally> {
 }
 
 export async function mark(cluster: Cluster, queue: string, holdSequence: number): Promise<Mark> {
-  const tallies = await cluster.gather((server) => tallyOf(server, queue));
+  const byServer = await cluster.gather((server) => countItems(server, queue));
   const moment: Moment = {
     id: randomUUID(),
-    tallies: cluster.servers.map((server) => tallies.get(server) ?? null),
+    byServer: cluster.servers.map((server) => byServer.get(server) ?? null),
     holdSequence,
   };
   return JSON.stringify(moment);
@@ -46,6 +46,6 @@ export async function mark(cluster: Cluster, queue: string, holdSequence: number
 
 export const momentOf = (mark: Mark): Moment => JSON.parse(mark);
 
-export function putsBetween(earlier: Tally, later: Tally): number {
+export function putsBetween(earlier: ItemCounts, later: ItemCounts): number {
   return Math.max(later.puts - earlier.puts, later.ownPuts - earlier.ownPuts, 0);
 }

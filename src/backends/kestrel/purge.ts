@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { asWireError, WireError } from "../wire/connection.ts";
 import type { Cluster } from "./cluster.ts";
-import { type Moment, putsBetween, type Tally, tallyOf } from "./mark.ts";
+import { countItems, type ItemCounts, type Moment, putsBetween } from "./mark.ts";
 import { commands, isError, request } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
@@ -19,13 +19,13 @@ const leftByMoment = new LRUCache<string, number[]>({ max: 1000 });
 export async function purgeReady(
   cluster: Cluster,
   queue: string,
-  { id, tallies }: Moment,
+  { id, byServer }: Moment,
   wholeQueue: boolean,
 ): Promise<{ count: number; hasMore: boolean }> {
-  const presentOn = (tally: Tally | null) => (tally ? tally.ready + (wholeQueue ? tally.reserved : 0) : 0);
-  const left = leftByMoment.get(id) ?? tallies.map(presentOn);
+  const presentOn = (counts: ItemCounts | null) => (counts ? counts.ready + (wholeQueue ? counts.reserved : 0) : 0);
+  const left = leftByMoment.get(id) ?? byServer.map(presentOn);
   const slices = cluster.servers.map((server, at) =>
-    left[at] ? purgeSlice(server, queue, tallies[at]!, left[at]) : 0,
+    left[at] ? purgeSlice(server, queue, byServer[at]!, left[at]) : 0,
   );
   const counts = await Promise.all(slices).catch((error) =>
     Promise.reject(cluster.health.outcomeUnknown(asWireError(error).message)),
@@ -39,8 +39,8 @@ export async function purgeReady(
 }
 
 /** Items leave in the order of putting, so the older ones are those beyond the number that have been put since. */
-async function purgeSlice(server: Server, queue: string, start: Tally, max: number): Promise<number> {
-  const now = await tallyOf(server, queue);
+async function purgeSlice(server: Server, queue: string, start: ItemCounts, max: number): Promise<number> {
+  const now = await countItems(server, queue);
   const older = now.ready - putsBetween(start, now);
   if (older <= 0) return 0;
   const hasNewer = older < now.ready || server.putsTo(queue) > now.ownPuts;
@@ -62,11 +62,11 @@ async function discard(server: Server, queue: string, items: number): Promise<nu
 }
 
 /** An open item is an older one if all the newer ones are still waiting. */
-async function discardIfOlder(server: Server, queue: string, start: Tally): Promise<number> {
+async function discardIfOlder(server: Server, queue: string, start: ItemCounts): Promise<number> {
   const item = await server.read(queue);
   if (!item) return 0;
   try {
-    const now = await tallyOf(server, queue);
+    const now = await countItems(server, queue);
     if (now.ready < putsBetween(start, now)) return 0;
     await request(item.connection, commands.close(queue));
     return 1;

@@ -60,9 +60,9 @@ export class Policies {
     return policyOf(queue, this.resolve(mount, queue).settings, mount.config, this.limits);
   }
 
-  /** The names of the queues that have a stored policy, in any store. */
-  storedQueues(): Set<string> {
-    return new Set([...this.#caches.values()].flatMap((cache) => [...cache.queues()]));
+  /** The names of the queues that have a stored policy, in any store; given a setting, at least those that have it. */
+  storedQueues(setting?: Setting): Set<string> {
+    return new Set([...this.#caches.values()].flatMap((cache) => cache.queues(setting)));
   }
 
   /** Reads a queue's stored policy now, without waiting to hear of a change. */

@@ -1,6 +1,6 @@
 import type { Stop } from "../../backends/backend.ts";
 import type { RecordAddress, Store } from "../../backends/store.ts";
-import type { PolicySettings } from "../../config/policy-schema.ts";
+import type { PolicySettings, Setting } from "../../config/policy-schema.ts";
 import { AFTER_FAILURE_MS } from "../pauses.ts";
 import { recordPages } from "../records.ts";
 
@@ -44,8 +44,10 @@ export class PolicyCache {
     return json === undefined ? undefined : JSON.parse(json);
   }
 
-  queues(): Iterable<string> {
-    return this.#policies.keys();
+  /** A search of the text spares parsing them all, and may name a few too many. */
+  queues(setting?: Setting): string[] {
+    const text = setting ? `"${setting}"` : "";
+    return [...this.#policies.keys()].filter((queue) => this.#policies.get(queue)!.includes(text));
   }
 
   /** Reads what is known to have changed, and this queue's policy in any case. Rejects if the store is down. */
@@ -71,11 +73,10 @@ export class PolicyCache {
   }
 
   async #read(): Promise<void> {
-    const [stale, isAllStale] = [[...this.#stale], this.#isAllStale];
+    const stale = [...this.#stale];
     this.#stale.clear();
-    this.#isAllStale = false;
     try {
-      this.#apply(isAllStale ? await this.#readAll() : await this.#readSome(stale));
+      this.#apply(await (this.#isAllStale ? this.#readAll() : this.#readSome(stale)));
     } catch (error) {
       this.#isAllStale = true;
       throw error;
@@ -83,8 +84,11 @@ export class PolicyCache {
   }
 
   async #readAll(): Promise<Map<string, string | undefined>> {
+    this.#isAllStale = false;
     const found = new Map<string, string | undefined>([...this.#policies.keys()].map((queue) => [queue, undefined]));
     for await (const records of recordPages(this.store, { kind: POLICY, limit: RECORDS_PER_CALL })) {
+      // At a start, the watch begins during the first page. Starting over now spares reading them all twice.
+      if (this.#isAllStale) return this.#readAll();
       for (const { queue, value } of records) found.set(queue, value);
     }
     return found;

@@ -15,7 +15,7 @@ type Rows = [queue: string, counts: Counts][];
  * The depths of each backend that can give totals and has more queues than there are labels. To count every queue would
  * cost beanstalkd the square of their number, so the rest are taken as the total less those with a label.
  */
-export async function crowdedDepths(gateway: Gateway, labels: Labels): Promise<Map<Mount, Rows>> {
+export async function depthsFromTotals(gateway: Gateway, labels: Labels): Promise<Map<Mount, Rows>> {
   const depths = new Map<Mount, Rows>();
   for (const mount of gateway.mounts) {
     // The usual listing reports a backend that is down.

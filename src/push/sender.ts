@@ -14,8 +14,8 @@ const MAX_IGNORED_BYTES = 64 * 1024;
 
 export type PushMeter = (queue: string, outcome: Outcome, ms: number) => void;
 
-/** Carries single jobs to their endpoints, and bounds the sockets and memory that all queues together take for that. */
-export class Courier {
+/** Posts single jobs to their endpoints, and bounds the sockets and memory that all queues together take for that. */
+export class Sender {
   #inFlight = 0;
 
   constructor(
@@ -32,13 +32,13 @@ export class Courier {
     return body.length < LARGE_BYTES || mount.memory.hasRoomForAnswer(name);
   }
 
-  async send(queue: Queue, job: Reserved, endpoint: Endpoint, era: string): Promise<Verdict> {
+  async send(queue: Queue, job: Reserved, endpoint: Endpoint, idScope: string): Promise<Verdict> {
     const startedAt = performance.now();
     const { body } = job;
     const release = body.length >= LARGE_BYTES ? queue.mount.memory.holdAnswer(queue.name, body.length) : undefined;
     this.#inFlight++;
     try {
-      const answer = await this.#post(queue, job, endpoint, era);
+      const answer = await this.#post(queue, job, endpoint, idScope);
       const verdict = verdictOf(answer, endpoint, Boolean(job.keepMs));
       if (job.keepMs && verdict.outcome === "acknowledged" && !verdict.result) {
         this.log.warn({ queue: queue.name, id: job.id }, "Push result is over limits.bodyBytes, and not kept");
@@ -51,13 +51,13 @@ export class Courier {
     }
   }
 
-  async #post(queue: Queue, job: Reserved, endpoint: Endpoint, era: string): ReturnType<typeof exchange> {
+  async #post(queue: Queue, job: Reserved, endpoint: Endpoint, idScope: string): ReturnType<typeof exchange> {
     const refusal = this.connections.refusalOf(endpoint);
     if (refusal) return new Error(refusal);
     const { origin, path, timeoutMs } = endpoint;
     return exchange(
       await this.connections.agentFor(endpoint),
-      { origin, path, method: "POST", headers: endpoint.headersFor(queue.name, job, era), body: job.body },
+      { origin, path, method: "POST", headers: endpoint.headersFor(queue.name, job, idScope), body: job.body },
       { timeoutMs, maxBytes: job.keepMs ? queue.policy.maxBodyBytes : MAX_IGNORED_BYTES },
     );
   }
