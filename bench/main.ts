@@ -64,7 +64,7 @@ for (const signal of ["SIGINT", "SIGTERM"])
   });
 
 const machine = await describeMachine();
-const figures = `the median and range of ${settings.rounds} rounds, after a warm-up`;
+const figures = `the median of ${settings.rounds} rounds after a warm-up, ± the distance to the furthest round`;
 const setup = Object.entries({ ...machine, Figures: figures })
   .map(([name, value]) => `- ${name}: ${value}`)
   .join("\n");

@@ -2,10 +2,11 @@ import { median } from "../statistics.ts";
 import { show } from "./numbers.ts";
 import type { Judged } from "./row.ts";
 
-const heading = ["work", "jobgate", "against", "its figure", "ratio", "target", "result"];
+const signs = { "at least": "≥", "at most": "≤", under: "<" };
+const heading = ["work", "jobgate", "ratio (to what)", "target"];
 
 export function table(rows: readonly Judged[]): string {
-  const lines = rows[0]?.column ? grid(rows) : [heading, ...rows.map(cells)];
+  const lines = rows[0]?.column ? grid(rows) : withoutEmptyColumns([heading, ...rows.map(cells)]);
   const widths = lines[0]!.map((_, column) => Math.max(...lines.map((line) => line[column]!.length)));
   return lines
     .toSpliced(
@@ -15,6 +16,11 @@ export function table(rows: readonly Judged[]): string {
     )
     .map((line) => `| ${line.map((cell, column) => cell.padEnd(widths[column]!)).join(" | ")} |`)
     .join("\n");
+}
+
+function withoutEmptyColumns(lines: string[][]): string[][] {
+  const isUsed = heading.map((_, column) => lines.slice(1).some((line) => line[column]));
+  return lines.map((line) => line.filter((_, column) => isUsed[column]));
 }
 
 function grid(rows: readonly Judged[]): string[][] {
@@ -32,20 +38,20 @@ function gridCell({ samples, unit, ratio, target, verdict }: Judged): string {
 }
 
 function cells({ name, unit, samples, against, ratio, target, verdict }: Judged): string[] {
+  const times = ratio === undefined ? "not measured" : `${show(ratio)}x`;
+  const bound = target && `${signs[target.is]}${show(target.bound)}${against ? "x" : ""}`;
   return [
     name,
     figure(samples, unit),
-    against?.name ?? "",
-    figure(against?.samples ?? [], unit),
-    ratio === undefined ? "" : `${show(ratio)}x`,
-    target ? `${target.is} ${show(target.bound)}${against ? "x" : ` ${unit}`}` : "",
-    verdict ?? "",
+    against ? `${times} (${against.name})` : "",
+    verdict === "missed" ? `${bound}, missed` : (bound ?? ""),
   ];
 }
 
-/** The median, then the range of the rounds, which shows how far to trust it. */
+/** The median, then how far the furthest round is from it, which shows how far to trust it. */
 function figure(samples: readonly number[], unit: string): string {
   if (samples.length === 0) return "";
-  const [least, most] = [show(Math.min(...samples)), show(Math.max(...samples))];
-  return `${show(median(samples))} ${unit}${least === most ? "" : ` (${least} to ${most})`}`;
+  const middle = median(samples);
+  const percent = Math.round((100 * Math.max(...samples.map((sample) => Math.abs(sample - middle)))) / middle);
+  return `${show(middle)} ${unit}${percent > 0 && middle > 0 ? ` ±${percent}%` : ""}`;
 }
