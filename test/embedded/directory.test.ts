@@ -1,7 +1,8 @@
 import { chmod, readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { dataFile, FORMAT, table } from "../../src/backends/embedded/disk/layout.ts";
+import { FORMAT, table } from "../../src/backends/embedded/disk/layout.ts";
+import { dataFile } from "../../src/backends/embedded/disk/lmdb.ts";
 import { ConfigError } from "../../src/errors/problem.ts";
 import { newJob } from "../support/driver.ts";
 import { until } from "../support/servers.ts";

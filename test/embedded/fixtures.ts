@@ -6,7 +6,8 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { test as base, onTestFinished } from "vitest";
 import { Journal, journalFile, readJournal } from "../../src/backends/embedded/disk/journal.ts";
-import { dataFile, openLmdb, table } from "../../src/backends/embedded/disk/layout.ts";
+import { table } from "../../src/backends/embedded/disk/layout.ts";
+import { dataFile, openLmdb } from "../../src/backends/embedded/disk/lmdb.ts";
 import { ask, openDriver, rules } from "../support/driver.ts";
 import { removeDir, scratchDir } from "../support/servers.ts";
 

@@ -2,7 +2,7 @@ import { appendFileSync, copyFileSync, readFileSync, statSync, writeFileSync } f
 import { afterEach, beforeEach, expect, vi } from "vitest";
 import { backUp } from "../../src/backends/embedded/backup.ts";
 import { journalFile } from "../../src/backends/embedded/disk/journal.ts";
-import { dataFile } from "../../src/backends/embedded/disk/layout.ts";
+import { dataFile } from "../../src/backends/embedded/disk/lmdb.ts";
 import { ask, newJob } from "../support/driver.ts";
 import { bodiesIn, crashedCopy, openStore, reserveAll, runProgram, settleAs, test } from "./fixtures.ts";
 

@@ -66,6 +66,19 @@ test.for(["while it runs", "after a restart"])("an untouched queue's records exp
   expect(await storedKeys(dir)).toEqual([]);
 });
 
+test("a named record keeps its value as that grows and shrinks, and leaves nothing behind", async ({ dir }) => {
+  const { backend, queue } = await openStore(dir);
+  const address = { queue: "q", kind: "note", name: "a" };
+  const write = (next) => queue.store.commit({ records: [{ ...address, next }] });
+  for (const value of ["short", "long".repeat(1000), "", "again".repeat(1000)]) {
+    await write({ version: "1", dueAt: 1, value });
+    await write({ version: "2", dueAt: 2 });
+    expect(await backend.store.getRecord(address)).toEqual({ ...address, version: "2", dueAt: 2, value });
+  }
+  await write(null);
+  expect(await storedKeys(dir)).toEqual([]);
+});
+
 test("deleting a queue removes its records at once", async ({ dir }) => {
   const { queue } = await openStore(dir, { maxPerKey: 1 });
   await leaveOutcomes(queue);

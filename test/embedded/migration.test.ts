@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { open } from "lmdb";
 import { afterEach, beforeEach, expect, vi } from "vitest";
-import { dataFile, table } from "../../src/backends/embedded/disk/layout.ts";
+import { table } from "../../src/backends/embedded/disk/layout.ts";
+import { dataFile } from "../../src/backends/embedded/disk/lmdb.ts";
 import { ask, newJob, rules } from "../support/driver.ts";
 import { openStore, reserveAll, runProgram, storedKeys, test } from "./fixtures.ts";
 

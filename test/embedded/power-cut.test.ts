@@ -3,7 +3,7 @@ import { constants, mkdtempSync, readdirSync, readFileSync, readlinkSync, realpa
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, vi } from "vitest";
 import { journalFile } from "../../src/backends/embedded/disk/journal.ts";
-import { dataFile } from "../../src/backends/embedded/disk/layout.ts";
+import { dataFile } from "../../src/backends/embedded/disk/lmdb.ts";
 import { newJob } from "../support/driver.ts";
 import { bodiesIn, crashedCopy, openStore, test, withDb } from "./fixtures.ts";
 

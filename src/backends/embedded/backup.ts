@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync,
 import { dirname, join } from "node:path";
 import { ConfigError } from "../../errors/problem.ts";
 import { Journal, readJournal } from "./disk/journal.ts";
-import { dataFile, FILE_MODE, openLmdb } from "./disk/layout.ts";
+import { dataFile, FILE_MODE, openLmdb } from "./disk/lmdb.ts";
 import { syncToDisk } from "./disk/sync.ts";
 import { isTruncated } from "./disk/truncation.ts";
 

@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { open, type RootDatabaseOptions } from "lmdb";
 import { ConfigError, Problem } from "../../errors/problem.ts";
+import { claimDirectory } from "./claim.ts";
 import { journalFile } from "./disk/journal.ts";
-import { dataFile, FILE_MODE, FORMAT, type Lmdb, openLmdb, table } from "./disk/layout.ts";
+import { FORMAT, table } from "./disk/layout.ts";
+import { dataFile, type Lmdb, openLmdb } from "./disk/lmdb.ts";
 import { syncToDisk } from "./disk/sync.ts";
 import { isTruncated } from "./disk/truncation.ts";
 
@@ -20,7 +21,7 @@ export async function openDirectory(dir: string): Promise<Directory> {
   };
   try {
     const made = mkdirSync(dir, { recursive: true, mode: 0o700 });
-    undo.push(await own(dir));
+    undo.push(await claimDirectory(dir));
     await prepareFile(dir);
     const lmdb = openLmdb(dataFile(dir));
     undo.push(() => lmdb.close());
@@ -31,32 +32,6 @@ export async function openDirectory(dir: string): Promise<Directory> {
     if (error instanceof ConfigError) throw error;
     throw new ConfigError(`The data directory ${dir} can't be opened: ${(error as Error).message}`, { cause: error });
   }
-}
-
-/**
- * The owner is whoever is reading an empty database kept for the purpose. Node has no file locks, but LMDB backs each
- * reader with one, which the kernel drops however the process ends, and which a reused pid doesn't inherit.
- */
-async function own(dir: string): Promise<() => Promise<void>> {
-  const lock = open(join(dir, "owner.mdb"), {
-    overlappingSync: false,
-    permissionsMode: FILE_MODE,
-  } as RootDatabaseOptions);
-  // The write transaction keeps two starting gateways from both finding no owner.
-  const { owner, reading } = lock.transactionSync(() => {
-    const owner = /^\s*(\d+) \w+ \d+$/m.exec(lock.readerList())?.[1];
-    return { owner, reading: owner ? undefined : lock.useReadTransaction() };
-  });
-  if (!reading) {
-    await lock.close();
-    throw new ConfigError(
-      `The data directory ${dir} is in use by another gateway (process ${owner}). Stop that one, or give this one a directory of its own.`,
-    );
-  }
-  return () => {
-    reading.done();
-    return lock.close();
-  };
 }
 
 /** Sees to it that the directory has a file of today's format. */

@@ -1,13 +1,13 @@
 import { stat, statfs } from "node:fs/promises";
 import { resolve } from "node:path";
 import { ConfigError } from "../../errors/problem.ts";
-import type { OpenBackend, Page } from "../backend.ts";
+import type { OpenBackend } from "../backend.ts";
 import { openDirectory } from "./directory.ts";
-import type { Db } from "./disk/db.ts";
-import { dataFile, FORMAT } from "./disk/layout.ts";
+import { FORMAT } from "./disk/layout.ts";
+import { dataFile } from "./disk/lmdb.ts";
 import { Engine } from "./engine.ts";
+import { listQueues } from "./operations/list.ts";
 import { openQueue } from "./queue.ts";
-import { headersAfter, isListed } from "./state/header.ts";
 import { openStore } from "./store.ts";
 
 export const open: OpenBackend = async ({ url, health, timeoutMs }) => {
@@ -36,13 +36,3 @@ export const open: OpenBackend = async ({ url, health, timeoutMs }) => {
     },
   };
 };
-
-function listQueues(db: Db, { cursor = "", limit }: Page): string[] {
-  const now = Date.now();
-  const names: string[] = [];
-  // No name is longer than this, and a longer cursor may not fit in a key.
-  for (const [name, header] of headersAfter(db, cursor.slice(0, 256))) {
-    if (isListed(header, now) && names.push(name) >= limit) break;
-  }
-  return names;
-}

@@ -1,4 +1,5 @@
-import { type EncodedKey, type Lmdb, putBytes, table } from "./layout.ts";
+import { table } from "./layout.ts";
+import { type EncodedKey, type Lmdb, putBytes } from "./lmdb.ts";
 import { type Key, mostBytes, mostTupleBytes, PREFIX_BYTES, type Tuple, TupleReader, TupleWriter } from "./tuple.ts";
 
 /** LMDB takes no longer key. */

@@ -1,5 +1,5 @@
 import type { Changes } from "./changes.ts";
-import { type Lmdb, putBytes } from "./layout.ts";
+import { type Lmdb, putBytes } from "./lmdb.ts";
 import { NotCommitted } from "./not-committed.ts";
 import { encodeTuple, type Key, type Tuple } from "./tuple.ts";
 

@@ -14,7 +14,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
 import { Changes } from "./changes.ts";
-import { FILE_MODE, type Lmdb, type LmdbStats, table } from "./layout.ts";
+import { table } from "./layout.ts";
+import { FILE_MODE, type Lmdb, type LmdbStats } from "./lmdb.ts";
 import { syncToDisk } from "./sync.ts";
 
 const JOURNAL_BYTES = 4 * 2 ** 20;

@@ -1,5 +1,5 @@
 import { readFileSync, statfsSync } from "node:fs";
-import type { Lmdb, LmdbStats } from "./layout.ts";
+import type { Lmdb, LmdbStats } from "./lmdb.ts";
 import { Spare } from "./spare.ts";
 
 const HEADROOM_BYTES = 64 * 2 ** 20;

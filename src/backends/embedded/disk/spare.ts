@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { FILE_MODE } from "./layout.ts";
+import { FILE_MODE } from "./lmdb.ts";
 
 const MOST_BYTES = 4 * 2 ** 20;
 const RETRY_MS = 10_000;

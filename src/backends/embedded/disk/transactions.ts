@@ -4,7 +4,8 @@ import { ABORT } from "lmdb";
 import type { Changes } from "./changes.ts";
 import type { Db } from "./db.ts";
 import { Journal, readJournal } from "./journal.ts";
-import { type Lmdb, table } from "./layout.ts";
+import { table } from "./layout.ts";
+import type { Lmdb } from "./lmdb.ts";
 import { NotCommitted } from "./not-committed.ts";
 import type { Room } from "./room.ts";
 
@@ -14,7 +15,7 @@ const SMALL_BYTES = 256 * 1024;
 const SMALL_IN_A_ROW = 8;
 
 const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
-const lackOfRoom = new Map<unknown, string>([
+const noRoomReasons = new Map<unknown, string>([
   [ENOSPC, "its disk has no room"],
   [EDQUOT, "its disk quota is used up"],
   [EFBIG, "its file may grow no larger"],
@@ -131,17 +132,17 @@ export class Transactions {
       });
     } catch (error) {
       const { commitError } = error as { commitError?: Promise<never> };
-      throw commitError ? await commitError.catch((cause) => this.#explain(cause)) : error;
+      throw commitError ? await commitError.catch((cause) => this.#outcomeOf(cause)) : error;
     }
     if (mustCommit) this.#mustCommit = false;
     this.#journal.clear();
     return mustCommit || hasChanged;
   }
 
-  #explain(cause: Error & { code?: unknown }): NotCommitted {
-    const lack = lackOfRoom.get(cause.code);
-    if (!lack || !this.#isIntact()) return new NotCommitted("unknown", cause.message);
-    return new NotCommitted(this.room.ranOut() ? "tryAgain" : "noRoom", lack);
+  #outcomeOf(cause: Error & { code?: unknown }): NotCommitted {
+    const reason = noRoomReasons.get(cause.code);
+    if (!reason || !this.#isIntact()) return new NotCommitted("unknown", cause.message);
+    return new NotCommitted(this.room.ranOut() ? "tryAgain" : "noRoom", reason);
   }
 
   /** Only a commit's very last write can fail with an unknown outcome, and then LMDB refuses all further use. */

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { createRequire } from "node:module";
-import { type LmdbStats, openLmdb } from "./layout.ts";
+import { type LmdbStats, openLmdb } from "./lmdb.ts";
 
 /** The two pages that describe a store, at their smallest. */
 const LEAST_BYTES = 2 * 4096;

@@ -1,10 +1,11 @@
 import { Health } from "../../health.ts";
-import { type Lmdb, table } from "../disk/layout.ts";
+import { table } from "../disk/layout.ts";
+import type { Lmdb } from "../disk/lmdb.ts";
 import { Engine } from "../engine.ts";
-import { uniqueKey } from "../operations/transitions.ts";
 import { keepOutcome } from "../state/outcomes.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { NEW_SLOT, NO_SLOT } from "../state/record.ts";
+import { takeUnique } from "../state/unique.ts";
 import { type Item, lastSequence, openFormat1, readItems } from "./format-1.ts";
 
 const ITEMS_PER_COMMIT = 10_000;
@@ -59,7 +60,7 @@ function store(queue: QueueState, item: Item): void {
       // Format 1 counted a job in work towards its key only while `keyConcurrency` was set.
       if (job.state === "reserved" && job.key !== "" && job.slot === NO_SLOT) job.slot = NEW_SLOT;
       if (job.slot !== NO_SLOT) queue.lines.countSlot(job.key, 1);
-      queue.stay(job);
+      queue.reenter(job);
       break;
     }
     case "turn":
@@ -69,7 +70,7 @@ function store(queue: QueueState, item: Item): void {
       db.putBytes([table.bodies, name, item.seq], item.body);
       break;
     case "unique":
-      db.put(uniqueKey(queue, item), [item.seq]);
+      takeUnique(queue, item, item.seq);
       break;
     case "idempotency": {
       const key = [table.idempotency, name, item.key, item.idempotencyKey];

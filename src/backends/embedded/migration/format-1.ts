@@ -1,6 +1,6 @@
 // Reads a store as jobgate 0.1.0 wrote it.
 import type { Payload } from "../../job.ts";
-import { type Lmdb, openLmdb } from "../disk/layout.ts";
+import { type Lmdb, openLmdb } from "../disk/lmdb.ts";
 import { type Tuple, TupleReader, TupleWriter } from "../disk/tuple.ts";
 import { type JobRecord, newRecord, readNumberOrBytes, stateOfCode } from "../state/record.ts";
 

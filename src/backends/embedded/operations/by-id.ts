@@ -5,8 +5,8 @@ import { parseId } from "../state/ids.ts";
 import { readOutcome, readResult } from "../state/outcomes.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { show } from "../state/show.ts";
+import { find, findUnique } from "./find.ts";
 import { handOut } from "./reserve.ts";
-import { find, findUnique } from "./time.ts";
 
 export function getById(queue: QueueState, id: string): Result<Job> {
   const seq = parseId(id);

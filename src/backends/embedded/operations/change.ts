@@ -1,4 +1,5 @@
 // A change of one job is checked and made in two steps, so that a commit can check all of its own before it makes any.
+
 import type { Result } from "../../../errors/problem.ts";
 import type { State } from "../../job.ts";
 import { type Refusal, refusal } from "../../refusals.ts";
@@ -7,20 +8,10 @@ import { removeBody } from "../state/bodies.ts";
 import { parseId } from "../state/ids.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { changeDetails, detailsOf, type JobRecord } from "../state/record.ts";
+import { freeUnique, takeUnique, type UniqueValue } from "../state/unique.ts";
+import { dropIfExpired, find, findUnique } from "./find.ts";
 import { setContent, takeRoom } from "./put.ts";
-import { dropIfExpired, find, findUnique } from "./time.ts";
-import {
-  continueWait,
-  endOfWait,
-  freeSlot,
-  freeUnique,
-  kick,
-  remove,
-  schedule,
-  startTtl,
-  takeOut,
-  uniqueKey,
-} from "./transitions.ts";
+import { continueWait, endOfWait, freeSlot, kick, remove, schedule, startTtl, takeOut } from "./transitions.ts";
 
 type ChangeOf<Action> = Extract<Change, { action: Action }>;
 
@@ -85,8 +76,7 @@ function differs(job: JobRecord, { state, attempts, edits }: NonNullable<Change[
   return edits !== undefined && edits !== (detailsOf(job).edits ?? 0);
 }
 
-const renames = (job: JobRecord, next: { key: string; unique: string }): boolean =>
-  next.key !== job.key || next.unique !== job.unique;
+const renames = (job: JobRecord, next: UniqueValue): boolean => next.key !== job.key || next.unique !== job.unique;
 
 function replace(queue: QueueState, job: JobRecord, { job: next, newTime, newTtl }: ChangeOf<"replace">): void {
   const { now } = queue;
@@ -95,10 +85,10 @@ function replace(queue: QueueState, job: JobRecord, { job: next, newTime, newTtl
   if (next.key !== job.key) freeSlot(queue, job);
   if (renames(job, next)) {
     freeUnique(queue, job);
-    if (next.unique !== "") queue.db.put(uniqueKey(queue, next), [job.seq]);
+    takeUnique(queue, next, job.seq);
   }
   // Its followers must hear of the change even if it is no longer kept.
-  if (job.keepMs > 0) queue.announcements.followedSeqs.push(job.seq);
+  queue.tellFollowers(job);
   removeBody(queue, job);
   setContent(queue, job, next);
   changeDetails(job, { edits: edits + 1 });
@@ -111,7 +101,7 @@ function replace(queue: QueueState, job: JobRecord, { job: next, newTime, newTtl
     schedule(queue, job, endOfWait(now, next));
   } else {
     if (newTime && wait) changeDetails(job, { wait: { ...wait, delayMs: next.delayMs, at: next.at } });
-    queue.stay(job);
+    queue.reenter(job);
   }
   dropIfExpired(queue, job);
 }

@@ -7,9 +7,10 @@ import { IdempotencyRecords, type Original, scoped } from "../state/idempotency.
 import { formatId } from "../state/ids.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { changeDetails, type JobRecord, newRecord } from "../state/record.ts";
+import { takeUnique } from "../state/unique.ts";
+import { findUnique } from "./find.ts";
 import { setLinks } from "./links.ts";
-import { findUnique } from "./time.ts";
-import { continueWait, endOfWait, schedule, startTtl, trim, uniqueKey } from "./transitions.ts";
+import { continueWait, endOfWait, schedule, startTtl, trim } from "./transitions.ts";
 
 /** What is to become of one job of a group. */
 export interface Verdict {
@@ -80,7 +81,7 @@ export function storeGroup(
   return jobs.map((job, item) => {
     const { seq, duplicateBy, takesUnique } = verdicts[item]!;
     if (job.idempotency && duplicateBy !== "idempotency") records.add(job.key, job.idempotency, seq);
-    if (takesUnique) queue.db.put(uniqueKey(queue, job), [seq]);
+    if (takesUnique) takeUnique(queue, job, seq);
     if (!duplicateBy) put(queue, job, seq);
     return { id: formatId(seq), duplicate: duplicateBy !== undefined };
   });

@@ -1,4 +1,4 @@
-import type { Ask, Counts, Taken } from "../../backend.ts";
+import type { Ask, Taken } from "../../backend.ts";
 import type { Reserved } from "../../job.ts";
 import { fullAt, nextDeliveryAt, spend } from "../state/bucket.ts";
 import { firstScore } from "../state/counters.ts";
@@ -11,13 +11,13 @@ import { reserve } from "./transitions.ts";
 export function serveAsks(queue: QueueState, asks: Ask[], caughtUp: boolean): Taken {
   if (!caughtUp) return { jobs: asks.map(() => []), nextDueMs: 0 };
   const jobs: Reserved[][] = [];
-  let exhausted = queue.paused;
+  let hasNoMore = queue.paused;
   for (const ask of asks) {
-    const taken: Reserved[] = exhausted ? [] : serve(queue, ask);
-    exhausted = taken.length === 0;
+    const taken: Reserved[] = hasNoMore ? [] : serve(queue, ask);
+    hasNoMore = taken.length === 0;
     jobs.push(taken);
   }
-  if (!exhausted) return { jobs };
+  if (!hasNoMore) return { jobs };
   // This answer tells all that a wake would.
   queue.announcements.wakes = false;
   return { jobs, nextDueMs: nextDueMs(queue) };
@@ -30,18 +30,8 @@ export function handOut(queue: QueueState, job: JobRecord, ttrMs: number | undef
   return reserved;
 }
 
-/** The limit that holds ready jobs back, if any does. */
-export function heldBy(queue: QueueState): Counts["heldBy"] {
-  const { header } = queue;
-  if (header.ready === 0) return undefined;
-  return (
-    queueLimit(queue) ??
-    (header.keysAtRate > 0 ? "keyRate" : header.keysAtConcurrency > 0 ? "keyConcurrency" : undefined)
-  );
-}
-
 /** The limit that keeps the whole queue from giving a job. */
-function queueLimit({ header, rules, now }: QueueState): "concurrency" | "rate" | undefined {
+export function queueLimit({ header, rules, now }: QueueState): "concurrency" | "rate" | undefined {
   if (rules.concurrency && header.reserved >= rules.concurrency) return "concurrency";
   return nextDeliveryAt(header.bucket, rules.rate) > now ? "rate" : undefined;
 }
@@ -51,14 +41,14 @@ function serve(queue: QueueState, ask: Ask): Reserved[] {
   const taken: Reserved[] = [];
   let bytes = 0;
   while (taken.length < ask.max) {
-    const lines = queue.lines.servable(ask.round ? ask.max : 1);
+    const lines = queue.lines.nextInTurn(ask.round ? ask.max : 1);
     for (const line of lines) {
       if (queueLimit(queue)) return taken;
       const job = queue.jobs.read(line.jobs.firstSeq)!;
       bytes += bodyBytes(job);
       if (bytes > ask.maxBytes && taken.length > 0) return taken;
       taken.push(handOut(queue, job, ask.ttrMs, ask.worker));
-      queue.lines.served(line.key);
+      queue.lines.noteDelivery(line.key);
       if (!rules.rate) continue;
       spend(header.bucket, rules.rate, queue.now);
       header.bucketFullAt = fullAt(header.bucket, rules.rate);

@@ -6,8 +6,8 @@ import { formatId, parseId } from "../state/ids.ts";
 import { setRecord } from "../state/named-records.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { change } from "./change.ts";
+import { dropIfExpired, find } from "./find.ts";
 import { addOwedSignals, type OwedSignals } from "./links.ts";
-import { dropIfExpired, find } from "./time.ts";
 import { bury, release, remove, snooze, touch, unreserve } from "./transitions.ts";
 
 export function settle(queue: QueueState, items: Settle[]): Result<undefined>[] {

@@ -6,8 +6,9 @@ import { forgetOutcomes } from "../state/outcomes.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import type { JobRecord } from "../state/record.ts";
 import { formatTextCursor, parseTextCursor } from "../state/text-cursor.ts";
+import { formatCursor, parseCursor } from "./job-cursor.ts";
 import { kick, remove } from "./transitions.ts";
-import { formatCursor, parseCursor, walk } from "./walk.ts";
+import { walk } from "./walk.ts";
 
 /** A mark is a number of the sequence: what was put or changed before it has a lower one. */
 export const takeMark = (queue: QueueState): Mark => formatId(queue.shared.sequence.next());

@@ -2,8 +2,6 @@
 import { randomInt } from "node:crypto";
 import type { Outcome, Payload, State } from "../../job.ts";
 import { type NoticeEvent, OUTBOX } from "../../store.ts";
-import { part, queueKey } from "../disk/layout.ts";
-import type { Key } from "../disk/tuple.ts";
 import { removeBody } from "../state/bodies.ts";
 import { formatId } from "../state/ids.ts";
 import { setRecord } from "../state/named-records.ts";
@@ -19,6 +17,7 @@ import {
   OLD_SLOT,
   type Wait,
 } from "../state/record.ts";
+import { freeUnique } from "../state/unique.ts";
 
 const DAY_MS = 86_400_000;
 const MOST_FAILURES = 5;
@@ -97,14 +96,14 @@ export function release(
     buryExhausted(queue, job, reason || "out of attempts", queue.now);
     return;
   }
-  comeBack(queue, job);
+  endReservation(queue, job);
   job.reason = reason;
   const delayMs = wait.delayMs ?? queue.rules.backoffMs(job.attempts - job.attemptsAtKick);
   schedule(queue, job, endOfWait(queue.now, { delayMs, at: wait.at }));
 }
 
 export function snooze(queue: QueueState, job: JobRecord, wait: { delayMs: number; at?: number }): void {
-  comeBack(queue, job);
+  endReservation(queue, job);
   job.receipt = 0;
   job.attempts--;
   schedule(queue, job, endOfWait(queue.now, wait));
@@ -117,7 +116,7 @@ export function timeOut(queue: QueueState, job: JobRecord): void {
     buryExhausted(queue, job, `out of attempts: ${TIMED_OUT}`, job.time);
     return;
   }
-  comeBack(queue, job);
+  endReservation(queue, job);
   job.reason = TIMED_OUT;
   queue.enter(job, "ready", job.time);
 }
@@ -139,12 +138,12 @@ export function touch(
   job.reservationMs = ttrMs ?? job.reservationMs;
   job.progress = progress ?? job.progress;
   job.time = queue.now + job.reservationMs;
-  queue.stay(job);
+  queue.reenter(job);
 }
 
 export function kick(queue: QueueState, job: JobRecord, at = 0): void {
   if (job.state === "reserved") {
-    comeBack(queue, job);
+    endReservation(queue, job);
     job.receipt = 0;
   } else {
     leaveState(queue, job);
@@ -196,6 +195,8 @@ export function remove(queue: QueueState, job: JobRecord, outcome: Outcome, resu
   }
 }
 
+export const expire = (queue: QueueState, job: JobRecord): void => remove(queue, job, "dropped");
+
 export function takeOut(queue: QueueState, job: JobRecord): void {
   detach(queue, job);
   removeBody(queue, job);
@@ -215,16 +216,6 @@ export function freeSlot(queue: QueueState, job: JobRecord): void {
   if (queue.rules.keyConcurrency > 0) queue.announcements.wakes = true;
 }
 
-export const uniqueKey = (queue: QueueState, { key, unique }: { key: string; unique: string }): Key =>
-  queueKey(queue.name, part.unique, key, unique);
-
-export function freeUnique(queue: QueueState, job: JobRecord): void {
-  if (job.unique === "") return;
-  // Once this job was reserved, a newer one may have taken the value over.
-  const key = uniqueKey(queue, job);
-  if (queue.db.get(key)?.[0] === job.seq) queue.db.remove(key);
-}
-
 /** Also clears what a job has only while it is reserved or pending. */
 function leaveState(queue: QueueState, job: JobRecord): void {
   queue.leave(job);
@@ -234,7 +225,7 @@ function leaveState(queue: QueueState, job: JobRecord): void {
 }
 
 /** A reserved job is about to wait again. */
-function comeBack(queue: QueueState, job: JobRecord): void {
+function endReservation(queue: QueueState, job: JobRecord): void {
   leaveState(queue, job);
   if (queue.rules.keyConcurrency === 0) freeSlot(queue, job);
 }
@@ -245,7 +236,7 @@ function detach(queue: QueueState, job: JobRecord): void {
   freeSlot(queue, job);
   freeUnique(queue, job);
   queue.jobs.write(job.seq, undefined);
-  if (job.keepMs > 0) queue.announcements.followedSeqs.push(job.seq);
+  queue.tellFollowers(job);
 }
 
 function enterBuried(queue: QueueState, job: JobRecord, reason: string, time: number): void {

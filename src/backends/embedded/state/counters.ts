@@ -37,8 +37,8 @@ const compare = (counter: Counter, score: number, base: number): number => count
  * own, so a short queue needs no keys for them, and a long one searches for them only now and then.
  */
 export class Counters {
-  /** The last used of the others. Neighbouring jobs share one, so it is written only when another takes its place. */
-  #open: (Counter & { storedValue: number }) | undefined;
+  /** One of the others. Neighbouring jobs share one, so it is written only when another takes its place. */
+  #lastUsed: (Counter & { storedValue: number }) | undefined;
   /** Known once it has been searched for. A line at its limit needs it for each put. */
   #lastScore: number | undefined;
 
@@ -89,25 +89,25 @@ export class Counters {
   }
 
   flush(): void {
-    const open = this.#open;
-    if (!open || open.value === open.storedValue) return;
-    const key = [...this.prefix, open.score, open.base];
-    if (open.value === 0) this.db.remove(key);
-    else this.db.put(key, [open.value]);
-    open.storedValue = open.value;
+    const counter = this.#lastUsed;
+    if (!counter || counter.value === counter.storedValue) return;
+    const key = [...this.prefix, counter.score, counter.base];
+    if (counter.value === 0) this.db.remove(key);
+    else this.db.put(key, [counter.value]);
+    counter.storedValue = counter.value;
   }
 
   #addToOther(score: number, base: number, amount: number): void {
     const { head } = this;
-    if (!this.#open || compare(this.#open, score, base) !== 0) {
+    if (!this.#lastUsed || compare(this.#lastUsed, score, base) !== 0) {
       this.flush();
       const stored = head.others > 0 ? this.db.get([...this.prefix, score, base]) : undefined;
       const value = (stored?.[0] ?? 0) as number;
-      this.#open = { score, base, value, storedValue: value };
+      this.#lastUsed = { score, base, value, storedValue: value };
     }
-    if (this.#open.value === 0) head.others++;
-    this.#open.value += amount;
-    if (this.#open.value === 0) {
+    if (this.#lastUsed.value === 0) head.others++;
+    this.#lastUsed.value += amount;
+    if (this.#lastUsed.value === 0) {
       head.others--;
       this.#lastScore = undefined;
     } else if (this.#lastScore !== undefined) {
@@ -122,6 +122,6 @@ export class Counters {
     for (const { score, base } of next) db.remove([...prefix, score, base]);
     head.counters.push(...next);
     head.others -= next.length;
-    this.#open = this.#lastScore = undefined;
+    this.#lastUsed = this.#lastScore = undefined;
   }
 }

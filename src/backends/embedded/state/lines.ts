@@ -2,13 +2,12 @@ import type { Rate, Rules } from "../../backend.ts";
 import type { Db } from "../disk/db.ts";
 import { part, queueKey, SLICE, under } from "../disk/layout.ts";
 import { fullAt, nextDeliveryAt, spend } from "./bucket.ts";
+import { Front, type FrontEntry } from "./front.ts";
 import type { Header } from "./header.ts";
 import { AT_CONCURRENCY, AT_RATE, comparePositions, type Hold, type IndexPosition, Line, NOT_HELD } from "./line.ts";
 import type { JobRecord } from "./record.ts";
 
-/** How many positions of the index are read at once, and kept in order in memory. */
-const FRONT_SIZE = 16;
-/** Keys at rest are forgotten at whole seconds, so that many share a call. */
+/** Keys without jobs, whose rate has recovered, are forgotten at whole seconds, so that many share a call. */
 const FORGET_EVERY_MS = 1000;
 
 interface Owner {
@@ -27,9 +26,7 @@ export class Lines {
   #loaded = new Map<string, Line>();
   readonly #unplaced: Line[] = [];
   #unsaved = new Set<Line>();
-  /** The first lines that aren't held back. While it lasts, they take turns without a change to the stored index. */
-  #front: { key: string; position: IndexPosition }[] = [];
-  #frontIsWhole: boolean;
+  readonly #front = new Front((limit) => this.#readIndex(limit));
   #keyRate: Rate | undefined;
 
   constructor(private readonly queue: Owner) {
@@ -37,7 +34,7 @@ export class Lines {
     this.#keyless = new Line(db, name, "", header.heads.keyless);
     this.#keyless.ready = header.keylessReady;
     this.#keyless.turn = header.keylessTurn;
-    this.#frontIsWhole = header.keys === 0;
+    if (header.keys === 0) this.#front.noteEmptyIndex();
     if (header.keyBurst > 0) this.#keyRate = { intervalMs: header.keyIntervalMs, burst: header.keyBurst };
   }
 
@@ -65,7 +62,7 @@ export class Lines {
   }
 
   /** A reserve has taken one of the key's jobs. */
-  served(key: string): void {
+  noteDelivery(key: string): void {
     if (this.#keyRate && key !== "") spend(this.#change(key), this.#keyRate, this.queue.now);
     // The only line is at the back already, and keeping its turn spares the index a change.
     if (this.queue.header.keys + Math.sign(this.#keyless.ready) > 1) this.sendToBack(key);
@@ -80,13 +77,11 @@ export class Lines {
   }
 
   /** The first `limit` lines that aren't held back. */
-  servable(limit: number): Line[] {
+  nextInTurn(limit: number): Line[] {
     const keyless = this.#keyless;
     if (this.queue.header.keys === 0) return keyless.ready > 0 ? [keyless] : [];
     this.placeChanged();
-    if (this.#front.length < limit && !this.#frontIsWhole) this.#readFront(Math.max(limit, FRONT_SIZE));
-    const lines = this.#front.slice(0, limit).map(({ key }) => this.of(key));
-    this.#trimFront();
+    const lines = this.#front.firstKeys(limit).map((key) => this.of(key));
     const position = keyless.positionUnder(NOT_HELD);
     if (position)
       lines.splice(lines.findLastIndex((line) => comparePositions(line.position!, position) < 0) + 1, 0, keyless);
@@ -120,7 +115,7 @@ export class Lines {
   }
 
   /** Under other limits than the last, every line must be placed anew, which `catchUp` does. */
-  adopt({ keyConcurrency, keyRate }: Rules): void {
+  setLimits({ keyConcurrency, keyRate }: Rules): void {
     const { header } = this.queue;
     const [intervalMs, burst] = [keyRate?.intervalMs ?? 0, keyRate?.burst ?? 0];
     if (header.keyConcurrency === keyConcurrency && header.keyIntervalMs === intervalMs && header.keyBurst === burst)
@@ -144,7 +139,7 @@ export class Lines {
     if (this.#unplaced.length === 0) return;
     for (const line of this.#unplaced) {
       this.#place(line);
-      this.#moveInFront(line);
+      this.#front.move(line);
       this.#unsaved.add(line);
     }
     this.#unplaced.length = 0;
@@ -164,7 +159,7 @@ export class Lines {
   flushAndUnload(): void {
     this.flush();
     if (this.#loaded.size > 0) this.#loaded = new Map();
-    this.#frontIsWhole ||= this.queue.header.keys === 0;
+    if (this.queue.header.keys === 0) this.#front.noteEmptyIndex();
   }
 
   #remember(line: Line): Line {
@@ -209,8 +204,8 @@ export class Lines {
     if (line.ready > 0) {
       line.timerAt = hold === AT_RATE ? nextDeliveryAt(line, this.#keyRate) : 0;
     } else {
-      const restsAt = fullAt(line, this.#keyRate);
-      line.timerAt = restsAt > now ? Math.ceil(restsAt / FORGET_EVERY_MS) * FORGET_EVERY_MS : 0;
+      const refilledAt = fullAt(line, this.#keyRate);
+      line.timerAt = refilledAt > now ? Math.ceil(refilledAt / FORGET_EVERY_MS) * FORGET_EVERY_MS : 0;
     }
     this.#count(line, 1);
     header.lineTimerAt = header.lineTimers > 0 ? Math.min(header.lineTimerAt, line.timerAt || Infinity) : Infinity;
@@ -230,29 +225,10 @@ export class Lines {
     if (timerAt > 0) header.lineTimers += by;
   }
 
-  #moveInFront({ key, position }: Line): void {
-    const front = this.#front;
-    const from = front.findIndex((other) => other.key === key);
-    if (from >= 0) front.splice(from, 1);
-    if (position?.[0] !== NOT_HELD) return;
-    const to = front.findLastIndex((other) => comparePositions(other.position, position) < 0) + 1;
-    // Behind the last that is known, it may be behind unknown ones too.
-    if (to < front.length || this.#frontIsWhole) front.splice(to, 0, { key, position });
-    this.#trimFront();
-  }
-
-  #readFront(limit: number): void {
+  #readIndex(limit: number): FrontEntry[] {
     const { db, name } = this.queue;
     this.flush();
     const range = db.getRange({ ...under(queueKey(name, part.index, NOT_HELD)), limit });
-    this.#front = Array.from(range, ({ key, value }) => ({ key: value[0] as string, position: key.slice(-3) }));
-    this.#frontIsWhole = this.#front.length < limit;
-  }
-
-  /** Every move of a line goes through the front, so it is kept short. */
-  #trimFront(): void {
-    if (this.#front.length <= FRONT_SIZE) return;
-    this.#front.length = FRONT_SIZE;
-    this.#frontIsWhole = false;
+    return Array.from(range, ({ key, value }) => ({ key: value[0] as string, position: key.slice(-3) }));
   }
 }

@@ -1,4 +1,3 @@
-// A named record's value lies apart from its version and time, so that changing those doesn't copy a large value.
 import type { Result } from "../../../errors/problem.ts";
 import type { Paged } from "../../backend.ts";
 import { refusal } from "../../refusals.ts";
@@ -10,7 +9,11 @@ import { formatTextCursor, parseTextCursor } from "./text-cursor.ts";
 
 const MOST_PAGE_BYTES = 16 * 2 ** 20;
 
-type Head = [version: string, dueAt: number];
+/** A longer value lies apart from its record's version and time, so that changing those doesn't copy it. */
+const MOST_INLINE_LENGTH = 1024;
+const APART = 0;
+
+type Head = [version: string, dueAt: number, value: string | typeof APART];
 
 const keyIn = (first: number, { kind, queue, name }: RecordAddress): Key => [first, kind, queue, name];
 const dueKey = ({ kind, queue, name }: RecordAddress, dueAt: number): Key => [
@@ -28,7 +31,7 @@ export const versionOf = (db: Db, address: RecordAddress): string => readHead(db
 export function getRecord(db: Db, { queue, kind, name }: RecordAddress): NamedRecord | undefined {
   const head = readHead(db, { queue, kind, name });
   if (!head) return undefined;
-  const value = (db.get([table.recordValues, kind, queue, name])?.[0] ?? "") as string;
+  const value = head[2] === APART ? (db.get([table.recordValues, kind, queue, name])![0] as string) : head[2];
   return { queue, kind, name, value, version: head[0], dueAt: head[1] };
 }
 
@@ -36,13 +39,16 @@ export function getRecord(db: Db, { queue, kind, name }: RecordAddress): NamedRe
 export function setRecord(db: Db, address: RecordAddress, next: RecordWrite["next"]): number {
   const head = readHead(db, address);
   if (head?.[1]) db.remove(dueKey(address, head[1]));
+  const oldValue = head?.[2] ?? "";
+  const value = next ? (next.value ?? oldValue) : "";
+  const isLong = value !== APART && value.length > MOST_INLINE_LENGTH;
+  if (isLong) db.put(keyIn(table.recordValues, address), [value]);
+  else if (oldValue === APART && value !== APART) db.remove(keyIn(table.recordValues, address));
   if (next) {
-    db.put(keyIn(table.records, address), [next.version, next.dueAt]);
-    if (next.value !== undefined) db.put(keyIn(table.recordValues, address), [next.value]);
+    db.put(keyIn(table.records, address), [next.version, next.dueAt, isLong ? APART : value]);
     if (next.dueAt) db.put(dueKey(address, next.dueAt), []);
   } else if (head) {
     db.remove(keyIn(table.records, address));
-    db.remove(keyIn(table.recordValues, address));
   }
   return Number(next !== null) - Number(head !== undefined);
 }

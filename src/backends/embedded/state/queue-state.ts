@@ -85,7 +85,7 @@ export class QueueState {
     this.rules = rules;
     this.now = Date.now();
     this.announcements = new Announcements();
-    this.lines.adopt(rules);
+    this.lines.setLimits(rules);
     // The clock may have been set back.
     this.header.bucket.spentAt = Math.min(this.header.bucket.spentAt, this.now);
   }
@@ -122,11 +122,11 @@ export class QueueState {
     job.enteredAtSeq = this.shared.sequence.last;
     job.time = state === "ready" ? 0 : time;
     if (state === "ready" || state === "delayed") job.readyAt = time;
-    this.stay(job);
+    this.reenter(job);
   }
 
   /** Stores a job in the state that it left. To a bulk operation, it has been there all along. */
-  stay(job: JobRecord): void {
+  reenter(job: JobRecord): void {
     const state = job.state as State;
     this.header[state]++;
     if (state === "ready") {
@@ -143,6 +143,11 @@ export class QueueState {
   /** Stores a change that no index depends on. */
   update(job: JobRecord): void {
     this.jobs.write(job.seq, job);
+    this.tellFollowers(job);
+  }
+
+  /** Only a job that is kept can be followed. */
+  tellFollowers(job: JobRecord): void {
     if (job.keepMs > 0) this.announcements.followedSeqs.push(job.seq);
   }
 

@@ -1,29 +1,7 @@
-import { SLICE } from "../disk/layout.ts";
-import { firstScore } from "../state/counters.ts";
 import { canExpire, type QueueState } from "../state/queue-state.ts";
 import type { JobRecord } from "../state/record.ts";
-import { fallDue, remove, timeOut, uniqueKey } from "./transitions.ts";
-
-const expire = (queue: QueueState, job: JobRecord): void => remove(queue, job, "dropped");
-
-const steps = [
-  { set: "reserved", change: timeOut },
-  { set: "delayed", change: fallDue },
-  { set: "ttl", change: expire },
-] as const;
-
-/** Moves a slice of what is due, and returns whether that was all of it. */
-export function advance(queue: QueueState): boolean {
-  let left = SLICE;
-  for (const step of steps) {
-    const set = queue.sets[step.set];
-    while (firstScore(set.head) <= queue.now) {
-      if (left-- === 0) return false;
-      step.change(queue, queue.jobs.read(set.firstSeq)!);
-    }
-  }
-  return queue.lines.catchUp();
-}
+import { holderOf, type UniqueValue } from "../state/unique.ts";
+import { expire, fallDue, timeOut } from "./transitions.ts";
 
 /** Reads a job with all that is due to it applied, however far behind `advance` is. */
 export function find(queue: QueueState, seq: number): JobRecord | undefined {
@@ -39,8 +17,8 @@ export function find(queue: QueueState, seq: number): JobRecord | undefined {
 }
 
 /** The job that has a `unique` value. */
-export function findUnique(queue: QueueState, value: { key: string; unique: string }): JobRecord | undefined {
-  const seq = queue.db.get(uniqueKey(queue, value))?.[0] as number | undefined;
+export function findUnique(queue: QueueState, value: UniqueValue): JobRecord | undefined {
+  const seq = holderOf(queue, value);
   const job = seq === undefined ? undefined : find(queue, seq);
   return job?.attempts === 0 ? job : undefined;
 }

@@ -1,26 +1,16 @@
 import type { Result } from "../../../errors/problem.ts";
-import type { Counts, Paged, PeekQuery } from "../../backend.ts";
+import type { Paged, PeekQuery } from "../../backend.ts";
 import type { Job } from "../../job.ts";
 import { refusal } from "../../refusals.ts";
 import { parseId } from "../state/ids.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { bodyBytes } from "../state/record.ts";
 import { show } from "../state/show.ts";
-import { heldBy } from "./reserve.ts";
-import { formatCursor, parseCursor, walk } from "./walk.ts";
+import { formatCursor, parseCursor } from "./job-cursor.ts";
+import { walk } from "./walk.ts";
 
 /** lmdb copies the whole of a body to give its start, so this bounds the time of a page of large ones. */
 const MOST_READ_BYTES = 64 * 2 ** 20;
-
-export function counts(queue: QueueState): Counts {
-  const { ready, delayed, reserved, buried, pending, outbox, keys, pausedUntil } = queue.header;
-  const { dropped, paused, oldestReadyAgeMs } = queue;
-  const counts: Counts = { ready, delayed, reserved, buried, pending, outbox, keys, dropped, paused, oldestReadyAgeMs };
-  if (paused && pausedUntil < Infinity) counts.pausedUntil = pausedUntil;
-  const limit = heldBy(queue);
-  if (limit) counts.heldBy = limit;
-  return counts;
-}
 
 export function peek(queue: QueueState, query: PeekQuery): Result<Paged<Job>> {
   const { state, key, cursor, limit, maxBytes, bodyStartBytes = Infinity } = query;
