@@ -3,7 +3,7 @@ import type { Settle } from "../backends/backend.ts";
 import type { Reserved } from "../backends/job.ts";
 import { Problem } from "../errors/problem.ts";
 import { Bell } from "../gateway/bell.ts";
-import { AFTER_FAILURE_MS } from "../gateway/pauses.ts";
+import { AFTER_FAILURE_MS } from "../gateway/intervals.ts";
 import type { Queue } from "../gateway/queue.ts";
 import type { Router } from "../gateway/router.ts";
 import { countDelivered, giveBack } from "../gateway/waiting/delivery.ts";

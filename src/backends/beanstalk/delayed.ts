@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { Job } from "../job.ts";
+import { read } from "./find.ts";
 import type { Tube } from "./holds.ts";
-import { peek, read } from "./look.ts";
+import { peek } from "./peek.ts";
 import type { Server } from "./server.ts";
 import { jobStatsOf } from "./stats.ts";
 

@@ -99,8 +99,12 @@ export class RedisStore implements Store {
     const lists = calls.together(placed, ({ shard }) => shard);
     await Promise.all(
       lists.map(async (some) => {
-        const records = some.map(({ address, shard }) => ({ address, shard: shard.name }));
-        const input = { name: "getRecords", records, maxBytes: MAX_VALUE_BYTES / lists.length };
+        const input = {
+          name: "getRecords",
+          addresses: some.map(({ address }) => address),
+          shards: some.map(({ shard }) => shard.name),
+          maxBytes: MAX_VALUE_BYTES / lists.length,
+        };
         const answer = await calls.onStore<(ShownRecord | null)[]>(some[0]!.shard, { input, size: some.length });
         for (const [index, shown] of answer.entries())
           found.set(some[index]!.address, shown ? readRecord(shown) : undefined);

@@ -5,7 +5,7 @@ import { Problem } from "../../errors/problem.ts";
 import { readExtras } from "../jobs/extras.ts";
 import type { Mount } from "../mount.ts";
 import { findJob } from "../operations/by-id.ts";
-import { untilUndisturbed } from "../operations/undisturbed.ts";
+import { retryOnConflict } from "../operations/conflicts.ts";
 import type { Queue } from "../queue.ts";
 import { remove } from "../records.ts";
 import type { Router } from "../router.ts";
@@ -17,7 +17,7 @@ export async function moveDeadLetter(router: Router, notice: NamedRecord, mount:
   const source = router.queueOn(mount, notice.queue);
   const id = notice.name.slice(notice.name.indexOf(".") + 1);
   try {
-    if (await untilUndisturbed(source, `job ${id}`, () => tryToMove(router, source, id, notice))) return;
+    if (await retryOnConflict(source, `job ${id}`, () => tryToMove(router, source, id, notice))) return;
   } catch (error) {
     if (!isRefusal(error, "job_not_found") && !isRefusedByTarget(error)) throw error;
   }

@@ -4,11 +4,11 @@ import { Problem } from "../../errors/problem.ts";
 import { toMs } from "../../input/fields.ts";
 import { markOf } from "../operations/bulk.ts";
 import { findJob } from "../operations/by-id.ts";
+import { retryOnConflict } from "../operations/conflicts.ts";
 import { roomIn } from "../operations/counts.ts";
 import { type FilterOptions, filterOf } from "../operations/filter.ts";
 import { type Scan, scanJobs } from "../operations/scan.ts";
 import { tallied } from "../operations/sweep.ts";
-import { untilUndisturbed } from "../operations/undisturbed.ts";
 import type { Queue } from "../queue.ts";
 import type { Router } from "../router.ts";
 import { movedJob } from "./moved-job.ts";
@@ -31,7 +31,7 @@ export interface Moved {
 /** Gives the job's new id, or nothing if the job is still on its way. */
 export function moveJob(router: Router, source: Queue, id: string, to: string): Promise<string | undefined> {
   const target = targetOf(router, source, to);
-  return untilUndisturbed(source, `job ${id}`, async () => {
+  return retryOnConflict(source, `job ${id}`, async () => {
     const job = await findJob(source, id);
     if (outcomes.some((outcome) => outcome === job.state)) throw refusal("job_not_found");
     checkMovable(job.state as State);

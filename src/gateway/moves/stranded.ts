@@ -3,9 +3,9 @@ import { ignoreProblem } from "../../errors/problem.ts";
 import type { Mount } from "../mount.ts";
 import { count, jobsIn } from "../operations/counts.ts";
 import type { Queue } from "../queue.ts";
+import { namesOn } from "../queue-names.ts";
 import type { Router } from "../router.ts";
 
-const NAMES_PER_CALL = 1000;
 const MAX_LOGGED_NAMES = 20;
 
 /** The kinds of record that belong with a queue, and follow it to another store. */
@@ -68,13 +68,8 @@ export class Stranded {
   }
 
   async #queuesWithJobs(mount: Mount): Promise<string[]> {
-    const names: string[] = [];
-    for (let cursor: string | undefined, more = true; more; ) {
-      const page = await mount.read(() => mount.backend.list({ limit: NAMES_PER_CALL, cursor }));
-      names.push(...page.filter((name) => !mount.isSameAs(this.router.mountOf(name))));
-      cursor = page.at(-1);
-      more = page.length === NAMES_PER_CALL;
-    }
+    const isElsewhere = (name: string): boolean => !mount.isSameAs(this.router.mountOf(name));
+    const names = await namesOn(mount, undefined, Number.POSITIVE_INFINITY, isElsewhere);
     const held = await Promise.all(names.map((name) => this.#holdsJobs(this.router.queueOn(mount, name))));
     return names.filter((_, at) => held[at]);
   }

@@ -5,7 +5,7 @@ import { toMs } from "../../input/fields.ts";
 import type { Queue } from "../queue.ts";
 import type { Delivery } from "../waiting/delivery.ts";
 import { changeJob } from "./changes.ts";
-import { untilUndisturbed } from "./undisturbed.ts";
+import { retryOnConflict } from "./conflicts.ts";
 
 /** Also finds a job that has ended, while its outcome is kept. With `onlyKey`, another key's job doesn't exist. */
 export async function findJob(queue: Queue, id: string, onlyKey?: string): Promise<Job> {
@@ -33,7 +33,7 @@ export function kickJob(queue: Queue, id: string, force = false): Promise<void> 
 
 export function cancelJob(queue: Queue, id: string, force: boolean, onlyKey?: string): Promise<void> {
   if (onlyKey === undefined) return queue.mount.write(() => byId(queue).cancel(id, force));
-  return untilUndisturbed(queue, `job ${id}`, async () => {
+  return retryOnConflict(queue, `job ${id}`, async () => {
     // An edit may give the job to another key.
     const { edits = 0 } = await findJob(queue, id, onlyKey);
     await changeJob(queue, { action: "cancel", id, force, expect: { edits } });

@@ -7,7 +7,7 @@ import { checkBody, serializeMeta } from "../jobs/new-job.ts";
 import type { Queue } from "../queue.ts";
 import { findJob } from "./by-id.ts";
 import { asRead, changeJob } from "./changes.ts";
-import { untilUndisturbed } from "./undisturbed.ts";
+import { retryOnConflict } from "./conflicts.ts";
 
 /** What is left out stays as it is, and `null` removes it. Durations are seconds. */
 export interface Edit {
@@ -30,7 +30,7 @@ export function editJob(queue: Queue, id: string, edit: Edit, onlyKey?: string):
   queue.need("edit", "Editing a job");
   const changed = changedFields(queue, edit);
   const newTime = edit.delay !== undefined || edit.at !== undefined;
-  return untilUndisturbed(queue, `job ${id}`, async () => {
+  return retryOnConflict(queue, `job ${id}`, async () => {
     const old = await findJob(queue, id, onlyKey);
     checkEditable(old, onlyKey);
     // A pending job's `at` would outrank its new delay.

@@ -4,8 +4,8 @@ import type { Change } from "../../backends/store.ts";
 import { extrasReplacing } from "../jobs/extras.ts";
 import type { Queue } from "../queue.ts";
 import { asRead, changeJob } from "./changes.ts";
+import { retryOnConflict } from "./conflicts.ts";
 import { checkEditable } from "./edit.ts";
-import { untilUndisturbed } from "./undisturbed.ts";
 
 // Jobs by their `unique` value. A job loses that name when a worker takes it, so each change expects it as it was read.
 
@@ -25,7 +25,7 @@ export function putNamed(
   job: NewJob,
   onlyKey?: string,
 ): Promise<{ id: string; replaced?: true; duplicate?: true }> {
-  return untilUndisturbed(queue, subjectOf(job), async () => {
+  return retryOnConflict(queue, subjectOf(job), async () => {
     const old = await findNamed(queue, job).catch(noneIfMissing);
     if (old) {
       checkEditable(old, onlyKey);
@@ -43,7 +43,7 @@ export function putNamed(
 }
 
 export function cancelNamed(queue: Queue, name: Name, onlyKey?: string): Promise<void> {
-  return untilUndisturbed(queue, subjectOf(name), async () => {
+  return retryOnConflict(queue, subjectOf(name), async () => {
     const job = await findNamed(queue, name);
     checkEditable(job, onlyKey);
     await changeNamed(queue, { action: "cancel", ...asRead(job) });

@@ -2,7 +2,7 @@ import { lacking } from "../../backends/kinds.ts";
 import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
 import { type PolicySettings, unsupportedSettings } from "../../config/policy-schema.ts";
 import { Problem } from "../../errors/problem.ts";
-import { untilUndisturbed } from "../operations/undisturbed.ts";
+import { retryOnConflict } from "../operations/conflicts.ts";
 import type { Queue } from "../queue.ts";
 import { create, remove, update } from "../records.ts";
 import type { Router } from "../router.ts";
@@ -33,7 +33,7 @@ export async function editPolicy(
 ): Promise<Resolved> {
   const home = router.homeOf(queue, "A stored policy");
   const address = policyAddress(queue.name);
-  await untilUndisturbed(queue, "record policy", async () => {
+  await retryOnConflict(queue, "record policy", async () => {
     const record = await home.mount.getRecord(address);
     const write = policyWrite(queue, record, edit(record && JSON.parse(record.value)));
     await home.commit({ records: [write] });

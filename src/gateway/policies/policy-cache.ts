@@ -1,7 +1,7 @@
 import type { Stop } from "../../backends/backend.ts";
 import type { RecordAddress, Store } from "../../backends/store.ts";
 import type { PolicySettings, Setting } from "../../config/policy-schema.ts";
-import { AFTER_FAILURE_MS } from "../pauses.ts";
+import { AFTER_FAILURE_MS } from "../intervals.ts";
 import { recordPages } from "../records.ts";
 
 export const POLICY = "policy";

@@ -7,7 +7,7 @@ import { asProblem, isOutage, Problem } from "../../errors/problem.ts";
 import type { ScheduleSettings } from "../../input/schedule.ts";
 import { checkTiming, timetableOf } from "../../input/timetable.ts";
 import type { Mount } from "../mount.ts";
-import { untilUndisturbed } from "../operations/undisturbed.ts";
+import { retryOnConflict } from "../operations/conflicts.ts";
 import type { Queue } from "../queue.ts";
 import { remove } from "../records.ts";
 import type { Router } from "../router.ts";
@@ -44,7 +44,7 @@ export class Schedules {
     fileMark?: RecordWrite,
   ): Promise<{ schedule: NamedSchedule; isNew: boolean }> {
     this.check(queue, name, settings);
-    return untilUndisturbed(queue, `record schedule ${name}`, async () => {
+    return retryOnConflict(queue, `record schedule ${name}`, async () => {
       const record = await this.#read(queue, name);
       return { schedule: await this.#replace(queue, name, record, settings, fileMark), isNew: !record };
     });
@@ -52,14 +52,14 @@ export class Schedules {
 
   /** Leaves all other settings as they are, even those that somebody saves at the same moment. */
   setPaused(queue: Queue, name: string, paused: boolean): Promise<NamedSchedule> {
-    return untilUndisturbed(queue, `record schedule ${name}`, async () => {
+    return retryOnConflict(queue, `record schedule ${name}`, async () => {
       const record = await this.#find(queue, name);
       return this.#replace(queue, name, record, { ...readSchedule(record).settings, paused });
     });
   }
 
   delete(queue: Queue, name: string): Promise<void> {
-    return untilUndisturbed(queue, `record schedule ${name}`, async () => {
+    return retryOnConflict(queue, `record schedule ${name}`, async () => {
       const record = await this.#find(queue, name);
       checkNotFromFile(readSchedule(record));
       await this.#homeOf(queue).commit({ records: [remove(record)] });

@@ -1,6 +1,6 @@
 import type { Settle } from "../../backends/backend.ts";
 import type { Reserved } from "../../backends/job.ts";
-import { AFTER_FAILURE_MS } from "../pauses.ts";
+import { AFTER_FAILURE_MS } from "../intervals.ts";
 import type { Queue } from "../queue.ts";
 
 /** Jobs reserved from one queue, on their way to a worker. */

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job } from "../../backends/job.ts";
-import { Problem } from "../../errors/problem.ts";
+import { asProblem, Problem } from "../../errors/problem.ts";
 import { Bell } from "../bell.ts";
+import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "../intervals.ts";
 import { findJob } from "../operations/by-id.ts";
-import { AFTER_FAILURE_MS, MAX_TIMER_MS, WHILE_DRAINING_MS } from "../pauses.ts";
 import type { Queue } from "../queue.ts";
 
 const MAX_PER_KEY = 100;
@@ -100,8 +100,7 @@ async function readAgain(queue: Queue, job: Job, onlyKey: string | undefined): P
   try {
     return await findJob(queue, job.id, onlyKey);
   } catch (error) {
-    if (!(error instanceof Problem)) throw error;
-    if (error.code !== "job_not_found") return undefined;
+    if (asProblem(error).code !== "job_not_found") return undefined;
     return { ...job, state: job.expiresAt && job.expiresAt <= Date.now() ? "dropped" : "cancelled" };
   }
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ask } from "../../backends/backend.ts";
-import { Problem } from "../../errors/problem.ts";
+import { asProblem, Problem } from "../../errors/problem.ts";
 import { MAX_BATCH_BYTES, MAX_BATCH_JOBS, toMs } from "../../input/fields.ts";
-import { AFTER_FAILURE_MS, WHILE_DRAINING_MS } from "../pauses.ts";
+import { AFTER_FAILURE_MS, WHILE_DRAINING_MS } from "../intervals.ts";
 import { bytesIn, type Queue } from "../queue.ts";
 import type { Delivery } from "./delivery.ts";
 import { Waiter } from "./waiter.ts";
@@ -106,8 +106,8 @@ export class Reservations {
         if (jobs.length === rest.max) break;
         rest = { ...rest, max: rest.max - jobs.length, maxBytes: rest.maxBytes - bytesIn(jobs) };
       } catch (error) {
-        if (!(error instanceof Problem)) throw error;
-        look.failure ??= error;
+        const problem = asProblem(error);
+        look.failure ??= problem;
         look.dueAts[at] = performance.now() + AFTER_FAILURE_MS;
       }
     }

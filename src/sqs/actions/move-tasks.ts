@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { markOf } from "../../gateway/operations/bulk.ts";
+import { retryOnConflict } from "../../gateway/operations/conflicts.ts";
 import { count } from "../../gateway/operations/counts.ts";
-import { untilUndisturbed } from "../../gateway/operations/undisturbed.ts";
 import type { Queue } from "../../gateway/queue.ts";
 import { nameInArn } from "../addresses.ts";
 import type { Action, Call, Need } from "../call.ts";
@@ -93,7 +93,7 @@ async function queueNamed(call: Call, name: string, what: string, need: Need): P
 }
 
 function editTasks(source: Queue, edit: (tasks: Task[]) => Task[]): Promise<Task[]> {
-  return untilUndisturbed(source, "record move tasks", async () => {
+  return retryOnConflict(source, "record move tasks", async () => {
     const record = await source.mount.getRecord(tasksAddress(source.name));
     const tasks = edit(tasksIn(record));
     const dueAt = tasks[0]?.status === "RUNNING" ? Math.round(source.mount.now()) : 0;

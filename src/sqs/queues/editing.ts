@@ -1,5 +1,5 @@
 import type { PolicySettings } from "../../config/policy-schema.ts";
-import { untilUndisturbed } from "../../gateway/operations/undisturbed.ts";
+import { retryOnConflict } from "../../gateway/operations/conflicts.ts";
 import { policyWrite } from "../../gateway/policies/editing.ts";
 import { policyAddress } from "../../gateway/policies/policy-cache.ts";
 import { create, remove, update } from "../../gateway/records.ts";
@@ -22,7 +22,7 @@ export async function editQueue(
   const queue = gateway.queue(name);
   const home = gateway.homeOf(queue, "A queue's attribute or tag");
   const address = detailsAddress(name);
-  await untilUndisturbed(queue, "record policy", async () => {
+  await retryOnConflict(queue, "record policy", async () => {
     const [policy, details] = await Promise.all([policyAddress(name), address].map((at) => home.mount.getRecord(at)));
     const draft: Draft = { policy: policy && JSON.parse(policy.value), details: details && JSON.parse(details.value) };
     edit(draft);

@@ -13,7 +13,7 @@ const lastSteps = new Map<string, Promise<unknown>>();
  * Runs a step that reads something and then writes it, and starts over if that changed in between. This gateway's steps
  * on one subject go one after another, or each of a crowd would start over for every one ahead of it.
  */
-export function untilUndisturbed<Answer>(queue: Queue, subject: Subject, step: () => Promise<Answer>): Promise<Answer> {
+export function retryOnConflict<Answer>(queue: Queue, subject: Subject, step: () => Promise<Answer>): Promise<Answer> {
   const key = `${queue.name} ${subject}`;
   const run = (): Promise<Answer> => repeat(step, subject.startsWith("record") ? "record_changed" : "job_changed");
   const running = lastSteps.get(key)?.then(run, run) ?? run();
