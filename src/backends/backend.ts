@@ -2,7 +2,7 @@ import type { Result } from "../errors/problem.ts";
 import type { Paged, Stop } from "./answers.ts";
 import type { Health } from "./health.ts";
 import type { Job, NewJob, Outcome, Payload, Reserved, State, Stats, Stored } from "./job.ts";
-import type { NamedRecord, Store, StoreQueue } from "./store.ts";
+import type { Store, StoreQueue } from "./store.ts";
 
 export type { Paged, Stop };
 
@@ -192,8 +192,8 @@ export interface Taken {
 export type Settle = {
   id: string;
   receipt: string;
-} & ( // `followUp`, an outbox entry of this queue, is written if and only if the job is deleted.
-  | { action: "delete"; result?: Payload; followUp?: NamedRecord }
+} & (
+  | { action: "delete"; result?: Payload }
   | { action: "release"; priority?: number; delayMs?: number; at?: number; reason?: string }
   // Like a release, but takes back the attempt, notes no failure and never buries.
   | { action: "snooze"; delayMs: number; at?: number }

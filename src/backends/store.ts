@@ -1,6 +1,6 @@
 import type { Result } from "../errors/problem.ts";
 import type { Paged, Stop } from "./answers.ts";
-import type { Job, NewJob, Outcome, Stored } from "./job.ts";
+import type { Job, NewJob, Outcome, Payload, Stored } from "./job.ts";
 
 /**
  * The few primitives of the embedded store and Redis on which the gateway builds policies, repair, flows, moves and
@@ -49,7 +49,7 @@ export interface StoreQueue {
   /** Each change is made or refused by itself. At most 500. */
   change(changes: Change[]): Promise<Result<undefined>[]>;
   /**
-   * Does all of it or, if any part is refused, nothing. Records are checked first, then changes, then the put. It
+   * Does all of it or, if any part is refused, nothing. Its parts are checked, then done, in the order of its fields. It
    * answers for the jobs of the put. A full server refuses only a commit that puts or replaces jobs.
    */
   commit(commit: Commit): Promise<Stored[]>;
@@ -60,33 +60,74 @@ export interface Commit {
   records: RecordWrite[];
   /** At most 1,000, each of another job. A refusal has the position of the change as its `item`. */
   changes?: Change[];
+  /** At most 1,000, each of a job that no other part names. They are refused as in `settle`. */
+  deletes?: Delete[];
   /** One group, as for `put`. */
   put?: NewJob[];
+}
+
+/** A worker's acknowledgement. */
+export interface Delete {
+  id: string;
+  receipt: string;
+  result?: Payload;
 }
 
 /**
  * A change of one job, which is refused with `job_not_found` if the job has ended, and with `job_changed` if it differs
  * from `expect` in a field given there.
  */
-export type Change = {
+export type Change = (Kick | Cancel | TakeOut | Replace | Signal) & {
   id: string;
   expect?: Pick<Partial<Job>, "state" | "attempts" | "edits">;
-} & ( // Ends it as `cancelled`. Without `force`, a reserved job is refused with `job_reserved`.
-  | { action: "cancel"; force?: boolean }
-  // As by id, for a buried, delayed or pending job. With `force` also for a reserved one, whose receipt ends. With an
-  // `at` that is still to come, the job is delayed until then, and its `ttl` starts then.
-  | { action: "kick"; force?: boolean; at?: number }
-  // Removes it for a move: no outcome is kept and no notice written. A reserved job is refused with `job_reserved`.
-  | { action: "takeOut" }
-  // Gives it the body and options of `job`, but for `idempotency`, `signals`, `links` and `past`. It keeps its id, its
-  // place in the order of putting, its history and its links. With `newTime` it becomes ready or delayed as `job` says (a
-  // buried one as by a kick; a pending one only takes the time for later); else it keeps its state and time. With
-  // `newTtl` its `ttl` starts anew. It trims nothing. Refusals: `job_reserved`, `unique_taken`.
-  | { action: "replace"; job: NewJob; newTime: boolean; newTtl: boolean }
-  // Each number counts once, and does nothing to a job that is not pending. With `buryReason` it buries the
-  // pending job instead. In any state, `notify` and `extras`, where given, replace the job's.
-  | { action: "signal"; signals: number[]; buryReason?: string; notify?: string; extras?: string }
-);
+};
+
+/** As by id, for a buried, delayed or pending job. */
+interface Kick {
+  action: "kick";
+  /** Also for a reserved one, whose receipt ends. */
+  force?: boolean;
+  /** If this is still to come, the job is delayed until then, and its `ttl` starts then. */
+  at?: number;
+}
+
+/** Ends it as `cancelled`. Without `force`, a reserved job is refused with `job_reserved`. */
+interface Cancel {
+  action: "cancel";
+  force?: boolean;
+}
+
+/** Removes it for a move: no outcome is kept and no notice written. A reserved job is refused with `job_reserved`. */
+interface TakeOut {
+  action: "takeOut";
+}
+
+/**
+ * Gives it the body and options of `job`, but for `idempotency`, `signals`, `links` and `past`. It keeps its id, its
+ * place in the order of putting, its history and its links. It trims nothing. Refusals: `job_reserved`, `unique_taken`.
+ */
+interface Replace {
+  action: "replace";
+  job: NewJob;
+  /**
+   * Whether it becomes ready or delayed as `job` says, or keeps its state and time. A buried one does so as by a kick,
+   * and a pending one only takes the time for later.
+   */
+  newTime: boolean;
+  /** Whether its `ttl` starts anew. */
+  newTtl: boolean;
+}
+
+/** Each number counts once, and does nothing to a job that is not pending. */
+interface Signal {
+  action: "signal";
+  signals: number[];
+  /** Buries the pending job instead. */
+  buryReason?: string;
+  /** In any state this and `extras`, where given, replace the job's. */
+  notify?: string;
+  extras?: string;
+}
 
 /** A record belongs to a queue, but neither makes it exist nor goes when it is deleted. */
 export interface RecordAddress {

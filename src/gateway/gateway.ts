@@ -53,7 +53,6 @@ export class Gateway extends Router {
         this.onPut?.(queue);
       },
       noticeWritten: (queue) => this.#dueWork.get(queue.mount)!.hurry(OUTBOX, queue.name),
-      entriesWritten: (queue, entries) => this.#dueWork.get(queue.mount)!.handleNow(OUTBOX, entries),
       formerQueues: (queue) => this.stranded.formerQueues(queue),
       stillUsed: (former) => this.stranded.add(former),
     });

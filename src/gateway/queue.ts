@@ -1,10 +1,10 @@
 import type { Ask, Queue as Driver, Report, Settle } from "../backends/backend.ts";
 import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
-import type { Change, Commit, NamedRecord } from "../backends/store.ts";
+import type { Change, Commit } from "../backends/store.ts";
 import { Problem, type Result } from "../errors/problem.ts";
 import { sendChanges } from "./calls/changes.ts";
-import { sendCommits, sizeOf } from "./calls/commits.ts";
+import { bytesOf, sendCommits, sizeOf } from "./calls/commits.ts";
 import { Settler } from "./calls/settler.ts";
 import type { Gather } from "./calls/turn.ts";
 import type { Meter } from "./meter.ts";
@@ -16,8 +16,6 @@ export interface QueueListener {
   putSent(queue: Queue): void;
   /** Resolves once the notice has been acted on, or that has failed. */
   noticeWritten(queue: Queue): Promise<void> | undefined;
-  /** The same, for outbox entries that this gateway made, and so needn't read. */
-  entriesWritten(queue: Queue, entries: NamedRecord[]): Promise<unknown>;
   /** The same queue on the backends where its jobs were left behind. */
   formerQueues(queue: Queue): Promise<Queue[]>;
   /** Jobs are on their way to a queue on a backend where it is no longer routed. */
@@ -54,11 +52,7 @@ export class Queue {
     readonly meter: Meter,
     private readonly listener: QueueListener,
   ) {
-    this.#settler = new Settler(
-      meter,
-      async () => (await listener.formerQueues(this)).map(({ driver }) => driver),
-      (entries) => listener.entriesWritten(this, entries),
-    );
+    this.#settler = new Settler(meter, async () => (await listener.formerQueues(this)).map(({ driver }) => driver));
     this.#addSettles = mount.turn.gatherLists("settle", (items) => this.#settler.send(this.driver, items));
     this.#addPuts = mount.turn.gatherLists("put", (groups) => this.#sendPuts(groups));
     this.#addCommit = mount.turn.gather("put", (commits) =>
@@ -140,17 +134,15 @@ export class Queue {
 
   settle(items: Settle[]): Promise<Result<undefined>[]> {
     let bytes = 0;
-    for (const item of items)
-      if (item.action === "delete") bytes += (item.result?.body.length ?? 0) + (item.followUp?.value.length ?? 0);
+    for (const item of items) if (item.action === "delete") bytes += item.result?.body.length ?? 0;
     return this.mount.write(() => this.#addSettles(items, items.length, bytes));
   }
 
-  /** On a store: writes records, changes jobs and puts jobs, all or nothing. */
+  /** On a store: writes records, and changes, deletes and puts jobs, all or nothing. */
   commit(commit: Commit, { pastMaxLength }: CommitOptions = {}): Promise<Stored[]> {
     return this.mount.write(() => {
       if (pastMaxLength) return this.#sendCommit(commit, this.#driverFor({ ...this.policy, maxLength: 0 }));
-      const valueBytes = commit.records.reduce((sum, { next }) => sum + (next?.value?.length ?? 0), 0);
-      return this.#addCommit(commit, sizeOf(commit), valueBytes + bytesIn(commit.put ?? []));
+      return this.#addCommit(commit, sizeOf(commit), bytesOf(commit));
     });
   }
 
@@ -169,6 +161,7 @@ export class Queue {
     const sent = driver.store!.commit(commit);
     if (commit.put) this.listener.putSent(this);
     const stored = await sent;
+    if (commit.deletes) this.meter.count("acknowledged", commit.deletes.length);
     this.meter.count("put", stored.filter(({ duplicate }) => !duplicate).length);
     return stored;
   }

@@ -16,7 +16,7 @@ export async function* recordPages(
 }
 
 export function create(address: RecordAddress, value: string, dueAt = 0): RecordWrite {
-  return { ...overwrite(address, value, dueAt), expect: "" };
+  return Object.assign(overwrite(address, value, dueAt), { expect: "" });
 }
 
 /** Is never refused, whatever the record was. */
@@ -37,7 +37,7 @@ export function remove({ queue, kind, name, version }: RecordAddress & { version
 
 /** Has the store add the ids of the commit's jobs to the value, each on a line of its own. */
 export function withIdsOf(put: unknown[], write: RecordWrite): RecordWrite {
-  return { ...write, appendIds: { first: 0, count: put.length } };
+  return { appendIds: { first: 0, count: put.length }, ...write };
 }
 
 /** A value's first line, and the ids that follow it, if any do. */

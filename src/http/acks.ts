@@ -1,8 +1,11 @@
 import type { FastifyRequest } from "fastify";
 import Type from "typebox";
-import { followUpOf } from "../gateway/flows/put-flow.ts";
+import type { Grant } from "../access/grant.ts";
+import type { Result } from "../errors/problem.ts";
+import { acknowledgeWith, type FollowUp } from "../gateway/flows/follow-up.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import { type Settlement, toSettle } from "../gateway/jobs/settlement.ts";
+import type { Outgoing } from "../gateway/outbox/message.ts";
 import type { Queue } from "../gateway/queue.ts";
 import { decode } from "../input/encoding.ts";
 import { closed, oneOf } from "../input/fields.ts";
@@ -34,11 +37,15 @@ export interface AckEntry {
   result: ItemResult;
 }
 
+interface Member {
+  entry: AckEntry;
+}
+
 /** The entries for one queue. */
 interface Group {
   queue: Queue;
-  entries: AckEntry[];
-  items: Entry[];
+  plain: (Member & Entry)[];
+  withJobs: (Member & FollowUp)[];
 }
 
 /** Refuses the whole list if an item is malformed. `list` is what an error calls it. */
@@ -72,27 +79,28 @@ export class Acknowledger {
 
   /** Hands each entry to its queue before it returns. Each succeeds or fails alone. */
   async settle(request: FastifyRequest, entries: AckEntry[]): Promise<ItemResult[]> {
-    const settling = [...this.#groupsOf(request, entries)].map(async (group) => {
-      const results = await this.#settleGroup(request, group).catch((error) =>
-        group.entries.map(() => resultOf(error)),
-      );
-      for (const [index, entry] of group.entries.entries()) entry.result = results[index]!;
-    });
+    const settling: Promise<void>[] = [];
+    for (const { queue, plain, withJobs } of this.#groupsOf(request, entries)) {
+      if (plain.length > 0) settling.push(noteResults(plain, this.peers.settle(request, queue, plain)));
+      if (withJobs.length > 0) settling.push(noteResults(withJobs, acknowledgeWith(this.gateway, queue, withJobs)));
+    }
     await Promise.all(settling);
     return entries.map(({ result }) => result);
   }
 
-  #groupsOf(request: FastifyRequest, entries: AckEntry[]): Iterable<Group> {
+  #groupsOf({ grant }: FastifyRequest, entries: AckEntry[]): Iterable<Group> {
     const groups = new Map<string, Group>();
     for (const entry of entries) {
       try {
-        request.grant.check("work", entry.ack.queue);
-        const queue = this.gateway.queue(entry.ack.queue);
-        const item = toSettle(queue, this.#withFollowUp(request, queue, entry));
-        const group = groups.get(queue.name) ?? { queue, entries: [], items: [] };
+        const { ack, settlement } = entry;
+        grant.check("work", ack.queue);
+        const queue = this.gateway.queue(ack.queue);
+        const item = toSettle(queue, settlement);
+        const jobs = "put" in ack ? this.#planFollowUp(grant, queue, ack.put) : undefined;
+        const group = groups.get(queue.name) ?? { queue, plain: [], withJobs: [] };
         groups.set(queue.name, group);
-        group.entries.push(entry);
-        group.items.push({ item, ack: entry.ack });
+        if (jobs) group.withJobs.push({ entry, ack: item, jobs });
+        else group.plain.push({ entry, item, ack });
       } catch (error) {
         entry.result = resultOf(error);
       }
@@ -100,15 +108,17 @@ export class Acknowledger {
     return groups.values();
   }
 
-  #withFollowUp({ grant }: FastifyRequest, queue: Queue, { ack, settlement }: AckEntry): Settlement {
-    if (!("put" in ack) || ack.put === undefined) return settlement;
-    if (!Array.isArray(ack.put)) throw invalid('put must be a list of jobs, such as [{"queue": "…", "body": "…"}].');
-    const jobs = new FlowList(this.gateway, grant, ack.put, "put").plan();
+  #planFollowUp(grant: Grant, queue: Queue, put: unknown): Outgoing[] | undefined {
+    if (!Array.isArray(put)) throw invalid('put must be a list of jobs, such as [{"queue": "…", "body": "…"}].');
+    if (put.length === 0) return undefined;
+    queue.need("flows", "put");
+    const jobs = new FlowList(this.gateway, grant, put, "put").plan();
     grant.spend(jobs.length);
-    return { ...settlement, followUp: followUpOf(this.gateway, queue, jobs) };
+    return jobs;
   }
+}
 
-  async #settleGroup(request: FastifyRequest, { queue, items }: Group): Promise<ItemResult[]> {
-    return (await this.peers.settle(request, queue, items)).map((refusal) => (refusal ? resultOf(refusal) : DONE));
-  }
+async function noteResults(members: Member[], settling: Promise<Result<undefined>[]>): Promise<void> {
+  const refusals = await settling.catch((error) => members.map(() => error));
+  for (const [index, { entry }] of members.entries()) if (refusals[index]) entry.result = resultOf(refusals[index]);
 }

@@ -37,7 +37,8 @@ function aimItems(step, model, receipts) {
   const items = step.items.map((item) => aimItem(item, model, receipts));
   const jobs = items.map(({ idOf }) => model.find(receipts[idOf]?.id));
   const hasExpired = (job) => job?.expiresAt > 0 && job.expiresAt <= model.now;
-  return items.filter((_, place) => !hasExpired(jobs[place]) || jobs.indexOf(jobs[place]) === place);
+  const mayRepeat = (job) => step.do !== "commit" && !hasExpired(job);
+  return items.filter((_, place) => mayRepeat(jobs[place]) || jobs.indexOf(jobs[place]) === place);
 }
 
 function aimItem({ among = "held", nth, ...item }, model, receipts) {

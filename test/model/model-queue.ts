@@ -36,11 +36,9 @@ export class ModelQueue {
 
   settle(items) {
     const results = items.map((item) => {
-      const job = this.model.find(item.id);
-      if (!job) return refusal("job_not_found");
-      if (job.receipt !== item.receipt) return refusal("stale_receipt");
-      if (item.action === "delete") return this.model.complete(job, item);
-      return job.state === "reserved" ? this.model[item.action](job, item) : refusal("stale_receipt");
+      const why = this.model.whyNotSettle(item);
+      if (why) return refusal(why);
+      return this.model[item.action === "delete" ? "complete" : item.action](this.model.find(item.id), item);
     });
     this.model.giveOwedSignals();
     return results;

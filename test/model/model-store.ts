@@ -39,15 +39,18 @@ export class ModelStore {
     });
   }
 
-  commit({ records, changes = [], put = [] }) {
+  commit({ records, changes = [], deletes = [], put = [] }) {
     const isStale = (write) => write.expect !== undefined && write.expect !== (this.getRecord(write)?.version ?? "");
     if (records.some(isStale)) throw refusal("record_changed");
     for (const [item, change] of changes.entries()) if (this.whyNot(change)) throw refusal(this.whyNot(change), item);
+    for (const item of deletes) if (this.model.whyNotSettle(item)) throw refusal(this.model.whyNotSettle(item));
     const plan = this.model.planPut(put);
     if (plan instanceof Problem) throw plan;
 
     for (const write of records) this.write(write, plan.stored);
     for (const change of changes) this.make(change);
+    for (const item of deletes) this.model.complete(this.model.find(item.id), item);
+    this.model.giveOwedSignals();
     return this.model.store(plan);
   }
 

@@ -212,10 +212,15 @@ export class Model extends Lines {
     Object.assign(job, { reservedForMs: ttrMs, reservedUntil: this.now + ttrMs, progress });
   }
 
-  complete(job, { result, followUp }) {
+  whyNotSettle({ id, receipt, action = "delete" }) {
+    const job = this.find(id);
+    if (!job) return "job_not_found";
+    return job.receipt === receipt && (action === "delete" || job.state === "reserved") ? undefined : "stale_receipt";
+  }
+
+  complete(job, { result }) {
     this.remove(job, "completed");
     job.result = result;
-    if (followUp) this.records.set(`${followUp.kind} ${followUp.name}`, followUp);
     for (const [distance, signal] of job.links?.waiters ?? []) {
       const waiter = this.jobs[job.sequence + distance];
       this.owedSignals.set(waiter, [...(this.owedSignals.get(waiter) ?? []), signal]);

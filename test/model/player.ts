@@ -48,13 +48,16 @@ export class Player {
   }
 
   async settle({ items }) {
-    const settle = ({ idOf, receiptOf, result, ...fields }) => ({
+    return (await this.queue.settle(items.map((item) => this.toSettle(item)))).map((result) => result?.code ?? "done");
+  }
+
+  toSettle({ idOf, receiptOf, result, ...fields }) {
+    return {
       ...fields,
       id: this.receipts[idOf]?.id ?? "none",
       receipt: this.receipts[receiptOf]?.receipt ?? "none",
       result: result === undefined ? undefined : { body: Buffer.from(result), contentType: "text/x-result" },
-    });
-    return (await this.queue.settle(items.map(settle))).map((result) => result?.code ?? "done");
+    };
   }
 
   async counts() {

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { outcomes } from "../../src/backends/job.ts";
 import { few, oneOf, sparse, step, weighted } from "./choices.ts";
 import { hour, instant } from "./clock.ts";
-import { at, flows, followUp, past, rate, storeSteps } from "./store-steps.ts";
+import { at, flows, past, rate, storeSteps } from "./store-steps.ts";
 
 /**
  * Random scripts, each a queue's rules and the steps to play on it, using only `features`. Keys, priorities and
@@ -76,8 +76,9 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
   });
   const settling = (action, fields = {}) =>
     sparse({ among: [25, oneOf("late", "late", "all", "crossed")], ...fields }, { action: oneOf(action), nth });
+  const deletion = settling("delete", { result: [30, oneOf("", "done")] });
   const item = weighted(
-    [3, settling("delete", { result: [30, oneOf("", "done")], followUp: given("store", 25, followUp) })],
+    [3, deletion],
     [5, settling("release", { priority, reason, delayMs: given("delay", 50, delay), at: given("store", 8, at) })],
     only("store", 2, sparse({ at: [10, at] }, { action: oneOf("snooze"), nth, delayMs: delay })),
     [features.has("bury") ? 2 : 0, settling("bury", { priority, reason })],
@@ -115,7 +116,7 @@ export function scripts(features, delays = [instant, instant, hour, 2 * hour]) {
     only("byId", 3, step("kickById", target)),
     only("byId", 2, step("cancel", { ...target, force: fc.boolean() })),
     [1, sparse({ marked }, { do: oneOf("deleteQueue") })],
-    only("store", 30, storeSteps({ rules, job, replacement: sparse(options), target, key })),
+    only("store", 30, storeSteps({ rules, job, deletion, replacement: sparse(options), target, key })),
   );
   return fc.record({ rules, steps: fc.array(steps, { maxLength: 80, size: "max" }) }, { noNullPrototype: true });
 }

@@ -35,9 +35,7 @@ export class StorePlayer extends Player {
   settle({ items }) {
     // An unreserved job may be on either side of an earlier mark.
     if (items.some(({ action }) => action === "unreserve")) this.lastMark = undefined;
-    const entryOf = (write) =>
-      write && { queue: this.name, kind: OUTBOX, version: `v${++this.versionsMade}`, ...write };
-    return super.settle({ items: items.map((item) => ({ ...item, followUp: entryOf(item.followUp) })) });
+    return super.settle({ items });
   }
 
   async changeRules({ rules }) {
@@ -67,14 +65,15 @@ export class StorePlayer extends Player {
     return results.map((result) => result?.why ?? result?.code ?? "done");
   }
 
-  async commit({ records, changes, put }) {
+  async commit({ records, changes, items, put }) {
     const commit = {
       records: [],
       changes: changes?.map((change) => this.toChange(change)),
+      deletes: items?.map((item) => this.toSettle(item)),
       put: put?.map((fields) => this.newJob(fields)),
     };
     for (const write of records) commit.records.push(await this.toWrite(write, put?.length ?? 0));
-    if (!changes && !put) await this.catchUp();
+    if (!changes && !items && !put) await this.catchUp();
     try {
       return this.number(await this.queue.store.commit(commit));
     } catch (error) {

@@ -39,8 +39,6 @@ const recordWrite = sparse(
   },
 );
 
-export const followUp = fc.record({ name: oneOf(...recordNames), value: oneOf("next é"), dueAt: at });
-
 /** Groups of jobs with these options, in which some wait for others. Each list has the positions that a job waits for. */
 export function flows(options) {
   const shapes = oneOf([[], [0]], [[1], []], [[], [0], [1]], [[], [], [0, 1]], [[2], [2], []]);
@@ -58,7 +56,7 @@ export function flows(options) {
 }
 
 /** The steps that only the embedded store and Redis have. */
-export function storeSteps({ rules, job, replacement, target, key }) {
+export function storeSteps({ rules, job, deletion, replacement, target, key }) {
   const expect = sparse({ state: [40, oneOf(...states)], attempts: [40, oneOf(0, 1)], edits: [40, oneOf(0, 1)] });
   const changing = (action, fields = {}, required = {}) =>
     sparse({ expect: [15, expect], ...fields }, { action: oneOf(action), ...target, ...required });
@@ -82,6 +80,7 @@ export function storeSteps({ rules, job, replacement, target, key }) {
   return weighted(
     [12, step("change", { changes: few(change, 3) })],
     [5, sparse({ changes: [40, few(change, 2)], put: [40, few(job, 2)] }, { do: oneOf("commit"), records })],
+    [3, sparse({ put: [60, few(job, 2)] }, { do: oneOf("commit"), records, items: few(deletion, 2) })],
     [4, step("changeRules", { rules })],
     [4, step("mark")],
     [2, step("findUnique", { key: fc.oneof(key, oneOf("")), unique: oneOf("u", "b:u") })],

@@ -1,6 +1,4 @@
 import type { Rules, Settle } from "../backend.ts";
-import type { NamedRecord } from "../store.ts";
-import { joinAddress } from "./addresses.ts";
 import type { Argument } from "./connection.ts";
 import { readId, readReceipt, triesOf } from "./ids.ts";
 import { type Lot, lotsOf } from "./lots.ts";
@@ -21,26 +19,17 @@ function claimOf(item: Settle): Claim {
   return { item, putAt, sequence, receipt: readReceipt(item.receipt, item.id) };
 }
 
-const isBareDelete = ({ item }: Claim): boolean =>
-  item.action === "delete" && !item.result && item.followUp === undefined;
+const isBareDelete = ({ item }: Claim): boolean => item.action === "delete" && !item.result;
 
 function isAlike(claim: Claim, { first, count }: Lot<Claim>): boolean {
   const isNext = claim.putAt === first.putAt && claim.sequence === first.sequence + count;
   return isNext && claim.receipt === first.receipt && isBareDelete(claim) && isBareDelete(first);
 }
 
-function packEntry(entry: NamedRecord, attached: Argument[]): object {
-  const { version, dueAt, value } = entry;
-  return { address: joinAddress(entry), version, dueAt, valueAt: attached.push(value) - 1 };
-}
-
 function particularsOf({ item, receipt }: Claim, rules: Rules, attached: Argument[]): object | undefined {
   switch (item.action) {
     case "delete":
-      return {
-        resultAt: item.result && attached.push(packResult(item.result)) - 1,
-        followUp: item.followUp && packEntry(item.followUp, attached),
-      };
+      return { resultAt: item.result && attached.push(packResult(item.result)) - 1 };
     case "release": {
       const tries = triesOf(receipt);
       const delayMs = item.delayMs ?? (tries && rules.backoffMs(tries));
@@ -57,13 +46,17 @@ function particularsOf({ item, receipt }: Claim, rules: Rules, attached: Argumen
   }
 }
 
-export function settling(settlements: Settle[], rules: Rules): Operation<RefusedItems> {
-  const attached: Argument[] = [];
-  const items = lotsOf(settlements.map(claimOf), isAlike).map(({ first, count }) => {
+export function packSettlements(settlements: Settle[], rules: Rules, attached: Argument[]): object[] {
+  return lotsOf(settlements.map(claimOf), isAlike).map(({ first, count }) => {
     const { item, putAt, sequence, receipt } = first;
     const fields = { action: item.action, putAt, sequence, count, receipt };
     return isBareDelete(first) ? fields : Object.assign(fields, particularsOf(first, rules, attached));
   });
+}
+
+export function settling(settlements: Settle[], rules: Rules): Operation<RefusedItems> {
+  const attached: Argument[] = [];
+  const items = packSettlements(settlements, rules, attached);
   return {
     input: { name: "settle", items },
     attached: attached.length > 0 ? attached : undefined,

@@ -12,6 +12,7 @@ import { readJobs, readResult, type Shown } from "./record.ts";
 import { type RefusedItems, readRefusal, readRefusalOfGroup, readResults, unlessRefused } from "./refused.ts";
 import { AT_MAXMEMORY } from "./runner.ts";
 import type { Services } from "./services.ts";
+import { packSettlements } from "./settlements.ts";
 
 export class RedisStoreQueue implements StoreQueue {
   constructor(
@@ -56,19 +57,24 @@ export class RedisStoreQueue implements StoreQueue {
     );
   }
 
-  async commit({ records, changes = [], put = [] }: Commit): Promise<Stored[]> {
+  async commit({ records, changes = [], deletes = [], put = [] }: Commit): Promise<Stored[]> {
     const jobs = new NewJobs(this.subject.place);
     const input = {
       name: "commit",
       records: records.map((write) => this.#packWrite(write, jobs)),
       changes: changes.map((change) => packChange(change, jobs)),
+      deletes: packSettlements(
+        deletes.map(({ id, receipt, result }) => ({ action: "delete", id, receipt, result })),
+        this.rules,
+        jobs.attached,
+      ),
       group: jobs.addGroup(put),
       mayRepeat: jobs.mayRepeat,
       needsRoom: jobs.count > 0,
       channel: records.some((write) => write.announce) ? this.services.keys.recordsChannel : undefined,
     };
     const { attached, uploads } = jobs;
-    const size = records.length + changes.length + put.length;
+    const size = records.length + changes.length + deletes.length + put.length;
     const answer = await this.services.calls.onQueue<number[]>(this.subject, {
       input,
       attached,

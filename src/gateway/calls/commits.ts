@@ -7,8 +7,16 @@ type Send = (commit: Commit) => Promise<Stored[]>;
 type Outcome = Stored[] | Error;
 
 /** How much of a call's room a commit takes. */
-export function sizeOf({ records, changes = [], put = [] }: Commit): number {
-  return Math.max(records.length, changes.length, put.length);
+export function sizeOf({ records, changes = [], deletes = [], put = [] }: Commit): number {
+  return Math.max(records.length, changes.length, deletes.length, put.length);
+}
+
+export function bytesOf({ records, deletes = [], put = [] }: Commit): number {
+  let bytes = 0;
+  for (const { next } of records) bytes += next?.value?.length ?? 0;
+  for (const { result } of deletes) bytes += result?.body.length ?? 0;
+  for (const { body } of put) bytes += body.length;
+  return bytes;
 }
 
 /** Makes the commits of one turn on one queue as one, where that is the same, since each costs a store as much as a put. */
@@ -19,7 +27,9 @@ export async function sendCommits(commits: Commit[], send: Send): Promise<Outcom
   let next = 0;
   return Promise.all(
     commits.map((commit) => {
-      if (!joined || !joinable.has(commit)) return sendAlone(commit);
+      if (!joined) return sendAlone(commit);
+      // It must not overtake an earlier one about the same record or job, which a refusal would have sent again.
+      if (!joinable.has(commit)) return joined.then(() => sendAlone(commit));
       const position = next++;
       return joined.then((outcomes) => outcomes[position]!);
     }),
@@ -29,10 +39,11 @@ export async function sendCommits(commits: Commit[], send: Send): Promise<Outcom
 /** A store checks all parts of a commit before it does any, so no two may be about the same record or job. */
 function independent(commits: Commit[]): Commit[] {
   const touched = new Set<string>();
-  return commits.filter(({ records, changes = [] }) => {
+  return commits.filter(({ records, changes = [], deletes = [] }) => {
     const subjects = [
       ...records.map(({ queue, kind, name }) => `${queue} ${kind} ${name}`),
       ...changes.map(({ id }) => id),
+      ...deletes.map(({ id }) => id),
     ];
     if (subjects.some((subject) => touched.has(subject))) return false;
     for (const subject of subjects) touched.add(subject);
@@ -51,10 +62,11 @@ async function sendJoined(
   send: Send,
   sendAlone: (commit: Commit) => Promise<Outcome>,
 ): Promise<Outcome[]> {
-  const joined: Required<Commit> = { records: [], changes: [], put: [] };
-  for (const { records, changes = [], put = [] } of commits) {
+  const joined: Required<Commit> = { records: [], changes: [], deletes: [], put: [] };
+  for (const { records, changes = [], deletes = [], put = [] } of commits) {
     for (const write of records) joined.records.push(movedOn(write, joined.put.length));
     joined.changes.push(...changes);
+    joined.deletes.push(...deletes);
     joined.put.push(...put);
   }
   try {

@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queue as Driver, Settle } from "../../backends/backend.ts";
 import { isRefusal } from "../../backends/refusals.ts";
-import type { NamedRecord } from "../../backends/store.ts";
 import type { Problem, Result } from "../../errors/problem.ts";
 import type { Meter } from "../meter.ts";
 
 /** How long the answer to a settlement waits for what it set off in other queues. */
-const MAX_RELAY_WAIT_MS = 100;
+export const MAX_RELAY_WAIT_MS = 100;
 
 /** Sends one queue's settlements to the backend that has their jobs. */
 export class Settler {
@@ -17,15 +16,11 @@ export class Settler {
     private readonly meter: Meter,
     /** The same queue on the backends where its jobs were left behind. */
     private readonly formerDrivers: () => Promise<Driver[]>,
-    private readonly relay: (entries: NamedRecord[]) => Promise<unknown>,
   ) {}
 
   async send(driver: Driver, items: Settle[]): Promise<Result<undefined>[]> {
     const earlierRelay = this.relaying;
     const results = await driver.settle(items);
-    // One that is written to another backend below is found there when it falls due.
-    const followUps = followUpsOf(items, results);
-    const relays: unknown[] = followUps.length > 0 ? [this.relay(followUps)] : [];
     if (results.some(isUnknownHere)) await this.#settleLeftBehind(items, results);
     let acknowledged = 0;
     for (const [index, { action }] of items.entries()) {
@@ -34,10 +29,10 @@ export class Settler {
       else if (action === "release") this.meter.count("released", 1);
     }
     this.meter.count("acknowledged", acknowledged);
-    if (this.relaying !== earlierRelay && items.some(({ action }) => action === "release")) relays.push(this.relaying);
-    // Whoever looks right after the answer then finds a follow-up, or a dead letter, in its queue.
-    if (relays.length > 0)
-      await Promise.race([Promise.all(relays), sleep(MAX_RELAY_WAIT_MS, undefined, { ref: false })]);
+    // Whoever looks right after the answer then finds a dead letter in its queue.
+    if (this.relaying !== earlierRelay && items.some(({ action }) => action === "release")) {
+      await Promise.race([this.relaying, sleep(MAX_RELAY_WAIT_MS, undefined, { ref: false })]);
+    }
     return results;
   }
 
@@ -55,11 +50,3 @@ export class Settler {
 }
 
 const isUnknownHere = (result: Result<undefined>): boolean => isRefusal(result, "job_not_found", "stale_receipt");
-
-function followUpsOf(items: Settle[], results: Result<undefined>[]): NamedRecord[] {
-  const entries: NamedRecord[] = [];
-  for (const [index, item] of items.entries()) {
-    if (item.action === "delete" && item.followUp && !results[index]) entries.push(item.followUp);
-  }
-  return entries;
-}

@@ -37,10 +37,6 @@ export class DueRecords {
     await this.#planRound();
   }
 
-  async handleNow(records: NamedRecord[]): Promise<void> {
-    if (!this.#isStopping) await Promise.all(records.map((record) => this.#start(record)));
-  }
-
   async stop(): Promise<void> {
     this.#isStopping = true;
     await this.#lastRound;

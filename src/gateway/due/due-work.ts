@@ -46,11 +46,6 @@ export class DueWork {
     return this.#records.get(kind)?.hurry(queue);
   }
 
-  /** Handles records that this gateway has just written, ahead of their time. */
-  handleNow(kind: string, records: NamedRecord[]): Promise<unknown> {
-    return this.#records.get(kind)!.handleNow(records);
-  }
-
   start(): void {
     // An announced record may be due sooner than all others.
     this.#stopWatch = this.mount.backend.store!.watchRecords((address) => {

@@ -1,4 +1,4 @@
-import type { Job, Links, Outcome } from "../../backends/job.ts";
+import type { Job, Outcome } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { Change, NamedRecord } from "../../backends/store.ts";
 import { readExtras } from "../jobs/extras.ts";
@@ -57,7 +57,7 @@ function textsOf(
   const told = waiters.map(([other, signal]) => ({ queue: jobs[other]!.queue, id: idAt(other), signal }));
   return {
     notify: told.length > 0 ? JSON.stringify({ name, waiters: told }) : notify,
-    extras: shown.length > 0 ? JSON.stringify({ ...readExtras(job), after: shown }) : undefined,
+    extras: shown.length > 0 ? JSON.stringify({ after: shown, ...readExtras(job) }) : undefined,
   };
 }
 
@@ -65,15 +65,19 @@ function textsOf(
 export function linkWithinQueue(jobs: Outgoing[]): Outgoing[] {
   return waitersByPosition(jobs).map((waiters, position) => {
     const { queue, backend, job, after } = jobs[position]!;
-    if (!after) return { queue, backend, job };
-    const { notify, extras = job.extras } = textsOf(jobs, position, waiters, (other) => other - position);
-    const links: Links = { notify, waiters: waiters.map(([other, signal]) => [other - position, signal]) };
-    return { queue, backend, job: { ...job, signals: after.length, extras, links } };
+    if (after) {
+      const { notify, extras = job.extras } = textsOf(jobs, position, waiters, (other) => other - position);
+      job.signals = after.length;
+      job.extras = extras;
+      job.links = { notify, waiters: waiters.map(([other, signal]) => [other - position, signal]) };
+    }
+    return { queue, backend, job };
   });
 }
 
-export function pendingUntilLinked(one: Outgoing): Outgoing {
-  return one.after ? { ...one, job: { ...one.job, signals: one.after.length + 1 } } : one;
+export function holdUntilLinked(jobs: Outgoing[]): Outgoing[] {
+  for (const { job, after } of jobs) if (after) job.signals = after.length + 1;
+  return jobs;
 }
 
 /** Links the jobs of each queue in one step, once all are put. */

@@ -2,7 +2,7 @@ import type { NewJob } from "../../backends/job.ts";
 import { type Code, Problem } from "../../errors/problem.ts";
 import { type Outgoing, outgoing } from "../outbox/message.ts";
 import type { Queue } from "../queue.ts";
-import { linkWithinQueue, pendingUntilLinked } from "./links.ts";
+import { holdUntilLinked, linkWithinQueue } from "./links.ts";
 
 /** Each link is stored with both of its jobs. */
 const MAX_LINKS = 50_000;
@@ -26,13 +26,13 @@ export function planFlow(jobs: FlowJob[]): Outgoing[] {
     const after = afters[item]!;
     if (after.length === 0 && !awaited.has(item)) return outgoing(queue, job);
     checkLinkable(queue, job, item);
-    return { ...outgoing(queue, job), name, after };
+    return Object.assign(outgoing(queue, job), { name, after });
   });
   // A job that turns out a duplicate takes no place among the others, so their distances would be wrong.
   const fitsOnePut = jobs.every(
     ({ queue, job }) => queue.name === jobs[0]!.queue.name && !job.unique && !job.idempotency,
   );
-  return fitsOnePut ? linkWithinQueue(planned) : planned.map(pendingUntilLinked);
+  return fitsOnePut ? linkWithinQueue(planned) : holdUntilLinked(planned);
 }
 
 const refuse = (item: number, detail: string, code: Code = "invalid_request") => new Problem(code, detail, { item });

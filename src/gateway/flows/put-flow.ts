@@ -6,7 +6,7 @@ import type { Mount } from "../mount.ts";
 import { roomIn } from "../operations/counts.ts";
 import { Marker } from "../outbox/marker.ts";
 import { isOnePut, type Outgoing, positionsByQueue, serializeMessage } from "../outbox/message.ts";
-import { entryFor, newEntry, relay } from "../outbox/outbox.ts";
+import { newEntry, relay } from "../outbox/outbox.ts";
 import type { Queue } from "../queue.ts";
 import { create, remove, splitIds, update, withIdsOf, written } from "../records.ts";
 import type { Router } from "../router.ts";
@@ -95,16 +95,6 @@ function recall({ queue, value }: NamedRecord): { digest: string; ids?: string[]
   const [heading, ids] = splitIds(value);
   const { digest, entry }: Remembered = JSON.parse(heading);
   return ids ? { digest, ids } : { digest, entry: { queue, kind: OUTBOX, name: entry! } };
-}
-
-/** What an acknowledgement stores for the jobs that are to follow it. */
-export function followUpOf(router: Router, source: Queue, jobs: Outgoing[]): NamedRecord | undefined {
-  for (const [name, { length }] of positionsByQueue(jobs)) {
-    const { maxLength } = router.queue(name).policy;
-    // These would wait for room for ever.
-    if (maxLength > 0 && length > maxLength) throw queueFull(maxLength, length);
-  }
-  return jobs.length > 0 ? written(entryFor(source, { jobs }, "followUp")) : undefined;
 }
 
 /** A flow's key is forgotten after the idempotency window, but not while the flow is still on its way. */

@@ -1,6 +1,5 @@
 import type { Settle } from "../../backends/backend.ts";
 import type { Payload } from "../../backends/job.ts";
-import type { NamedRecord } from "../../backends/store.ts";
 import { Problem } from "../../errors/problem.ts";
 import { toMs } from "../../input/fields.ts";
 import { startOf } from "../../input/times.ts";
@@ -15,8 +14,6 @@ export interface Settlement {
   id: string;
   receipt: string;
   result?: Payload;
-  /** What `followUpOf` made of the jobs that are to follow. */
-  followUp?: NamedRecord;
   priority?: number;
   delay?: number;
   at?: string;
@@ -35,8 +32,7 @@ export function toSettle(queue: Queue, settlement: Settlement): Settle {
   switch (action) {
     case "delete":
       if (result) checkSize("result", result.body, queue.policy.maxBodyBytes);
-      if (settlement.followUp) queue.need("flows", "put");
-      return { action, id, receipt, result, followUp: settlement.followUp };
+      return { action, id, receipt, result };
     case "release":
       return { action, id, receipt, priority, ...startOf(settlement), reason: cutReason(reason) };
     case "snooze": {

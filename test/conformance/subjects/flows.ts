@@ -92,6 +92,38 @@ export function flows({ test }) {
     }
   });
 
+  test("the jobs of a flow in one queue know each other's ids, and a cancelled one buries its waiter", async ({
+    api,
+    queue,
+  }) => {
+    // A name that looks like an id stays a name.
+    const names = ['"id":1', "other"];
+    const [last, first, other] = await putFlow(api, [
+      { queue: queue.name, body: "last", after: names },
+      ...names.map((name) => ({ queue: queue.name, name, body: "x".repeat(5000) })),
+    ]);
+    expect((await queue.job(first)).before).toEqual([{ queue: queue.name, id: last }]);
+    await queue.ack(await reserveOne(queue));
+    expect(await queue.job(last)).toMatchObject({
+      after: [first, other].map((id, at) => ({ name: names[at], queue: queue.name, id })),
+      waitingFor: ["other"],
+    });
+    await queue.cancel(other);
+    await stateOf(queue, last, "buried");
+  });
+
+  test("flows that arrive together each remember their own ids", async ({ api, queue }) => {
+    const flow = [
+      { queue: queue.name, name: "a", body: "a" },
+      { queue: queue.name, body: "b", after: ["a"] },
+    ];
+    const sendAll = () => Promise.all(numbered(8).map((key) => putFlow(api, flow, { "idempotency-key": key })));
+    await setPolicy(api, queue, { maxLength: 16 });
+    const ids = await sendAll();
+    expect(new Set(ids.flat()).size).toBe(16);
+    expect(await sendAll()).toEqual(ids);
+  });
+
   test("a pending job's delay starts when its wait is over", async ({ api, queue }) => {
     const { first, lastId } = await putPair(api, queue, {}, { delay: 3600 });
     await expectCounts(queue, { pending: 1 });
@@ -190,6 +222,26 @@ export function flows({ test }) {
     expect(await reserveOne(next, { wait: FOREVER })).toMatchObject({ body: "next", key: "k" });
     await eventually(async () => expect((await queue.counts()).outbox).toBeUndefined());
     await expectCounts(next, { reserved: 1 });
+  });
+
+  test("follow-ups in the same queue go with their own acknowledgements only", async ({ api, queue }) => {
+    await queue.putBatch(["a", "b", "c"]);
+    const [a, b, c] = await queue.reserve({ max: 3 });
+    const jobs = [a, a, { ...b, receipt: c.receipt }, c].map(({ id, receipt }, at) => {
+      return { queue: queue.name, id, receipt, put: [{ queue: queue.name, body: `next ${at}` }] };
+    });
+    const { results } = (await api.post("/v1/acks", { json: { jobs } })).json;
+    expect(results.map(({ code }) => code)).toEqual([undefined, "job_not_found", "stale_receipt", undefined]);
+    expect(await drain(queue)).toEqual(["next 0", "next 3"]);
+  });
+
+  test("a follow-up waits for room in its own queue too", async ({ api, queue }) => {
+    await setPolicy(api, queue, { maxLength: 1 });
+    const job = await hold(queue);
+    await queue.put("earlier");
+    expect(await ackWith(api, job, [{ queue: queue.name, body: "next" }])).toEqual({ status: 204 });
+    expect((await reserveOne(queue)).body).toBe("earlier");
+    expect((await reserveOne(queue, { wait: FOREVER })).body).toBe("next");
   });
 
   test("a follow-up may be a flow, and may go with a reserve", async ({ queue }) => {

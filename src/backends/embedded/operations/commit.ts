@@ -8,11 +8,12 @@ import { setRecord, versionOf } from "../state/named-records.ts";
 import type { QueueState } from "../state/queue-state.ts";
 import { checkChange, makeChange } from "./change.ts";
 import { checkGroup, storeGroup, takeRoom } from "./put.ts";
+import { checkDelete, makeDeletes } from "./settle.ts";
 
 /** Checks every part against the queue as it is, and only then makes them. */
 export function commit(
   queue: QueueState,
-  { records, changes = [], put = [] }: Commit,
+  { records, changes = [], deletes = [], put = [] }: Commit,
   stateOf: (name: string) => QueueState,
 ): Result<Stored[]> {
   const { db, room, health } = queue.shared;
@@ -23,6 +24,10 @@ export function commit(
     const why = checkChange(queue, change);
     if (why) return refusal(why, item);
   }
+  for (const item of deletes) {
+    const refused = checkDelete(queue, item);
+    if (refused) return refused;
+  }
   const idempotency = new IdempotencyRecords(queue);
   const verdicts = checkGroup(queue, idempotency, put);
   if (verdicts instanceof Problem) return verdicts;
@@ -32,7 +37,8 @@ export function commit(
   ]);
   if (full) return full;
   const valueBytes = records.reduce((sum, { next }) => sum + (next?.value?.length ?? 0), 0);
-  if (valueBytes > 0 && !room.take("history", valueBytes)) return health.full("its disk has no room");
+  const use = deletes.length > 0 ? "results" : "history";
+  if (valueBytes > 0 && !room.take(use, valueBytes)) return health.full("its disk has no room");
 
   for (const write of records) {
     const { next, appendIds: span } = write;
@@ -42,6 +48,7 @@ export function commit(
     if (write.kind === OUTBOX && added !== 0) stateOf(write.queue).header.outbox += added;
   }
   for (const change of changes) makeChange(queue, change);
+  makeDeletes(queue, deletes);
   const stored = storeGroup(queue, idempotency, put, verdicts);
   idempotency.save();
   return stored;

@@ -1,8 +1,24 @@
--- Writes records, changes jobs and puts a group: all of it or nothing.
+-- Writes records, changes and deletes jobs, and puts a group: all of it or nothing.
 --
--- Takes    records, changes, a group with what put.lua takes beside it, and the channel for announcements
+-- Takes    records, changes, deletes as items of settle.lua, a group with what put.lua takes beside it, and the
+--          channel for announcements
 -- Answers  what `groups.store` does
 local records = require("records")
+
+local function refusalOfDeletes(queue, items)
+  local receipts = require("receipts")
+  receipts.readAhead(queue, items)
+  for _, item in ipairs(items) do
+    local sequence = item.sequence
+    while sequence < item.sequence + item.count do
+      local refusal, job = receipts.refusalOf(queue, item, sequence)
+      if refusal then
+        return refusal
+      end
+      sequence = sequence + job.count
+    end
+  end
+end
 
 local function refusalOf(queue, operation)
   if not records.areAsExpected(operation.records) then
@@ -17,6 +33,7 @@ local function refusalOf(queue, operation)
       return refusal .. " " .. (i - 1)
     end
   end
+  return operation.deletes[1] and refusalOfDeletes(queue, operation.deletes)
 end
 
 local function idsOf(lots)
@@ -56,6 +73,9 @@ return function(queue, operation)
     if job then
       require("edits").make(queue, job, change, attachedAt)
     end
+  end
+  if operation.deletes[1] then
+    require("settle")(queue, { items = operation.deletes, attachedAt = attachedAt })
   end
   local answer = lots[1] and require("groups").store(queue, lots, attachedAt) or {}
   if queue.repeats then

@@ -25,13 +25,17 @@ end
 
 -- Reads the jobs that this call is likely to take from these lines.
 local function readAhead(queue, serving, someLines)
-  local rules, sequences, count = queue.rules, {}, 0
+  local rules, sequences = queue.rules, {}
   local share = math.max(1, math.min(serving.wantedOfLine, serving.left / (#serving.front - serving.at + 1)))
   local shareOfKey = math.min(share, rules.keyConcurrency or share, rules.keyRate and rules.keyRate.burst or share)
   for _, line in ipairs(someLines) do
-    for sequence = line.first, math.min(line.last, line.first + (line.key == "" and share or shareOfKey) - 1) do
-      count = count + 1
-      sequences[count] = sequence
+    local wanted = math.floor(math.min(line.key == "" and share or shareOfKey, line.ready))
+    local ofFirstRun = math.min(wanted, line.last - line.first + 1)
+    for sequence = line.first, line.first + ofFirstRun - 1 do
+      sequences[#sequences + 1] = sequence
+    end
+    if wanted > ofFirstRun then
+      require("runs").lookAhead(queue, line, wanted - ofFirstRun, sequences)
     end
   end
   jobs.read(queue, sequences, true)

@@ -10,6 +10,7 @@ local function keyOf(queue, line)
 end
 
 local function store(queue, line, rank, first, last)
+  line.ahead = nil
   if first <= last then
     writes.add("ZADD", keyOf(queue, line), "0", struct.pack(RUN, rank, first, last))
   end
@@ -44,8 +45,32 @@ local function takeOut(queue, line, rank, sequence)
   end
 end
 
+-- Adds to `sequences` the next `count` jobs after the line's first run. The runs that it reads stay in `line.ahead`,
+-- the nearest last, until the line changes anywhere but at its front.
+local function lookAhead(queue, line, count, sequences)
+  local runs, most = query("ZRANGE", queue, line, "0", string.format("%d", count - 1)), #sequences + count
+  line.ahead = {}
+  for i, run in ipairs(runs) do
+    local _, first, last = struct.unpack(RUN, run)
+    for sequence = first, math.min(last, first + most - #sequences - 1) do
+      sequences[#sequences + 1] = sequence
+    end
+    line.ahead[i] = runs[#runs + 1 - i]
+  end
+end
+
+local function popFirst(queue, line)
+  local run = line.ahead and table.remove(line.ahead)
+  if not run then
+    return query("ZPOPMIN", queue, line)[1]
+  end
+  writes.add("ZREM", keyOf(queue, line), run)
+  return run
+end
+
 local function add(queue, line, rank, first, last)
   local tail = line.tail
+  line.ahead = nil
   if rank == line.rank and last == line.first - 1 then
     line.first = first
   elseif rank < line.rank or (rank == line.rank and first < line.first) then
@@ -69,7 +94,7 @@ local function take(queue, line, rank, first, last)
     store(queue, line, rank, last + 1, line.last)
     line.last = first - 1
   else
-    line.rank, line.first, line.last = struct.unpack(RUN, query("ZPOPMIN", queue, line)[1])
+    line.rank, line.first, line.last = struct.unpack(RUN, popFirst(queue, line))
   end
 end
 
@@ -102,4 +127,11 @@ local function visitFrom(queue, line, fromRank, fromSequence, count, visit)
   end
 end
 
-return { closeTail = closeTail, add = add, take = take, leastUrgent = leastUrgent, visitFrom = visitFrom }
+return {
+  closeTail = closeTail,
+  lookAhead = lookAhead,
+  add = add,
+  take = take,
+  leastUrgent = leastUrgent,
+  visitFrom = visitFrom,
+}
