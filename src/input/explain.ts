@@ -14,6 +14,9 @@ interface Described {
   "x-rule"?: string;
 }
 
+const NUMBER = /^\d+(\.\d+)?$/;
+const textOfType: Record<string, RegExp> = { integer: NUMBER, number: NUMBER, boolean: /^(true|false)$/ };
+
 /** Words an error of Ajv as a sentence that names the place and the rule, and repeats no value. */
 export function explain(
   { instancePath, keyword, params, parentSchema, data, schemaPath }: ErrorObject,
@@ -34,6 +37,9 @@ export function explain(
     return `${subject} is the text "${data}". Leave it out, or make it ${rule}.`;
   }
   if (keyword !== "type" || schema.type === "object") return `${subject} must be ${rule}.`;
+  if (typeof data === "string" && textOfType[String([schema.type].flat()[0])]?.test(data)) {
+    return `${subject} is in quotes. Without them, it must be ${rule}.`;
+  }
   if (Array.isArray(data)) return `${subject} must be one value: ${rule}.`;
   return `${subject} must be ${schema.type === "string" && !rule.startsWith("a string") ? "a string: " : ""}${rule}.`;
 }

@@ -1,6 +1,7 @@
 import type { Job, NewJob } from "../../backends/job.ts";
 import { isRefusal, refusal } from "../../backends/refusals.ts";
 import type { Change } from "../../backends/store.ts";
+import { Problem } from "../../errors/problem.ts";
 import { extrasReplacing } from "../jobs/extras.ts";
 import type { Queue } from "../queue.ts";
 import { asRead, changeJob } from "./changes.ts";
@@ -14,9 +15,13 @@ export interface Name {
   unique: string;
 }
 
-export function findNamed(queue: Queue, { key = "", unique }: Name): Promise<Job> {
-  queue.need("edit", "Reaching a job by its unique value");
-  return queue.mount.read(() => queue.driver.store!.findUnique(key, unique));
+export async function findNamed(queue: Queue, name: Name): Promise<Job> {
+  const job = await holderOf(queue, name);
+  if (job) return job;
+  throw new Problem(
+    "job_not_found",
+    "No job has this unique value. A job loses it when a worker takes it, and one with a key is found only with key.",
+  );
 }
 
 /** Replaces the job that has this one's `unique` value, or puts it if none has. */
@@ -26,7 +31,7 @@ export function putNamed(
   onlyKey?: string,
 ): Promise<{ id: string; replaced?: true; duplicate?: true }> {
   return retryOnConflict(queue, subjectOf(job), async () => {
-    const old = await findNamed(queue, job).catch(noneIfMissing);
+    const old = await holderOf(queue, job);
     if (old) {
       checkEditable(old, onlyKey);
       const priority = onlyKey === undefined ? job.priority : old.priority!;
@@ -37,7 +42,7 @@ export function putNamed(
     const { id, duplicate } = (await queue.put([job]))[0]!;
     if (!duplicate) return { id };
     // Either this request is a repeat whose job has been taken, or another one has just put a job of this name.
-    if (job.idempotency && !(await findNamed(queue, job).catch(noneIfMissing))) return { id, duplicate };
+    if (job.idempotency && !(await holderOf(queue, job))) return { id, duplicate };
     throw refusal("job_changed");
   });
 }
@@ -59,6 +64,9 @@ function changeNamed(queue: Queue, change: Change): Promise<void> {
 
 const subjectOf = ({ key = "", unique }: Name) => `unique ${JSON.stringify([key, unique])}` as const;
 
-function noneIfMissing(error: unknown): undefined {
-  if (!isRefusal(error, "job_not_found")) throw error;
+function holderOf(queue: Queue, { key = "", unique }: Name): Promise<Job | undefined> {
+  queue.need("edit", "Reaching a job by its unique value");
+  return queue.mount
+    .read(() => queue.driver.store!.findUnique(key, unique))
+    .catch((error) => (isRefusal(error, "job_not_found") ? undefined : Promise.reject(error)));
 }

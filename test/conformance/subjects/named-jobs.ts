@@ -27,7 +27,7 @@ export function namedJobs({ test }) {
     expect([json.maxAttempts, json.meta]).toEqual([undefined, undefined]);
     await expectCounts(queue, { delayed: 1 });
     expect((await reminder.cancel()).status).toBe(204);
-    expectProblem(await reminder.get(), "job_not_found");
+    expectProblem(await reminder.get(), "job_not_found", "unique value");
     expectProblem(await reminder.cancel(), "job_not_found");
     await expectCounts(queue);
   });

@@ -136,6 +136,7 @@ export function schedules({ test }) {
       [{ every: 60 }, "cron and every"],
       [{ cron: undefined }, "cron or every"],
       [{ cron: undefined, every: 0.5 }, "every must be"],
+      [{ cron: undefined, every: "60" }, "every is in quotes"],
       [{ job: { body: "*", encoding: "base64" } }, "job.body"],
       [{ job: { body: "x", at: "2030-01-01T00:00:00Z" } }, "job.at"],
     ]) {
