@@ -14,8 +14,8 @@ import { dueAt } from "./state/header.ts";
 import { removeOutcome } from "./state/outcomes.ts";
 import { QueueState, type Shared } from "./state/queue-state.ts";
 
-/** Each takes about 3 kB. */
-const MOST_KEPT_QUEUES = 4096;
+/** Each takes about 6 kB. */
+const MOST_KEPT_QUEUES = 2048;
 
 /** Runs the calls of all the queues of a data directory, and keeps the state of those in use in memory. */
 export class Engine implements Shared, TransactionHooks {
