@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { createDecoder, createSigner, createVerifier, TokenError } from "fast-jwt";
 import { LRUCache } from "lru-cache";
 import type { TokenSettings } from "../config/schema.ts";
-import { Problem } from "../errors/problem.ts";
+import { invalid, Problem } from "../errors/problem.ts";
 import { forbidden, Grant, type Scope } from "./grant.ts";
 import { RateLimit } from "./rate-limit.ts";
 
@@ -129,7 +129,7 @@ function configure(settings: TokenSettings): Configured {
 function checkMintable(maker: Grant, { allow, queues, key, allKeys }: MintRequest): void {
   if (maker.maker) throw forbidden("A minted token can't mint. Use a configured one.");
   if (key !== undefined && allKeys) {
-    throw new Problem("invalid_request", "key and allKeys contradict each other. Send one of them.");
+    throw invalid("key and allKeys contradict each other. Send one of them.");
   }
   for (const right of allow) {
     maker.check(right);

@@ -50,6 +50,8 @@ export class Problem extends Error {
   }
 }
 
+export const invalid = (detail: string): Problem => new Problem("invalid_request", detail);
+
 /** For a `catch` that deals with refusals and outages. Any other error is a fault of ours, and is thrown on. */
 export function asProblem(error: unknown): Problem {
   if (error instanceof Problem) return error;

@@ -2,7 +2,7 @@ import type { Ask, Queue as Driver, Report, Settle } from "../backends/backend.t
 import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
 import type { Change, Commit } from "../backends/store.ts";
-import { Problem, type Result } from "../errors/problem.ts";
+import { asProblem, Problem, type Result } from "../errors/problem.ts";
 import { sendChanges } from "./calls/changes.ts";
 import { bytesOf, sendCommits, sizeOf } from "./calls/commits.ts";
 import { Settler } from "./calls/settler.ts";
@@ -108,8 +108,8 @@ export class Queue {
       if (open.length > 0) throw results[open[0]!];
     };
     await this.mount.pending(jobs.length, this.mount.write(attempt)).catch((error) => {
-      if (!(error instanceof Problem)) throw error;
-      for (const index of open) results[index] = error;
+      const problem = asProblem(error);
+      for (const index of open) results[index] = problem;
     });
     return results;
   }

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Config } from "../config/config.ts";
 import { ruleFor } from "../config/rules.ts";
-import { Problem } from "../errors/problem.ts";
+import { invalid, Problem } from "../errors/problem.ts";
 import type { Meter } from "./meter.ts";
 import type { Mount } from "./mount.ts";
 import { Policies } from "./policies/policies.ts";
@@ -35,8 +35,7 @@ export class Router {
     const queue = this.#open(this.mountOf(name), name);
     const allowed = queue.mount.backend.limits.queueName;
     if (allowed && !allowed.pattern.test(name)) {
-      throw new Problem(
-        "invalid_request",
+      throw invalid(
         `queue "${name}" can't be stored: backend "${queue.mount.name}" is ${queue.mount.kind.title}, and its queue names are ${allowed.rule}.`,
       );
     }

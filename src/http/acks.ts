@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import Type from "typebox";
 import type { Grant } from "../access/grant.ts";
-import type { Result } from "../errors/problem.ts";
+import { invalid, type Result } from "../errors/problem.ts";
 import { acknowledgeWith, type FollowUp } from "../gateway/flows/follow-up.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import { type Settlement, toSettle } from "../gateway/jobs/settlement.ts";
@@ -13,8 +13,8 @@ import { jsonChecker } from "../input/validation.ts";
 import type { Entry } from "../peers/settle.ts";
 import { naming } from "./batches.ts";
 import { FlowList } from "./flows.ts";
-import type { Peers } from "./peers.ts";
-import { invalid, resultOf } from "./problems.ts";
+import type { Forwarder } from "./forwarder.ts";
+import { resultOf } from "./problems.ts";
 import { acks } from "./schemas/bodies.ts";
 import type { Ack, FlowJob, ItemResult } from "./types.ts";
 
@@ -74,14 +74,14 @@ function readEntry(item: unknown, place: string): AckEntry {
 export class Acknowledger {
   constructor(
     private readonly gateway: Gateway,
-    private readonly peers: Peers,
+    private readonly forwarder: Forwarder,
   ) {}
 
   /** Hands each entry to its queue before it returns. Each succeeds or fails alone. */
   async settle(request: FastifyRequest, entries: AckEntry[]): Promise<ItemResult[]> {
     const settling: Promise<void>[] = [];
     for (const { queue, plain, withJobs } of this.#groupsOf(request, entries)) {
-      if (plain.length > 0) settling.push(noteResults(plain, this.peers.settle(request, queue, plain)));
+      if (plain.length > 0) settling.push(noteResults(plain, this.forwarder.settle(request, queue, plain)));
       if (withJobs.length > 0) settling.push(noteResults(withJobs, acknowledgeWith(this.gateway, queue, withJobs)));
     }
     await Promise.all(settling);

@@ -1,12 +1,12 @@
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { Problem } from "../errors/problem.ts";
+import { invalid, Problem } from "../errors/problem.ts";
 import { takeBodiesAsBytes } from "../serving/intake.ts";
 import { Port } from "../serving/port.ts";
 import type { Services } from "../serving/services.ts";
 import { addCorsHeaders, answerPreflight, isPreflight } from "./cors.ts";
 import { createGuard } from "./guard.ts";
 import { describeApi } from "./openapi.ts";
-import { answerError, answerNotFound, formatProblem, invalid } from "./problems.ts";
+import { answerError, answerNotFound, formatProblem } from "./problems.ts";
 import { type App, compileValidator } from "./route.ts";
 import { apiRoutes } from "./routes/api.ts";
 import { dashboardRoutes } from "./routes/dashboard.ts";

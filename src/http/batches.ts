@@ -1,12 +1,11 @@
 import Type from "typebox";
-import { Problem } from "../errors/problem.ts";
+import { invalid, Problem } from "../errors/problem.ts";
 import type { Content, PutOptions } from "../gateway/jobs/new-job.ts";
 import { decode } from "../input/encoding.ts";
 import { closed, MAX_BATCH_JOBS } from "../input/fields.ts";
 import { BatchJob } from "../input/job.ts";
 import { jsonChecker } from "../input/validation.ts";
 import { parseJson, withoutBom } from "./bodies.ts";
-import { invalid } from "./problems.ts";
 
 const NEWLINE = 10;
 const JSON_FORM = 'Send {"jobs": [{"body": "…"}]}, or one JSON value on each line as application/x-ndjson.';

@@ -1,10 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import type { FastifyRequest } from "fastify";
-import { Problem } from "../errors/problem.ts";
+import { invalid, Problem } from "../errors/problem.ts";
 import { ContentType } from "../input/job.ts";
 import { excessOfJson } from "../input/json-size.ts";
 import { checker } from "../input/validation.ts";
-import { invalid } from "./problems.ts";
 
 const EMPTY = Buffer.alloc(0);
 

@@ -1,5 +1,5 @@
 import type { Grant } from "../access/grant.ts";
-import { Problem } from "../errors/problem.ts";
+import { invalid, Problem } from "../errors/problem.ts";
 import { type FlowJob as PlannedJob, planFlow } from "../gateway/flows/plan.ts";
 import { jobMaker } from "../gateway/jobs/new-job.ts";
 import type { Outgoing } from "../gateway/outbox/message.ts";
@@ -8,7 +8,6 @@ import type { Router } from "../gateway/router.ts";
 import { decode } from "../input/encoding.ts";
 import { jsonChecker } from "../input/validation.ts";
 import { naming, withinLimit } from "./batches.ts";
-import { invalid } from "./problems.ts";
 import { FlowJob } from "./schemas/flows.ts";
 
 const checkJob = jsonChecker(FlowJob, invalid);

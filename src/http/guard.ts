@@ -1,9 +1,9 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { forbidden, type Grant } from "../access/grant.ts";
-import { Problem } from "../errors/problem.ts";
+import { invalid, Problem } from "../errors/problem.ts";
 import { checkOrigin, checkPage } from "../serving/pages.ts";
 import type { Services } from "../serving/services.ts";
-import { answerNotFound, invalid } from "./problems.ts";
+import { answerNotFound } from "./problems.ts";
 
 /** The one check that every request passes, before its body is read. It sets the request's grant. */
 export function createGuard({ config, tokens }: Services): (request: FastifyRequest, reply: FastifyReply) => void {

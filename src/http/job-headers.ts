@@ -2,12 +2,12 @@ import { isUtf8 } from "node:buffer";
 import type { IncomingHttpHeaders } from "node:http";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Payload, Reserved } from "../backends/job.ts";
+import { invalid } from "../errors/problem.ts";
 import { headersOfJob, META_HEADER } from "../gateway/jobs/job-headers.ts";
 import type { Content } from "../gateway/jobs/new-job.ts";
 import { IdempotencyKey } from "../input/job.ts";
 import { checker } from "../input/validation.ts";
 import { bytesOf, contentTypeOf } from "./bodies.ts";
-import { invalid } from "./problems.ts";
 import { urlOf } from "./views.ts";
 
 // A job's fields as headers, for requests and answers whose body is the job's own.

@@ -1,8 +1,6 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
-import { asProblem, codes, Problem } from "../errors/problem.ts";
+import { asProblem, codes, invalid, Problem } from "../errors/problem.ts";
 import type { ItemResult, ProblemDetails } from "./types.ts";
-
-export const invalid = (detail: string): Problem => new Problem("invalid_request", detail);
 
 export function detailsOf({ status, code, message, particulars: { item, ids, reason } }: Problem): ProblemDetails {
   return {

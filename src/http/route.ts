@@ -1,10 +1,10 @@
 import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { FastifyBaseLogger, FastifyInstance, FastifySchemaCompiler, FastifyTypeProvider } from "fastify";
 import type { Static, TObject, TSchema } from "typebox";
+import { invalid } from "../errors/problem.ts";
 import "../serving/request.ts";
 import type { Right } from "../input/fields.ts";
 import { textChecker } from "../input/validation.ts";
-import { invalid } from "./problems.ts";
 
 /** A right; or any valid token, where the route checks the rest itself; or nothing. */
 export type Need = Right | "token" | "nothing";

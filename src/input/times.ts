@@ -1,4 +1,4 @@
-import { Problem } from "../errors/problem.ts";
+import { invalid } from "../errors/problem.ts";
 import { TEN_YEARS, toMs } from "./fields.ts";
 
 // RFC 3339, and what date libraries write for it: a space for the T, no seconds, an offset without its colon, or a
@@ -7,8 +7,6 @@ const TIME =
   /^(?<day>\d{4}-\d\d-\d\d)[T ](?<minute>\d\d:\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?(?<zone>Z| ?UTC| ?(?<sign>[-+ ])(?<hours>\d\d)(?::?(?<minutes>\d\d))?)?(?:\[[\w/+-]+\])?$/i;
 
 const EXAMPLE = "such as 2027-03-14T09:30:00Z or 2027-03-14T10:30:00+01:00";
-
-const invalid = (detail: string): Problem => new Problem("invalid_request", detail);
 
 /** Milliseconds since the epoch. `name` is what an error calls the value. */
 export function timeOf(text: string, name: string): number;

@@ -1,6 +1,6 @@
 import { Cron } from "croner";
 import { LRUCache } from "lru-cache";
-import { Problem } from "../errors/problem.ts";
+import { invalid } from "../errors/problem.ts";
 import { toMs } from "./fields.ts";
 
 export interface Timing {
@@ -17,8 +17,6 @@ export type Timetable = (after: number) => number;
 const expressions = new LRUCache<string, Cron>({ max: 200 });
 /** Working out a tick in a zone is slow, and schedules that fall due together mostly ask the same. */
 const nextTicks = new LRUCache<string, number>({ max: 20_000 });
-
-const invalid = (detail: string): Problem => new Problem("invalid_request", detail);
 
 /** The ticks of `every` lie a whole number of periods from `anchor`. */
 export function timetableOf({ cron, every, timeZone = "UTC" }: Timing, anchor: number): Timetable {

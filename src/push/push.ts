@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { Config } from "../config/config.ts";
 import { mistakeInPush, type PushSettings } from "../config/push-schema.ts";
-import { ignoreProblem, Problem } from "../errors/problem.ts";
+import { ignoreProblem, invalid } from "../errors/problem.ts";
 import { Bell } from "../gateway/bell.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Queue } from "../gateway/queue.ts";
@@ -68,9 +68,9 @@ export class Push {
   /** Refuses a setting that came over the API and can't work. */
   check(settings: PushSettings): void {
     const mistake = mistakeInPush(settings);
-    if (mistake) throw new Problem("invalid_request", mistake);
+    if (mistake) throw invalid(mistake);
     const refusal = this.#connections.refusalOf(new Endpoint(settings, false));
-    if (refusal) throw new Problem("invalid_request", `push.url: ${refusal}`);
+    if (refusal) throw invalid(`push.url: ${refusal}`);
   }
 
   /** What is wrong with a queue's endpoint, as far as this gateway knows. */

@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { Problem } from "../errors/problem.ts";
+import { invalid, Problem } from "../errors/problem.ts";
 import { LARGE_BYTES, type MemoryBudget } from "../gateway/calls/memory-budget.ts";
 
 /** Some clients can't send a POST with no body at all, and send their language's empty value. */
@@ -13,7 +13,7 @@ export function takeBodiesAsBytes(scope: FastifyInstance, memory: MemoryBudget):
   scope.removeAllContentTypeParsers();
   scope.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
     if (meansNothing(body) || request.routeOptions.schema?.body) done(null, body);
-    else done(new Problem("invalid_request", "This endpoint takes no body. Its parameters go in the query string."));
+    else done(invalid("This endpoint takes no body. Its parameters go in the query string."));
   });
   scope.addHook("onRequest", (request, reply, done) => {
     const { headers } = request.raw;

@@ -1,6 +1,6 @@
 import { Command } from "ioredis";
 
-export const defaultPrefix = "jobgate:";
+const defaultPrefix = "jobgate:";
 
 /**
  * Queues are spread over this many hash tags. Each has its own indexes and records in the same Cluster slot, so a

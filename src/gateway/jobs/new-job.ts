@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { NewJob } from "../../backends/job.ts";
 import type { Feature } from "../../backends/kinds.ts";
-import { Problem } from "../../errors/problem.ts";
+import { invalid, Problem } from "../../errors/problem.ts";
 import { toMs } from "../../input/fields.ts";
 import { startOf } from "../../input/times.ts";
 import type { Queue } from "../queue.ts";
@@ -102,13 +102,10 @@ export function serializeMeta(queue: Queue, meta: Record<string, string>): strin
   queue.need("meta");
   const bytes = Buffer.byteLength(Object.entries(meta).flat().join(""));
   if (bytes > MAX_META_BYTES) {
-    throw new Problem(
-      "invalid_request",
-      `meta has ${bytes} bytes, and the limit is ${MAX_META_BYTES}. Move some to the body.`,
-    );
+    throw invalid(`meta has ${bytes} bytes, and the limit is ${MAX_META_BYTES}. Move some to the body.`);
   }
   if (new Set(names.map((name) => name.toLowerCase())).size < names.length) {
-    throw new Problem("invalid_request", "meta has names that differ only in case, which headers can't tell apart.");
+    throw invalid("meta has names that differ only in case, which headers can't tell apart.");
   }
   return JSON.stringify(meta);
 }

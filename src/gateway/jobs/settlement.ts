@@ -1,6 +1,6 @@
 import type { Settle } from "../../backends/backend.ts";
 import type { Payload } from "../../backends/job.ts";
-import { Problem } from "../../errors/problem.ts";
+import { invalid } from "../../errors/problem.ts";
 import { toMs } from "../../input/fields.ts";
 import { startOf } from "../../input/times.ts";
 import type { Queue } from "../queue.ts";
@@ -37,7 +37,7 @@ export function toSettle(queue: Queue, settlement: Settlement): Settle {
       return { action, id, receipt, priority, ...startOf(settlement), reason: cutReason(reason) };
     case "snooze": {
       const start = startOf(settlement);
-      if (!start) throw new Problem("invalid_request", "delay or at is required, to say when the job is ready again.");
+      if (!start) throw invalid("delay or at is required, to say when the job is ready again.");
       return { action, id, receipt, ...start };
     }
     case "bury":

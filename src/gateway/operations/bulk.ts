@@ -71,7 +71,7 @@ export async function purge(queue: Queue, options: PurgeOptions): Promise<number
 }
 
 /** How many jobs a bulk operation would touch, up to `max`. */
-export async function countMatches(queue: Queue, scan: Scan & { state: State }, max = ALL): Promise<number> {
+async function countMatches(queue: Queue, scan: Scan & { state: State }, max = ALL): Promise<number> {
   if (!scan.filter && scan.key === undefined) return Math.min((await count(queue))[scan.state] ?? 0, max);
   let matched = 0;
   for await (const jobs of scanJobs(queue, { ...scan, before: await markOf(queue) })) {

@@ -1,5 +1,5 @@
 import type { Job, Outcome, State } from "../../backends/job.ts";
-import { Problem } from "../../errors/problem.ts";
+import { invalid } from "../../errors/problem.ts";
 import { timeOf } from "../../input/times.ts";
 import type { Queue } from "../queue.ts";
 
@@ -35,7 +35,7 @@ export function filterOf(queue: Queue, options: FilterOptions): Filter | undefin
   const { reason, body, worker } = options;
   const [since, until] = [timeOf(options.since, "since"), timeOf(options.until, "until")];
   if (since !== undefined && until !== undefined && since > until) {
-    throw new Problem("invalid_request", "since is later than until, so no job can fit. Swap them.");
+    throw invalid("since is later than until, so no job can fit. Swap them.");
   }
   const tests: Filter["fits"][] = [];
   const add = (name: string, test: Filter["fits"]): void => {

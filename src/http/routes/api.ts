@@ -1,6 +1,6 @@
 import type { Services } from "../../serving/services.ts";
 import { Acknowledger } from "../acks.ts";
-import { Peers } from "../peers.ts";
+import { Forwarder } from "../forwarder.ts";
 import type { App } from "../route.ts";
 import { ackRoutes } from "./acks.ts";
 import { editRoutes } from "./edits.ts";
@@ -21,11 +21,11 @@ import { tokenRoutes } from "./tokens.ts";
 /** Every route of the API, in the order in which the reference shows them. */
 export function apiRoutes(app: App, services: Services): void {
   const { gateway, recorder, tokens, push } = services;
-  const peers = new Peers(services.peers);
-  const acknowledger = new Acknowledger(gateway, peers);
+  const forwarder = new Forwarder(services.peers);
+  const acknowledger = new Acknowledger(gateway, forwarder);
   putRoutes(app, gateway);
   reservationRoutes(app, gateway, acknowledger);
-  settlementRoutes(app, gateway, peers);
+  settlementRoutes(app, gateway, forwarder);
   ackRoutes(app, acknowledger);
   followingRoutes(app, gateway);
   jobRoutes(app, gateway);

@@ -1,5 +1,6 @@
 import type { FastifyRequest } from "fastify";
 import Type from "typebox";
+import { invalid } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { jobMaker } from "../../gateway/jobs/new-job.ts";
 import { type Edit, editJob } from "../../gateway/operations/edit.ts";
@@ -9,7 +10,6 @@ import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { jsonChecker } from "../../input/validation.ts";
 import { jsonOf } from "../bodies.ts";
 import { contentOf } from "../job-headers.ts";
-import { invalid } from "../problems.ts";
 import type { App, Need } from "../route.ts";
 import { Job, JobId, StoredUnique } from "../schemas/answers.ts";
 import { anyBody, JobEdit } from "../schemas/bodies.ts";

@@ -1,5 +1,6 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import Type from "typebox";
+import { invalid } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { reserveJob } from "../../gateway/operations/by-id.ts";
 import type { Delivery } from "../../gateway/waiting/delivery.ts";
@@ -10,7 +11,7 @@ import { type AckEntry, type Acknowledger, readAcks } from "../acks.ts";
 import { withinLimit } from "../batches.ts";
 import { bytesOf, jsonOf } from "../bodies.ts";
 import { sendRawJob } from "../job-headers.ts";
-import { invalid, resultOf } from "../problems.ts";
+import { resultOf } from "../problems.ts";
 import type { App } from "../route.ts";
 import { Reservations } from "../schemas/answers.ts";
 import { Bytes, ReserveBody } from "../schemas/bodies.ts";

@@ -1,5 +1,5 @@
 import type { FastifyRequest } from "fastify";
-import { Problem } from "../../errors/problem.ts";
+import { invalid, Problem } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import type { Mount } from "../../gateway/mount.ts";
 import { listSchedules, type SchedulePage, type ScheduleQuery } from "../../gateway/schedules/listing.ts";
@@ -9,7 +9,6 @@ import { timeOf } from "../../input/times.ts";
 import { checkTiming, ticksAfter, timetableOf } from "../../input/timetable.ts";
 import { jsonChecker } from "../../input/validation.ts";
 import { jsonOf } from "../bodies.ts";
-import { invalid } from "../problems.ts";
 import type { App } from "../route.ts";
 import { Stored } from "../schemas/answers.ts";
 import { QueueParams } from "../schemas/parameters.ts";

@@ -1,10 +1,10 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { invalid } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { type Settlement, toSettle } from "../../gateway/jobs/settlement.ts";
 import { cancelJob } from "../../gateway/operations/by-id.ts";
 import { bytesOf, contentTypeOf } from "../bodies.ts";
-import type { Peers } from "../peers.ts";
-import { invalid } from "../problems.ts";
+import type { Forwarder } from "../forwarder.ts";
 import type { App, Need } from "../route.ts";
 import { anyBody } from "../schemas/bodies.ts";
 import {
@@ -75,12 +75,12 @@ function needToDelete(request: FastifyRequest): Need {
   return (request.query as { receipt?: string }).receipt === undefined ? needToEdit(request) : "work";
 }
 
-export function settlementRoutes(app: App, gateway: Gateway, peers: Peers): void {
+export function settlementRoutes(app: App, gateway: Gateway, forwarder: Forwarder): void {
   async function settle(name: string, settlement: Settlement, reply: FastifyReply): Promise<void> {
     const queue = gateway.queue(name);
     const item = toSettle(queue, settlement);
-    const holder = peers.holderOf(reply.request, queue, item.receipt);
-    const answer = holder && (await peers.passOn(holder, reply.request, bytesOf(reply.request)));
+    const holder = forwarder.holderOf(reply.request, queue, item.receipt);
+    const answer = holder && (await forwarder.passOn(holder, reply.request, bytesOf(reply.request)));
     if (answer) return void reply.code(answer.status).headers(answer.headers).send(answer.body);
     const [refusal] = await queue.settle([item]);
     if (refusal) throw refusal;

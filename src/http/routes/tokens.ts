@@ -1,8 +1,8 @@
 import type { Tokens } from "../../access/tokens.ts";
+import { invalid } from "../../errors/problem.ts";
 import { rights } from "../../input/fields.ts";
 import { checker } from "../../input/validation.ts";
 import { jsonOf } from "../bodies.ts";
-import { invalid } from "../problems.ts";
 import type { App } from "../route.ts";
 import { Access, MintedToken } from "../schemas/answers.ts";
 import { TokenRequest } from "../schemas/bodies.ts";
