@@ -21,7 +21,7 @@ export async function exchangeWith(gateway, exchange, [method, path, options], p
   exchange.sentAt = performance.now();
   try {
     const answer = await gateway.request(method, path, { ...options, signal: abort.signal });
-    const content = answer.status === 204 ? {} : answer.json;
+    const content = answer.bytes?.length === 0 ? {} : answer.json;
     Object.assign(exchange, { status: answer.status, code: content.code, detail: content.detail });
     return content;
   } catch (error) {
