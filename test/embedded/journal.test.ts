@@ -16,10 +16,16 @@ beforeEach(({ skip }) => skip(process.platform !== "linux", "the journal is used
 beforeEach(() => vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] }));
 afterEach(() => vi.useRealTimers());
 
-const TOO_LARGE_BYTES = 5 * 2 ** 20;
+const TOO_LARGE_BYTES = 2 ** 20;
 
 async function putEach(queue, ...bodies) {
   for (const body of bodies) await queue.put([[newJob(body)]]);
+}
+
+function bodiesWithoutJournal(dir) {
+  const copy = crashedCopy(dir);
+  writeFileSync(journalFile(copy), "");
+  return bodiesIn(copy);
 }
 
 test("a small commit writes only to the journal, and outlives a crash", async ({ dir }) => {
@@ -53,25 +59,29 @@ test("entries that were committed since don't bring back a job", async ({ dir })
 
 test("jobs keep their order through many rounds of the journal, among large ones", async ({ dir }) => {
   const { queue } = await openStore(dir);
-  const bodies = Array.from({ length: 120 }, (_, index) => String(index).padEnd(index % 50 === 40 ? 500_000 : 100_000));
+  const bodies = Array.from({ length: 80 }, (_, index) => String(index).padEnd(index % 35 === 20 ? 600_000 : 100_000));
   await putEach(queue, ...bodies);
   expect(await bodiesIn(crashedCopy(dir))).toEqual(bodies.map((body) => body.trim()));
 });
 
 test("within a second, and at a stop, the store's file has all that was answered", async ({ dir }) => {
-  const withoutJournal = () => {
-    const copy = crashedCopy(dir);
-    writeFileSync(journalFile(copy), "");
-    return bodiesIn(copy);
-  };
   const { queue, close } = await openStore(dir);
   await putEach(queue, "a");
   vi.advanceTimersByTime(1000);
   await queue.counts();
   await putEach(queue, "b");
-  expect(await withoutJournal()).toEqual(["a"]);
+  expect(await bodiesWithoutJournal(dir)).toEqual(["a"]);
   await close();
-  expect(await withoutJournal()).toEqual(["a", "b"]);
+  expect(await bodiesWithoutJournal(dir)).toEqual(["a", "b"]);
+});
+
+test("the journal holds less than the spare has room for, and starts anew when it is full", async ({ dir }) => {
+  const { queue } = await openStore(dir);
+  const body = "a".padEnd(100_000);
+  for (let jobs = 0; jobs < 50; jobs++) await queue.byId.cancel((await queue.put([[newJob(body)]]))[0][0].id, false);
+  await putEach(queue, ...Array(20).fill(body));
+  expect((await bodiesWithoutJournal(dir)).length).toBeGreaterThanOrEqual(10);
+  expect(await bodiesIn(crashedCopy(dir))).toHaveLength(20);
 });
 
 test("a backup of a gateway that was killed has what lay in its journal", async ({ dir }) => {

@@ -11,6 +11,7 @@ const REMOVED = 0;
 export interface Change {
   readonly key: EncodedKey;
   valueAt: number;
+  valueBytes: number;
   /** Whether LMDB's open transaction has it. */
   isApplied: boolean;
 }
@@ -35,6 +36,8 @@ export class Changes {
   readonly #soughtKey = Buffer.allocUnsafeSlow(2 * MOST_KEY_BYTES);
   #byKey = new Map<EncodedKey, Change>();
   #unappliedBySection: Change[][] = [];
+  #valueBytes = 0;
+  #limit = 0;
 
   constructor(
     private readonly lmdb: Lmdb,
@@ -48,26 +51,33 @@ export class Changes {
     return this.#byKey.size;
   }
 
+  /** Of the last value of each key. */
+  get valueBytes(): number {
+    return this.#valueBytes;
+  }
+
   /** Where the next change is written. */
   get end(): number {
     return this.#writer.at;
   }
 
-  set end(at: number) {
-    this.#writer.at = at;
+  /** Has the next changes written from an offset on, and take no more than so many bytes. */
+  continueAt(start: number, mostBytes: number): void {
+    this.#writer.at = start;
+    this.#limit = Math.min(start + mostBytes, this.bytes.length);
   }
 
   /** Without a value, removes the key. Returns whether there was room. */
   add(key: Key, value: Tuple | Buffer | undefined): boolean {
     const writer = this.#writer;
     const valueBytes = Array.isArray(value) ? PREFIX_BYTES + mostTupleBytes(value) : mostBytes(value ?? REMOVED);
-    if (writer.at + PREFIX_BYTES + MOST_KEY_BYTES + valueBytes > this.bytes.length) return false;
+    if (writer.at + PREFIX_BYTES + MOST_KEY_BYTES + valueBytes > this.#limit) return false;
     const keyAt = writer.open();
     writer.key(key).close(keyAt);
     // Once it was in the journal, LMDB could never commit again.
     if (writer.at - keyAt > MOST_KEY_BYTES)
       throw new Error(`A key of ${writer.at - keyAt} bytes is too long to store.`);
-    this.#index(key, keyAt, writer.at);
+    const valueAt = writer.at;
     if (Array.isArray(value)) {
       const tupleAt = writer.open();
       writer.tuple(value).close(tupleAt);
@@ -76,6 +86,7 @@ export class Changes {
     } else {
       writer.number(REMOVED);
     }
+    this.#index(key, keyAt, valueAt, writer.at);
     return true;
   }
 
@@ -84,9 +95,10 @@ export class Changes {
     const reader = this.#reader;
     for (reader.at = start; reader.at < end; ) {
       const keyAt = reader.skip();
-      this.#index(new TupleReader(this.bytes, keyAt).key(reader.at), keyAt, reader.at);
+      const valueAt = reader.at;
       if (reader.isAtNumber) reader.number();
       else reader.skip();
+      this.#index(new TupleReader(this.bytes, keyAt).key(valueAt), keyAt, valueAt, reader.at);
     }
   }
 
@@ -128,13 +140,14 @@ export class Changes {
   clear(): void {
     this.#byKey = new Map();
     this.#unappliedBySection = [];
+    this.#valueBytes = 0;
   }
 
-  #index(key: Key, keyAt: number, valueAt: number): void {
+  #index(key: Key, keyAt: number, valueAt: number, end: number): void {
     const encoded = this.bytes.toString("latin1", keyAt, valueAt);
     let change = this.#byKey.get(encoded);
     if (!change) {
-      change = { key: encoded, valueAt, isApplied: true };
+      change = { key: encoded, valueAt, valueBytes: 0, isApplied: true };
       this.#byKey.set(encoded, change);
     }
     if (change.isApplied) {
@@ -142,7 +155,9 @@ export class Changes {
       this.#unappliedBySection[section] ??= [];
       this.#unappliedBySection[section].push(change);
     }
+    this.#valueBytes += end - valueAt - change.valueBytes;
     change.valueAt = valueAt;
+    change.valueBytes = end - valueAt;
     change.isApplied = false;
   }
 

@@ -17,7 +17,7 @@ export interface TransactionHooks {
 }
 
 /** Runs in the next transaction, if the call was committed after its caller had been told that no answer came. */
-export type Undo<T> = (result: T) => void;
+type Undo<T> = (result: T) => void;
 
 interface Call {
   work(): unknown;

@@ -19,10 +19,11 @@ import { FILE_MODE, type Lmdb, type LmdbStats } from "./lmdb.ts";
 import { syncToDisk } from "./sync.ts";
 
 const JOURNAL_BYTES = 4 * 2 ** 20;
-/** With less room than this, the next transaction might have to be run twice. */
-const LEAST_ROOM_BYTES = JOURNAL_BYTES / 4;
+const MOST_ENTRY_BYTES = 512 * 1024;
 /** Bounds the time for which LMDB's next commit holds the event loop. */
 const MOST_KEYS = 5000;
+/** Bounds the room that it needs, since on a disk that is suddenly full it has only that of the spare. */
+const MOST_VALUE_BYTES = 2 ** 20;
 /** An entry starts with the length of its changes and their checksum. */
 const ENTRY_HEADER_BYTES = 8;
 
@@ -63,7 +64,8 @@ export class Journal {
   }
 
   get hasRoom(): boolean {
-    return JOURNAL_BYTES - this.#end >= LEAST_ROOM_BYTES && this.changes.keys < MOST_KEYS;
+    const { end, keys, valueBytes } = this.changes;
+    return end + MOST_ENTRY_BYTES <= JOURNAL_BYTES && keys < MOST_KEYS && valueBytes < MOST_VALUE_BYTES;
   }
 
   get isWritable(): boolean {
@@ -106,7 +108,7 @@ export class Journal {
   rollBack(): void {
     this.changes.clear();
     for (const [start, end] of this.#entries) this.changes.load(start, end);
-    this.changes.end = this.#end + ENTRY_HEADER_BYTES;
+    this.#beginEntry();
   }
 
   /** Makes its changes in a transaction that is to be committed. */
@@ -141,7 +143,11 @@ export class Journal {
   #addEntry(start: number, end: number, checksum: number): void {
     this.#entries.push([start, end]);
     this.#lastChecksum = checksum;
-    this.changes.end = end + ENTRY_HEADER_BYTES;
+    this.#beginEntry();
+  }
+
+  #beginEntry(): void {
+    this.changes.continueAt(this.#end + ENTRY_HEADER_BYTES, MOST_ENTRY_BYTES);
   }
 
   #readEntry(): boolean {

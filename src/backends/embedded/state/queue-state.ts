@@ -31,7 +31,7 @@ export class Announcements {
 }
 
 /** The jobs of each state but `ready` by their `time`, and under `ttl` the waiting ones by their `expiresAt`. */
-export type SetName = Exclude<State, "ready"> | "ttl";
+type SetName = Exclude<State, "ready"> | "ttl";
 
 const AGE_STEP_MS = 100;
 
