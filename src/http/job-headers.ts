@@ -36,6 +36,16 @@ export function metaOf(headers: IncomingHttpHeaders): Record<string, string> | u
   return meta;
 }
 
+/** A job's own meta over that of its batch's headers, whose names have lost their case. */
+export function overHeaderMeta(
+  fromHeaders: Record<string, string>,
+  own?: Record<string, string>,
+): Record<string, string> {
+  if (!own) return fromHeaders;
+  const names = new Set(Object.keys(own).map((name) => name.toLowerCase()));
+  return { ...Object.fromEntries(Object.entries(fromHeaders).filter(([name]) => !names.has(name))), ...own };
+}
+
 /** The job of a request whose body is the job's own. */
 export function contentOf(request: FastifyRequest): Content {
   const { headers } = request.raw;

@@ -6,7 +6,7 @@ import type { Queue } from "../../gateway/queue.ts";
 import { MAX_BATCH_BYTES } from "../../input/fields.ts";
 import { naming, splitBatch } from "../batches.ts";
 import { bytesOf } from "../bodies.ts";
-import { contentOf, idempotencyKeyOf, metaOf } from "../job-headers.ts";
+import { contentOf, idempotencyKeyOf, metaOf, overHeaderMeta } from "../job-headers.ts";
 import { resultOf } from "../problems.ts";
 import type { App } from "../route.ts";
 import * as answers from "../schemas/answers.ts";
@@ -90,7 +90,7 @@ export function putRoutes(app: App, gateway: Gateway): void {
           content.idempotencyKey = `${batchKey}\n`;
           content.position = index;
         }
-        if (batchMeta) content.meta = { ...batchMeta, ...content.meta };
+        if (batchMeta) content.meta = overHeaderMeta(batchMeta, content.meta);
         return (options ? jobMaker(queue, grant.pin(overDefaults(defaults, options))) : makePlain)(content);
       } catch (error) {
         throw naming(error, index, batch.placeOf(index));

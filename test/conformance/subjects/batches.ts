@@ -136,6 +136,16 @@ export function batches({ test, has, backend }) {
 
   if (!has("meta")) return;
 
+  test("a job's meta overrides the batch's header of that name, in any case", async ({ api, queue }) => {
+    const jobs = [{ body: "own", meta: { Type: "b" } }, { body: "default" }];
+    await send(api, queue, { json: { jobs }, headers: { "Job-Meta-Type": "a", "Job-Meta-Trace": "t" } });
+    const metas = (await queue.reserve({ max: 2 })).map(({ meta }) => meta);
+    expect(metas).toEqual([
+      { Type: "b", trace: "t" },
+      { type: "a", trace: "t" },
+    ]);
+  });
+
   test("an item carries its own content type, meta, key and keep", async ({ queue }) => {
     const item = { body: "x", contentType: "text/csv", meta: { type: "report" }, key: "k", keep: 60 };
     await queue.putBatch([item]);
