@@ -50,30 +50,34 @@ async function stepRate(seconds: number, start: () => Promise<unknown>, handled:
 
 const places = [...Array(steps).keys()];
 
+/** Each starts a chain, whose step `n` is in the queue `queueOf(n)`. */
 const chainsBy = {
-  plain: (client: Client, queue: string) => Promise.all(places.map(() => client.put(queue, body))),
-  followUps: (client: Client, queue: string) => client.put(queue, body, { meta: { left: String(steps - 1) } }),
-  flows: (client: Client, queue: string) =>
-    client.putFlow(places.map((n) => ({ queue, body, name: `n${n}`, after: n > 0 ? [`n${n - 1}`] : undefined }))),
-};
+  plain: (client, queueOf) => Promise.all(places.map((n) => client.put(queueOf(n), body))),
+  followUps: (client, queueOf) => client.put(queueOf(0), body, { meta: { next: "1" } }),
+  flows: (client, queueOf) =>
+    client.putFlow(
+      places.map((n) => ({ queue: queueOf(n), body, name: `n${n}`, after: n > 0 ? [`n${n - 1}`] : undefined })),
+    ),
+} satisfies Record<string, (client: Client, queueOf: (step: number) => string) => Promise<unknown>>;
 
-function jobgateSteps({ url }: Gateway, kind: keyof typeof chainsBy): Contender {
+function jobgateSteps({ url }: Gateway, kind: keyof typeof chainsBy, queueCount = 1): Contender {
   return async (seconds) => {
-    const [client, queue] = [new Client({ url }), freshName()];
+    const [client, queues] = [new Client({ url }), Array.from({ length: queueCount }, () => freshName())];
+    const queueOf = (step: number): string => queues[step % queueCount]!;
     let handled = 0;
     const worker = client.work(
-      queue,
+      queues,
       async (job, { put }) => {
         handled++;
-        const left = Number(job.meta?.left ?? 0);
-        if (left > 0) put(queue, body, { meta: { left: String(left - 1) } });
+        const next = Number(job.meta?.next ?? steps);
+        if (next < steps) put(queueOf(next), body, { meta: { next: String(next + 1) } });
       },
       { concurrency },
     );
     try {
       return await stepRate(
         seconds,
-        () => chainsBy[kind](client, queue),
+        () => chainsBy[kind](client, queueOf),
         () => handled,
       );
     } finally {
@@ -112,6 +116,8 @@ export const flows: Scenario = {
         plain: jobgateSteps(gateway, "plain"),
         followUps: jobgateSteps(gateway, "followUps"),
         flows: jobgateSteps(gateway, "flows"),
+        followUpsAcross: jobgateSteps(gateway, "followUps", 2),
+        flowsAcross: jobgateSteps(gateway, "flows", 2),
         bullmq: bullmqSteps(await stage.server("redis")),
       });
       const { wakes } = await interleave(settings, { wakes: fanIn(gateway) });
@@ -124,6 +130,8 @@ export const flows: Scenario = {
       for (const [name, samples] of [
         ["follow-ups", rates.followUps],
         ["steps with after", rates.flows],
+        ["follow-ups, from queue to queue", rates.followUpsAcross],
+        ["steps with after, from queue to queue", rates.flowsAcross],
       ] as const) {
         const ours = { name: `${titles[kind]}, ${name}`, unit: "jobs/s", samples };
         yield { ...ours, against: { name: "plain jobs", samples: rates.plain }, target: atLeast(0.5) };

@@ -21,5 +21,5 @@ export type FlowJob<T extends Body = Body> = NewJob<T> & FlowOptions & { queue: 
 export function toItem(job: FlowJob): Api.FlowJob;
 export function toItem(job: NewJob): Api.BatchJob;
 export function toItem({ body, ...options }: NewJob): Api.BatchJob {
-  return { ...encode(body), ...JSON.parse(JSON.stringify(options)) };
+  return Object.assign(encode(body), JSON.parse(JSON.stringify(options)));
 }

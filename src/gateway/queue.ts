@@ -3,7 +3,6 @@ import type { NewJob, Reserved, Stored } from "../backends/job.ts";
 import { type Feature, lacking } from "../backends/kinds.ts";
 import type { Change, Commit } from "../backends/store.ts";
 import { asProblem, Problem, type Result } from "../errors/problem.ts";
-import { sendChanges } from "./calls/changes.ts";
 import { bytesOf, sendCommits, sizeOf } from "./calls/commits.ts";
 import { Settler } from "./calls/settler.ts";
 import type { Gather } from "./calls/turn.ts";
@@ -58,9 +57,7 @@ export class Queue {
     this.#addCommit = mount.turn.gather("put", (commits) =>
       sendCommits(commits, (commit) => this.#sendCommit(commit, this.driver)),
     );
-    this.#addChanges = mount.turn.gatherLists("put", (changes) =>
-      sendChanges(changes, (joined) => this.driver.store!.change(joined)),
-    );
+    this.#addChanges = mount.turn.gatherLists("put", (changes) => this.driver.store!.change(changes));
     this.#addAsk = mount.turn.gather("reserve", (asks) => this.#sendAsks(asks));
   }
 
@@ -148,7 +145,7 @@ export class Queue {
 
   /** Whether a commit on one of the two may also write records of the other. */
   isTogetherWith({ mount, name }: Queue): boolean {
-    return mount === this.mount && mount.backend.store?.areTogether(name, this.name) === true;
+    return mount.isSameAs(this.mount) && mount.backend.store?.areTogether(name, this.name) === true;
   }
 
   /** On a store: each change is made or refused by itself. At most 500. */

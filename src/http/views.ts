@@ -2,7 +2,7 @@ import { StringDecoder } from "node:string_decoder";
 import type { FastifyRequest } from "fastify";
 import type { Grant } from "../access/grant.ts";
 import type * as stored from "../backends/job.ts";
-import { waitersOf } from "../gateway/flows/links.ts";
+import { waitersOf } from "../gateway/flows/signals.ts";
 import { readExtras } from "../gateway/jobs/extras.ts";
 import type { Overview } from "../gateway/overview.ts";
 import type { Queue } from "../gateway/queue.ts";

@@ -24,7 +24,7 @@ function detailsOf(job: NewJob): object {
     Object.assign(details, { lacks: "1".repeat(signals), delayMs: job.delayMs, at: job.at || undefined });
   }
   if (links?.notify) details.notify = links.notify;
-  if (links?.waiters.length) details.waiters = links.waiters.flat();
+  if (links) details.waiters = ([] as number[]).concat(...links.waiters);
   if (past?.createdAt) details.createdAt = past.createdAt;
   if (past?.reason) details.reason = past.reason;
   if (past?.failures?.length) details.failures = past.failures;
@@ -69,9 +69,7 @@ export class NewJobs {
   addLot(jobs: NewJob[]): unknown {
     const job = jobs[0]!;
     const contentAt = this.attached.length;
-    // The script adds the extras of a linked job to its content, once it has the ids for them.
-    const extras = job.links && (job.extras ?? "");
-    for (const member of jobs) this.attached.push(packContent(extras ? { ...member, extras: "" } : member));
+    for (const member of jobs) this.attached.push(packContent(member));
     const upload = isLarge(job.body.length) ? newUpload(this.place, job.body) : undefined;
     if (upload) this.uploads.push(upload);
     if (job.key) this.keys.add(job.key);
@@ -80,7 +78,6 @@ export class NewJobs {
     return {
       count: jobs.length,
       contentAt,
-      extras,
       priority: job.priority,
       ttrMs: job.ttrMs,
       delayMs: job.delayMs || undefined,

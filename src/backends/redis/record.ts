@@ -1,4 +1,5 @@
 import { type Job, type NewJob, outcomes, type Payload, type Reserved } from "../job.ts";
+import { withIds } from "../links.ts";
 import { idOf, receiptOf } from "./ids.ts";
 import { unpack } from "./message-pack.ts";
 
@@ -76,7 +77,7 @@ function addHistory(job: Reserved, head: Buffer): number {
 }
 
 /** What the jobs of a lot share. `id` and `receipt` are the parts that they share of those. */
-function readHead(head: Buffer): Reserved {
+function readHead(head: Buffer): { shared: Reserved; isLinked: boolean } {
   const putAt = head.readUIntBE(fresh.putAt, 6);
   const job: Reserved = {
     id: head.toString("hex", fresh.putAt, fresh.priority),
@@ -85,6 +86,7 @@ function readHead(head: Buffer): Reserved {
     body: bodyApart,
     contentType: "",
     meta: "",
+    extras: undefined,
     priority: head.readUInt32BE(fresh.priority),
     attempts: 0,
     tries: 0,
@@ -94,8 +96,14 @@ function readHead(head: Buffer): Reserved {
     firstReservedAt: 0,
   };
   const detailsAt = head[0] === FRESH_MARK ? fresh.end : addHistory(job, head);
-  if (detailsAt < head.length) addDetails(job, unpack(head.subarray(detailsAt)));
-  return job;
+  const details = detailsAt < head.length ? unpack<Details>(head.subarray(detailsAt)) : undefined;
+  if (details) addDetails(job, details);
+  return { shared: job, isLinked: details?.waiters !== undefined };
+}
+
+function fillInIds(job: Job, idAt: (distance: number) => string): void {
+  job.extras = withIds(job.extras, idAt);
+  if (job.notify) job.notify = withIds(job.notify, idAt);
 }
 
 function readJob(shared: Reserved, sequence: number, packed: Buffer): Reserved {
@@ -121,8 +129,10 @@ export function readReserved(shown: Shown): Reserved[] {
   const jobs: Reserved[] = [];
   for (let at = 0; at < shown.length; ) {
     let sequence = shown[at++] as number;
-    const shared = readHead(shown[at++] as Buffer);
+    const { shared, isLinked } = readHead(shown[at++] as Buffer);
     while (typeof shown[at] === "object") jobs.push(readJob(shared, sequence++, shown[at++] as Buffer));
+    // A linked job is a lot by itself.
+    if (isLinked) fillInIds(jobs.at(-1)!, (distance) => idOf(shared.id, sequence - 1 + distance));
   }
   return jobs;
 }

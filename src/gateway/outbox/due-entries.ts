@@ -4,7 +4,7 @@ import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord, NoticeEvent } from "../../backends/store.ts";
 import { ignoreProblem, Problem } from "../../errors/problem.ts";
 import type { RecordHandler } from "../due/due-work.ts";
-import { passOnEnd } from "../flows/links.ts";
+import { EndNotices } from "../flows/signals.ts";
 import type { Mount } from "../mount.ts";
 import { moveDeadLetter } from "../moves/dead-letters.ts";
 import { relayRecord } from "../moves/records.ts";
@@ -15,25 +15,31 @@ import { type Purpose, purposeOf, relay } from "./outbox.ts";
 const RETRY_MS = 1000;
 const QUIET_MS = 60_000;
 
-type Action = (router: Router, entry: NamedRecord, mount: Mount) => Promise<unknown>;
+type Action = (entry: NamedRecord, mount: Mount) => Promise<unknown>;
 
-const actions: Record<Purpose | NoticeEvent, Action> = {
-  put: relay,
-  move: relay,
-  followUp: relay,
-  record: relayRecord,
-  exhausted: moveDeadLetter,
-  completed: passOnEnd,
-  cancelled: passOnEnd,
-  dropped: passOnEnd,
-};
+function actionsOf(router: Router): Record<Purpose | NoticeEvent, Action> {
+  const ends = new EndNotices(router);
+  const relayJobs: Action = (entry, mount) => relay(router, entry, mount);
+  const passOnEnd: Action = (notice, mount) => ends.passOn(notice, mount);
+  return {
+    put: relayJobs,
+    move: relayJobs,
+    followUp: relayJobs,
+    record: (entry, mount) => relayRecord(router, entry, mount),
+    exhausted: (notice, mount) => moveDeadLetter(router, notice, mount),
+    completed: passOnEnd,
+    cancelled: passOnEnd,
+    dropped: passOnEnd,
+  };
+}
 
 /** Acts on the outbox entries that are due. One that fails stays, and the log says why, once a minute for a queue. */
 export function dueEntryHandler(router: Router, log: Logger): RecordHandler {
+  const actions = actionsOf(router);
   const logged = new LRUCache<string, true>({ max: 1000, ttl: QUIET_MS });
   return async (entry, mount) => {
     try {
-      await actions[purposeOf(entry) as keyof typeof actions](router, entry, mount);
+      await actions[purposeOf(entry) as keyof typeof actions](entry, mount);
     } catch (error) {
       if (isRefusal(error, "record_changed")) return;
       // Refused if the action has postponed it already.

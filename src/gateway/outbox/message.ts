@@ -38,13 +38,18 @@ export interface Message {
   jobs: Outgoing[];
   /** For jobs that only change their backend, and so have a place in the queue already. */
   pastMaxLength?: boolean;
+  /**
+   * The jobs may be put in the commit that removes the entry. That looks at no marker, so a relay that needs markers
+   * first writes the entry anew without this.
+   */
+  inOneCommit?: boolean;
   /** A record of the entry's queue, whose value gains a line for each id once all the jobs are put. */
   answer?: NamedRecord;
 }
 
 /** A line of JSON, then each body on a line of its own, in base64. Writing long texts as JSON takes far longer. */
-export function serializeMessage({ jobs, pastMaxLength, answer }: Omit<Message, "createdAt">): string {
-  const heading = { createdAt: Date.now(), pastMaxLength, answer, jobs: jobs.map(withoutBody) };
+export function serializeMessage({ jobs, pastMaxLength, inOneCommit, answer }: Omit<Message, "createdAt">): string {
+  const heading = { createdAt: Date.now(), pastMaxLength, inOneCommit, answer, jobs: jobs.map(withoutBody) };
   const text = [JSON.stringify(heading), ...jobs.map(({ job }) => job.body.toString("base64"))].join("\n");
   if (text.length <= MAX_MESSAGE_BYTES) return text;
   throw new Problem("too_large", "Jobs of over 24 MiB in all can't be passed on in one step. Make them smaller.");

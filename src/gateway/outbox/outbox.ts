@@ -5,7 +5,7 @@ import type { Mount } from "../mount.ts";
 import type { Queue } from "../queue.ts";
 import { create } from "../records.ts";
 import type { Router } from "../router.ts";
-import { type Message, serializeMessage } from "./message.ts";
+import { isOnePut, type Message, type Outgoing, serializeMessage } from "./message.ts";
 import { Relay } from "./relay.ts";
 
 /** Other gateways leave a new entry to the one that wrote it for this long. */
@@ -25,8 +25,15 @@ export function newEntry(source: Queue, purpose: Purpose, value: string): Record
 }
 
 /** An entry that puts jobs, on any queues and backends. */
-export function entryFor(source: Queue, message: Omit<Message, "createdAt">, purpose: Purpose = "put"): RecordWrite {
-  return newEntry(source, purpose, serializeMessage(message));
+export function entryFor(
+  source: Queue,
+  { jobs, pastMaxLength }: Pick<Message, "jobs" | "pastMaxLength">,
+  purpose: Purpose = "put",
+): RecordWrite {
+  const [{ queue, backend }] = jobs as [Outgoing];
+  const isTogether = backend === source.mount.identity && source.mount.backend.store!.areTogether(queue, source.name);
+  const inOneCommit = isTogether && isOnePut(jobs);
+  return newEntry(source, purpose, serializeMessage({ jobs, pastMaxLength, inOneCommit }));
 }
 
 /**

@@ -10,7 +10,7 @@ import { remove, update, written } from "../records.ts";
 import type { Router } from "../router.ts";
 import { checkCanHold, withDelayFromTime } from "./can-hold.ts";
 import { Marker } from "./marker.ts";
-import { isOnePut, type Message, needsLink, parseMessage, positionsByQueue } from "./message.ts";
+import { type Message, needsLink, parseMessage, positionsByQueue, serializeMessage } from "./message.ts";
 import { retryDelayMs } from "./retry-delay.ts";
 
 /** How long other gateways leave an entry to the one that is putting its jobs onto beanstalkd or Kestrel. */
@@ -41,8 +41,10 @@ export class Relay {
   async run(ownMarkers?: NamedRecord[]): Promise<string[] | undefined> {
     try {
       const parts = this.#parts();
-      // One commit looks at no marker, so every relay of an entry must choose alike between the two ways.
-      if (this.#fitsOneCommit(parts)) return await this.#putInOneCommit(parts[0]!);
+      if (this.#message.inOneCommit) {
+        if (this.#source.isTogetherWith(parts[0]!.target)) return await this.#putInOneCommit(parts[0]!);
+        await this.#rewrite({ value: serializeMessage({ ...this.#message, inOneCommit: false }) });
+      }
       return await (ownMarkers ? this.#putWithOwnMarkers(parts, ownMarkers) : this.#putWithMarkers(parts));
     } catch (error) {
       if (isRefusal(error, "record_changed")) throw error;
@@ -57,11 +59,6 @@ export class Relay {
       positions,
       jobs: positions.map((position) => this.#message.jobs[position]!.job),
     }));
-  }
-
-  #fitsOneCommit([part]: Part[]): boolean {
-    const { jobs, answer } = this.#message;
-    return !answer && isOnePut(jobs) && this.#source.isTogetherWith(part!.target);
   }
 
   async #putInOneCommit({ target, jobs }: Part): Promise<string[]> {
@@ -148,8 +145,12 @@ export class Relay {
     return [removal, { ...update(answer, { value }), expect: undefined }];
   }
 
-  async #postpone(ms: number): Promise<void> {
-    const write = update(this.entry, { dueAt: this.#source.mount.now() + Math.round(ms) });
+  #postpone(ms: number): Promise<void> {
+    return this.#rewrite({ dueAt: this.#source.mount.now() + Math.round(ms) });
+  }
+
+  async #rewrite(changes: { value?: string; dueAt?: number }): Promise<void> {
+    const write = update(this.entry, changes);
     await this.#source.commit({ records: [write] });
     this.entry = written(write, this.entry);
   }

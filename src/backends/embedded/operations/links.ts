@@ -1,4 +1,5 @@
 import type { Links } from "../../job.ts";
+import { withIds } from "../../links.ts";
 import { formatId } from "../state/ids.ts";
 import { changeDetails, detailsOf, type JobRecord } from "../state/record.ts";
 
@@ -6,11 +7,10 @@ import { changeDetails, detailsOf, type JobRecord } from "../state/record.ts";
 export type OwedSignals = Map<number, number[]>;
 
 export function setLinks(job: JobRecord, { notify, waiters }: Links): void {
-  const withIds = (text: string | undefined): string | undefined =>
-    text?.replace(/"id":(-?\d+)/g, (_, distance) => `"id":"${formatId(job.seq + Number(distance))}"`);
+  const idAt = (distance: number): string => formatId(job.seq + distance);
   changeDetails(job, {
-    extras: withIds(detailsOf(job).extras),
-    notify: withIds(notify),
+    extras: withIds(detailsOf(job).extras, idAt),
+    notify: withIds(notify, idAt),
     waiters: waiters.length > 0 ? waiters : undefined,
   });
 }

@@ -19,11 +19,11 @@ return function(queue, job, outcome, result)
   if outcome == "dropped" then
     countDrop(queue)
   end
-  if outcome == "completed" and details.waiters then
+  if outcome == "completed" and details.waiters and details.waiters[1] then
     queue.completedWithWaiters = queue.completedWithWaiters or {}
     table.insert(queue.completedWithWaiters, job)
   elseif outcome and details.notify then
-    require("records").notice(queue, outcome, job, details.notify)
+    require("records").notice(queue, outcome, job, require("links").notifyOf(job))
   end
   if details.keepMs then
     require("jobs").tellFollowers(queue, job)

@@ -29,7 +29,7 @@ local function saveContents(queue, lot, attachedAt)
   local contents, pack, from = queue.contents, struct.pack, attachedAt + lot.contentAt - lot.sequence
   local command, at = writes.gather("HSET", queue.base .. "contents", 2 * lot.count)
   for sequence = lot.sequence, lot.sequence + lot.count - 1 do
-    local content = lot.extras and ARGV[from + sequence] .. lot.extras or ARGV[from + sequence]
+    local content = ARGV[from + sequence]
     contents[sequence] = content
     command[at], command[at + 1], at = pack(">I6", sequence), content, at + 2
   end
@@ -73,9 +73,6 @@ local function store(queue, lots, attachedAt)
       -- WAIT covers only this connection's writes, and a duplicate must wait for the job that it repeats.
       queue.mustWrite = true
     else
-      if lot.extras then
-        require("links").fillInIds(lot)
-      end
       saveContents(queue, lot, attachedAt)
       put(queue, lot)
     end

@@ -1,16 +1,13 @@
--- Jobs that were put with their `links`, as job.ts describes them. The detail `waiters` lists each waiter's distance
--- and then its signal.
+-- Jobs that were put with their `links`, as job.ts describes them. They have the detail `waiters`, a list of each
+-- waiter's distance and then its signal. Their texts keep the distances, which record.ts replaces as it reads them.
 
-local function withIds(text, lot)
-  return (string.gsub(text, '"id":(%-?%d+)', function(distance)
-    return string.format('"id":"%012x%012x"', lot.putAt, lot.sequence + distance)
+local function notifyOf(job)
+  if not job.details.waiters then
+    return job.details.notify
+  end
+  return (string.gsub(job.details.notify, '"id":(%-?%d+)', function(distance)
+    return string.format('"id":"%012x%012x"', job.putAt, job.sequence + distance)
   end))
-end
-
--- For a lot of one job that has been admitted.
-local function fillInIds(lot)
-  local details = lot.details
-  lot.extras, details.notify = withIds(lot.extras, lot), details.notify and withIds(details.notify, lot)
 end
 
 -- Reads all the waiters of the jobs that an operation has completed in one command, and writes each once.
@@ -31,4 +28,4 @@ local function signalWaiters(queue)
   require("change")(queue, { changes = changes })
 end
 
-return { fillInIds = fillInIds, signalWaiters = signalWaiters }
+return { notifyOf = notifyOf, signalWaiters = signalWaiters }
