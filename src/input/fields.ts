@@ -57,8 +57,12 @@ export function toMs(duration: number | undefined): number | undefined {
   return duration && Math.max(1, Math.round(duration * 1000));
 }
 
+const queueName = /^(?!-|\.\.?$)[\w.:+/;$()-]{1,200}$/;
+
+export const isQueueName = (text: string): boolean => queueName.test(text);
+
 export const QueueName = formed(
-  /^(?!-|\.\.?$)[\w.:+/;$()-]{1,200}$/,
+  queueName,
   "1 to 200 of A-Z a-z 0-9 _ . : + / ; $ ( ) -, not starting with - and not . or ..",
   { description: "The queue's name. A queue exists by being used.", examples: ["emails"] },
 );

@@ -1,9 +1,7 @@
 import type { FastifyReply } from "fastify";
 import type { Logger } from "pino";
-import { QueueName } from "../input/fields.ts";
+import { isQueueName } from "../input/fields.ts";
 import { queueOf } from "./request.ts";
-
-const queueName = new RegExp((QueueName as { pattern?: string }).pattern!);
 
 /**
  * Logs a line when a request has ended. Fastify's own logging is off: it makes a logger for every request, and writes
@@ -20,7 +18,7 @@ export function logRequest(reply: FastifyReply, logger: Logger): void {
       method,
       // Never the path: a URL with & typed for ? has its receipt or token there.
       route: request.routeOptions.url,
-      queue: queueName.test(queue) ? queue : undefined,
+      queue: isQueueName(queue) ? queue : undefined,
       status: reply.raw.headersSent ? reply.statusCode : undefined,
       ms: Math.round((performance.now() - request.startedAt) * 10) / 10,
       ip,

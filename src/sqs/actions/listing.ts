@@ -1,6 +1,6 @@
+import { isQueueName } from "../../input/fields.ts";
 import type { Action, Call } from "../call.ts";
 import { invalidValue } from "../errors.ts";
-import { isQueueName } from "../queues/directory.ts";
 
 const MAX_RESULTS = 1000;
 

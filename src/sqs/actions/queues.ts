@@ -1,10 +1,10 @@
 import { deleteQueue, removeAllJobs } from "../../gateway/operations/delete-queue.ts";
 import { remove } from "../../gateway/records.ts";
+import { isQueueName } from "../../input/fields.ts";
 import type { Action, Call } from "../call.ts";
 import { invalidValue, SqsError } from "../errors.ts";
 import { tasksAddress } from "../move-tasks/task.ts";
 import { type Changes, readAttributes, showAttribute } from "../queues/attributes.ts";
-import { isQueueName } from "../queues/directory.ts";
 import { editQueue } from "../queues/editing.ts";
 import { checkRedrive } from "../queues/redrive.ts";
 import { isFifoName, nowInSeconds, SqsQueue } from "../queues/sqs-queue.ts";

@@ -5,15 +5,12 @@ import { Problem } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import type { Queue } from "../../gateway/queue.ts";
 import { namesOn } from "../../gateway/queue-names.ts";
-import { QueueName } from "../../input/fields.ts";
+import { isQueueName } from "../../input/fields.ts";
 import { matches } from "../../input/patterns.ts";
 import { noSuchQueue } from "../errors.ts";
 import { DETAILS, type Details, detailsAddress, SqsQueue } from "./sqs-queue.ts";
 
 const MAX_CACHED_QUEUES = 20_000;
-const queueName = new RegExp((QueueName as { pattern?: string }).pattern!);
-
-export const isQueueName = (name: string): boolean => queueName.test(name);
 
 interface Entry {
   queue: SqsQueue;
