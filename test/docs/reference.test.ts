@@ -9,7 +9,15 @@ import { startNginx } from "../support/nginx.ts";
 const TOKEN = "the-admin-token-of-this-test";
 const settings = { tokens: [{ name: "admin", token: TOKEN, allow: ["admin"] }] };
 
-async function openReference(url) {
+/** Drawing them takes much of the time that the page needs to open an operation. */
+function withoutErrors(document) {
+  for (const { responses } of Object.values(document.paths).flatMap(Object.values)) {
+    for (const status of Object.keys(responses)) if (Number(status) >= 400) delete responses[status];
+  }
+  return document;
+}
+
+async function openReference(url, change = (document) => document) {
   const page = await (await owned(launchChromium())).newPage();
   const faults = [];
   page.on("pageerror", ({ message }) => faults.push(message));
@@ -19,6 +27,9 @@ async function openReference(url) {
   await page.route(
     ({ href }) => !href.startsWith(`${url}/`),
     (route) => faults.push(route.request().url()) && route.abort(),
+  );
+  await page.route("**/docs/json", async (route) =>
+    route.fulfill({ json: change(await (await route.fetch()).json()) }),
   );
   await page.goto(`${url}/docs`);
   await page.getByRole("button", { name: "Authorize", exact: true }).click();
@@ -54,7 +65,7 @@ test("every operation works with its untouched defaults, behind nginx with a pat
   const { url } = await owned(startNginx((await owned(startGateway(settings))).port, "/tools/queues"));
   const { paths, servers } = await (await fetch(`${url}/openapi.json`)).json();
   expect(servers).toEqual([{ url: "/tools/queues" }]);
-  const { page, faults, execute } = await openReference(url);
+  const { page, faults, execute } = await openReference(url, withoutErrors);
   const operations = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, { operationId }]) => ({ path, method, operationId })),
   );

@@ -2,12 +2,12 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { connectApi } from "../support/api.ts";
+import { main } from "../support/gateway.ts";
 import { removeDir, scratchDir, until } from "../support/servers.ts";
 
-export const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export { main };
 
 /** Closes a server or a client when the test ends. */
 export async function owned(starting) {

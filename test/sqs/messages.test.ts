@@ -93,8 +93,8 @@ describe.each(combinations)("%s", (_, store, makeCaller) => {
   test("a message's delay replaces its queue's, and a long poll waits for it", async () => {
     const queue = await createQueue(sqs, { DelaySeconds: "900", ReceiveMessageWaitTimeSeconds: "20" });
     await queue.send("late");
-    await queue.send("soon", { DelaySeconds: 1 });
     await queue.send("now", { DelaySeconds: 0 });
+    await queue.send("soon", { DelaySeconds: 1 });
     expect(bodiesOf([...(await queue.receive()), ...(await queue.receive())])).toEqual(["now", "soon"]);
     expect(await queue.receive({ WaitTimeSeconds: 0 })).toEqual([]);
     expect(await queue.depth()).toEqual([0, 2, 1]);

@@ -4,7 +4,8 @@ import { fileURLToPath } from "node:url";
 import { createGateway } from "../../src/index.ts";
 import { removeDir, scratchDir, startServer } from "./servers.ts";
 
-const main = fileURLToPath(new URL("../../src/cli/main.ts", import.meta.url));
+/** The built command, which starts in a third of the time that its source takes. `npm test` builds it first. */
+export const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
 /** Runs a gateway in this process. With no backend named, it has an embedded store of its own. */
 export async function startGateway(settings = {}, options = {}) {
@@ -31,7 +32,7 @@ export function spawnGateway(settings = {}, env = {}) {
     args(port, dir) {
       const file = join(dir, "jobgate.yaml");
       writeFileSync(file, JSON.stringify({ port, data: join(dir, "data"), ...settings }));
-      return ["--import", "tsx", main, "serve", "--config", file];
+      return [main, "serve", "--config", file];
     },
     port: settings.port,
     url: (port) => `http://127.0.0.1:${port}`,
