@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { Keys } from "../../src/backends/redis/keys.ts";
 import { during } from "../support/during.ts";
@@ -121,4 +123,22 @@ test("records are listed, found due and announced across the nodes", async () =>
   expect((await backend.store.due()).records).toEqual({ schedule: 5 });
   expect(await backend.store.dueRecords("schedule", 1000)).toHaveLength(60);
   expect(names.every((name) => backend.store.areTogether(name, "q0"))).toBe(false);
+});
+
+test("a node that is down has the watchers of records read anew once it is back, not at each try to reach it", async () => {
+  const { nodes, url } = await during(startRedisCluster(2, "--cluster-require-full-coverage", "no"));
+  const { backend } = await openQueue(url);
+  let calls = 0;
+  onTestFinished(backend.store.watchRecords(() => calls++));
+  await until(() => calls > 0);
+  const isListening = async ({ port }) => (await redisCall(port, "PUBSUB", "CHANNELS", "*records")).length > 0;
+  const other = nodes[(await isListening(nodes[0])) ? 1 : 0];
+  const before = calls;
+  await other.stop();
+  let tries = 0;
+  const standIn = createServer((socket) => ++tries && socket.destroy()).listen(other.port, "127.0.0.1");
+  await until(() => tries >= 3).finally(() => once(standIn.close(), "close"));
+  expect(calls).toBe(before);
+  await other.start();
+  await until(() => calls > before);
 });

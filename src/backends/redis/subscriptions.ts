@@ -21,6 +21,8 @@ interface Channel {
 /** Listens to channels on the servers that publish them, and calls listeners whenever a message may have been missed. */
 export class Subscriptions {
   readonly #channels = new Map<string, Channel>();
+  /** The socket of each primary that was up at the last change. */
+  #epochs = new Map<Connection, number>();
 
   constructor(private readonly topology: Topology) {}
 
@@ -49,13 +51,22 @@ export class Subscriptions {
 
   /** A connection or a slot's owner has changed. */
   renew(): void {
+    const hasNewPrimary = this.#notePrimaries();
     for (const channel of this.#channels.values()) {
       const { via } = channel;
       this.#subscribe(channel);
       // What another node published while it was cut off has not come here.
       const isStillHeard = via === channel.via && via?.confirmed && via.subscriber.up;
-      if (channel.slot === undefined && isStillHeard) this.deliver(channel.name);
+      if (channel.slot === undefined && isStillHeard && hasNewPrimary) this.deliver(channel.name);
     }
+  }
+
+  /** Tells whether one has come up or taken over. A node that stays down is a change too, five times a second. */
+  #notePrimaries(): boolean {
+    const before = this.#epochs;
+    const up = this.topology.primaries().filter(({ commands }) => commands.up);
+    this.#epochs = new Map(up.map(({ commands }) => [commands, commands.epoch]));
+    return up.some(({ commands }) => before.get(commands) !== commands.epoch);
   }
 
   #subscribe(channel: Channel): void {

@@ -83,12 +83,12 @@ export class PolicyCache {
     }
   }
 
-  async #readAll(): Promise<Map<string, string | undefined>> {
+  async #readAll(mayStartOver = !this.#isLoaded): Promise<Map<string, string | undefined>> {
     this.#isAllStale = false;
     const found = new Map<string, string | undefined>([...this.#policies.keys()].map((queue) => [queue, undefined]));
     for await (const records of recordPages(this.store, { kind: POLICY, limit: RECORDS_PER_CALL })) {
-      // At a start, the watch begins during the first page. Starting over now spares reading them all twice.
-      if (this.#isAllStale) return this.#readAll();
+      // At a start, the watch begins during the first page. Starting over once spares reading them all twice.
+      if (this.#isAllStale && mayStartOver) return this.#readAll(false);
       for (const { queue, value } of records) found.set(queue, value);
     }
     return found;
