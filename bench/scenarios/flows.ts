@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { FlowProducer, Worker } from "bullmq";
+import { type FlowJob, FlowProducer, Worker } from "bullmq";
 import { Client } from "jobgate/client";
 import { until } from "../../test/support/servers.ts";
 import { body, freshName } from "../load/jobs.ts";
@@ -60,7 +60,7 @@ const chainsBy = {
     ),
 } satisfies Record<string, (client: Client, queueOf: (step: number) => string) => Promise<unknown>>;
 
-function jobgateSteps({ url }: Gateway, kind: keyof typeof chainsBy, queueCount = 1): Contender {
+function jobgateSteps({ url }: Gateway, kind: keyof typeof chainsBy, queueCount: number): Contender {
   return async (seconds) => {
     const [client, queues] = [new Client({ url }), Array.from({ length: queueCount }, () => freshName())];
     const queueOf = (step: number): string => queues[step % queueCount]!;
@@ -87,14 +87,20 @@ function jobgateSteps({ url }: Gateway, kind: keyof typeof chainsBy, queueCount 
   };
 }
 
-function bullmqSteps({ port }: Server): Contender {
+function bullmqSteps({ port }: Server, queueCount: number): Contender {
   return async (seconds) => {
-    const [connection, queueName] = [{ host: "127.0.0.1", port }, freshName()];
-    const step = { name: "step", queueName, data: body, opts: { removeOnComplete: true } };
-    const chain = (length: number): typeof step => ({ ...step, ...(length > 1 && { children: [chain(length - 1)] }) });
+    const [connection, queues] = [{ host: "127.0.0.1", port }, Array.from({ length: queueCount }, () => freshName())];
+    const chain = (length: number): FlowJob => ({
+      name: "step",
+      queueName: queues[length % queueCount]!,
+      data: body,
+      opts: { removeOnComplete: true },
+      children: length > 1 ? [chain(length - 1)] : undefined,
+    });
     let handled = 0;
     const producer = new FlowProducer({ connection });
-    const worker = new Worker(queueName, async () => void handled++, { connection, concurrency });
+    const options = { connection, concurrency: concurrency / queueCount };
+    const workers = queues.map((queue) => new Worker(queue, async () => void handled++, options));
     try {
       return await stepRate(
         seconds,
@@ -102,7 +108,7 @@ function bullmqSteps({ port }: Server): Contender {
         () => handled,
       );
     } finally {
-      await Promise.all([worker.close(), producer.close()]);
+      await Promise.all([...workers, producer].map((party) => party.close()));
     }
   };
 }
@@ -112,14 +118,25 @@ export const flows: Scenario = {
   async *run(stage, settings) {
     for (const kind of storesOf(settings.backends)) {
       const gateway = await stage.gateway(kind);
-      const rates = await interleave(withLongWarmUp(settings, 2), {
-        plain: jobgateSteps(gateway, "plain"),
-        followUps: jobgateSteps(gateway, "followUps"),
-        flows: jobgateSteps(gateway, "flows"),
-        followUpsAcross: jobgateSteps(gateway, "followUps", 2),
-        flowsAcross: jobgateSteps(gateway, "flows", 2),
-        bullmq: bullmqSteps(await stage.server("redis")),
-      });
+      for (const [queueCount, where] of [
+        [1, "in one queue"],
+        [2, "over two queues"],
+      ] as const) {
+        const rates = await interleave(withLongWarmUp(settings, 2), {
+          plain: jobgateSteps(gateway, "plain", queueCount),
+          followUps: jobgateSteps(gateway, "followUps", queueCount),
+          flows: jobgateSteps(gateway, "flows", queueCount),
+          bullmq: bullmqSteps(await stage.server("redis"), queueCount),
+        });
+        for (const [name, samples] of [
+          ["follow-ups", rates.followUps],
+          ["steps with after", rates.flows],
+        ] as const) {
+          const ours = { name: `${titles[kind]}, ${name} ${where}`, unit: "jobs/s", samples };
+          yield { ...ours, against: { name: "plain jobs", samples: rates.plain }, target: atLeast(0.5) };
+          yield { ...ours, against: { name: "BullMQ's flows", samples: rates.bullmq }, target: atLeast(2) };
+        }
+      }
       const { wakes } = await interleave(settings, { wakes: fanIn(gateway) });
       yield {
         name: `${titles[kind]}, from the last acknowledgement to the last job`,
@@ -127,16 +144,6 @@ export const flows: Scenario = {
         samples: wakes,
         target: under(50),
       };
-      for (const [name, samples] of [
-        ["follow-ups", rates.followUps],
-        ["steps with after", rates.flows],
-        ["follow-ups, from queue to queue", rates.followUpsAcross],
-        ["steps with after, from queue to queue", rates.flowsAcross],
-      ] as const) {
-        const ours = { name: `${titles[kind]}, ${name}`, unit: "jobs/s", samples };
-        yield { ...ours, against: { name: "plain jobs", samples: rates.plain }, target: atLeast(0.5) };
-        yield { ...ours, against: { name: "BullMQ's flows", samples: rates.bullmq }, target: atLeast(2) };
-      }
       await stage.clear();
     }
   },

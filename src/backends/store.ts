@@ -56,7 +56,7 @@ export interface StoreQueue {
 }
 
 export interface Commit {
-  /** Of this queue, or of those that it is together with. At most 1,000. */
+  /** Of this queue, or of those that it is together with. At most 1,000, each of another record. */
   records: RecordWrite[];
   /** At most 1,000, each of another job. A refusal has the position of the change as its `item`. */
   changes?: Change[];

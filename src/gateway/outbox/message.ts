@@ -62,8 +62,8 @@ export function parseMessage(text: string): Message {
   return message;
 }
 
-function withoutBody({ job, ...rest }: Outgoing): object {
-  return { ...rest, job: { ...job, body: undefined } };
+function withoutBody(one: Outgoing): object {
+  return { ...one, job: { ...one.job, body: undefined } };
 }
 
 /** The positions of each queue's items, in order. */

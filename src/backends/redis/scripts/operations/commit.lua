@@ -47,6 +47,29 @@ local function idsOf(lots)
   return ids
 end
 
+-- Removals come first, so that each kind of command can gather.
+local function writeRecords(queue, operation, lots)
+  local ids
+  for _, write in ipairs(operation.records) do
+    if not write.version then
+      records.write(queue, write.shard, write.address)
+    end
+  end
+  for _, write in ipairs(operation.records) do
+    local value, span = write.valueAt and ARGV[operation.attachedAt + write.valueAt], write.appendIds
+    if span then
+      ids = ids or idsOf(lots)
+      value = value .. table.concat(ids, "", span.first + 1, span.first + span.count)
+    end
+    if write.version then
+      records.write(queue, write.shard, write.address, write.version, write.dueAt, value)
+    end
+    if write.announce then
+      redis.call("PUBLISH", operation.channel, write.address)
+    end
+  end
+end
+
 return function(queue, operation)
   local attachedAt, group = operation.attachedAt, operation.group
   local lots = refusalOf(queue, operation) or group[1] and require("groups").admit(queue, group, operation) or group
@@ -55,18 +78,7 @@ return function(queue, operation)
     return lots
   end
 
-  local ids
-  for _, write in ipairs(operation.records) do
-    local value, span = write.valueAt and ARGV[attachedAt + write.valueAt], write.appendIds
-    if span then
-      ids = ids or idsOf(lots)
-      value = value .. table.concat(ids, "", span.first + 1, span.first + span.count)
-    end
-    records.write(queue, write.shard, write.address, write.version, write.dueAt, value)
-    if write.announce then
-      redis.call("PUBLISH", operation.channel, write.address)
-    end
-  end
+  writeRecords(queue, operation, lots)
   for _, change in ipairs(operation.changes) do
     -- While the checks caught up with time, a job that fell due may have pushed this one out.
     local job = require("jobs").load(queue, change.sequence)

@@ -143,11 +143,11 @@ local function make(queue, job, change, attachedAt)
 end
 
 local function readAhead(queue, someChanges)
-  local sequences = {}
+  local sequences, setsExtras = {}, false
   for i, change in ipairs(someChanges) do
-    sequences[i] = change.sequence
+    sequences[i], setsExtras = change.sequence, setsExtras or change.extras
   end
-  jobs.read(queue, sequences)
+  jobs.read(queue, sequences, setsExtras)
 end
 
 return { refusalOf = refusalOf, make = make, readAhead = readAhead }
