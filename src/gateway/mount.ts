@@ -20,6 +20,13 @@ const RECORDS_PER_CALL = 200;
 const RECENT_MS = 15 * 60_000;
 const MAX_RECENT_QUEUES = 10_000;
 
+/** A store's policies, without which no call may be made. */
+interface StoredPolicies {
+  readonly isLoaded: boolean;
+  /** Reads them all or, given a queue, at least its own. */
+  load(queue?: string): Promise<void>;
+}
+
 /** A configured backend, open, with what guards every call to it: the bound on pending work, and retries. */
 export class Mount {
   readonly name: string;
@@ -30,7 +37,7 @@ export class Mount {
   readonly turn = new Turn();
   /** The queues that were put to or polled through this gateway lately. They are listed even while they are empty. */
   readonly recentQueues = new LRUCache<string, true>({ max: MAX_RECENT_QUEUES, ttl: RECENT_MS });
-  #prepare: (() => Promise<void>) | undefined;
+  #policies: StoredPolicies | undefined;
   #clockOffsetMs = Date.now() - performance.now();
   #loggedWarning: string | undefined;
   #pendingJobs = 0;
@@ -90,20 +97,20 @@ export class Mount {
     this.#clockOffsetMs = now - performance.now();
   }
 
-  /** Until `prepare` has succeeded once, every call tries it first, and fails if it does. */
-  holdCallsUntil(prepare: () => Promise<void>): void {
-    this.#prepare = prepare;
+  /** Until they are loaded, every call tries that first, and fails if it does. */
+  holdCallsFor(policies: StoredPolicies): void {
+    this.#policies = policies;
   }
 
-  async ready(): Promise<void> {
-    await this.#prepare?.().catch((error) => {
+  /** A call that names its queue needs only that one's policy, so it gets by while another node of a Cluster is down. */
+  async ready(queue?: string): Promise<void> {
+    await this.#policies?.load(queue).catch((error) => {
       throw this.#nothingDone(error);
     });
-    this.#prepare = undefined;
   }
 
-  whenReady<Answer>(call: () => Promise<Answer>): Promise<Answer> {
-    return this.#prepare ? this.ready().then(call) : call();
+  whenReady<Answer>(call: () => Promise<Answer>, queue?: string): Promise<Answer> {
+    return this.#policies?.isLoaded === false ? this.ready(queue).then(call) : call();
   }
 
   /** Refuses new jobs while too many are on their way. Work that empties queues is always let in. */
@@ -125,18 +132,18 @@ export class Mount {
   }
 
   /** Makes a call that changes something. It is repeated only if it was never sent. */
-  write<Answer>(call: () => Promise<Answer>): Promise<Answer> {
-    return this.config.retry ? this.#retrying(call, ["backend_unavailable"]) : this.whenReady(call);
+  write<Answer>(call: () => Promise<Answer>, queue?: string): Promise<Answer> {
+    return this.config.retry ? this.#retrying(call, queue, ["backend_unavailable"]) : this.whenReady(call, queue);
   }
 
-  read<Answer>(call: () => Promise<Answer>): Promise<Answer> {
-    return this.#retrying(call, ["backend_unavailable", "outcome_unknown"]).catch((error) => {
+  read<Answer>(call: () => Promise<Answer>, queue?: string): Promise<Answer> {
+    return this.#retrying(call, queue, ["backend_unavailable", "outcome_unknown"]).catch((error) => {
       throw this.#nothingDone(error);
     });
   }
 
   getRecord(address: RecordAddress): Promise<NamedRecord | undefined> {
-    return this.read(() => this.backend.store!.getRecord(address));
+    return this.read(() => this.backend.store!.getRecord(address), address.queue);
   }
 
   /**
@@ -144,7 +151,7 @@ export class Mount {
    * Mostly for work in the background, which repeats itself, so `retry` doesn't apply.
    */
   async *records(kind: string, queue?: string): AsyncGenerator<NamedRecord[]> {
-    await this.ready();
+    await this.ready(queue);
     try {
       yield* recordPages(this.backend.store!, { kind, queue, limit: RECORDS_PER_CALL });
     } catch (error) {
@@ -162,10 +169,14 @@ export class Mount {
     return error.code === "outcome_unknown" ? this.health.unavailable("it did not answer") : error;
   }
 
-  async #retrying<Answer>(call: () => Promise<Answer>, safe: Problem["code"][]): Promise<Answer> {
+  async #retrying<Answer>(
+    call: () => Promise<Answer>,
+    queue: string | undefined,
+    safe: Problem["code"][],
+  ): Promise<Answer> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.whenReady(call);
+        return await this.whenReady(call, queue);
       } catch (error) {
         const repeatable = error instanceof Problem && safe.includes(error.code);
         const delay = repeatable ? this.config.retry?.(attempt, error) : undefined;

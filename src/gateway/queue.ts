@@ -69,10 +69,19 @@ export class Queue {
     return this.#upToDate().driver;
   }
 
+  /** As `Mount.write` and `Mount.read`, for a call that needs no policy but this queue's. */
+  write<Answer>(call: (driver: Driver) => Promise<Answer>): Promise<Answer> {
+    return this.mount.write(() => call(this.driver), this.name);
+  }
+
+  read<Answer>(call: (driver: Driver) => Promise<Answer>): Promise<Answer> {
+    return this.mount.read(() => call(this.driver), this.name);
+  }
+
   /** Comes before the jobs of a put are made, since they take their defaults from the policy. */
   preparePut(): Promise<void> {
     this.mount.checkRoom();
-    return this.mount.write(() => Promise.resolve());
+    return this.write(() => Promise.resolve());
   }
 
   /** The one place where an option that the backend lacks is refused. */
@@ -88,7 +97,7 @@ export class Queue {
       if (result instanceof Problem) throw result;
       return result!;
     };
-    return this.mount.pending(jobs.length, this.mount.write(attempt));
+    return this.mount.pending(jobs.length, this.write(attempt));
   }
 
   /** Each job is stored or refused by itself. Only those that were never sent are tried again. */
@@ -104,7 +113,7 @@ export class Queue {
       open = open.filter((index) => (results[index] as Problem).code === "backend_unavailable");
       if (open.length > 0) throw results[open[0]!];
     };
-    await this.mount.pending(jobs.length, this.mount.write(attempt)).catch((error) => {
+    await this.mount.pending(jobs.length, this.write(attempt)).catch((error) => {
       const problem = asProblem(error);
       for (const index of open) results[index] = problem;
     });
@@ -114,14 +123,14 @@ export class Queue {
   /** Never waits, and is not retried: a long poll rides out an outage by itself. */
   take(ask: Ask): Promise<Take> {
     const send = (sent: Ask): Promise<Take> =>
-      this.mount.whenReady(() => this.#addAsk(sent, ask.max, ask.max * this.#usualBodyBytes));
+      this.mount.whenReady(() => this.#addAsk(sent, ask.max, ask.max * this.#usualBodyBytes), this.name);
     if (ask.max === 1) return send(ask);
     return this.mount.memory.read(this.name, ask.maxBytes, (maxBytes) => send({ ...ask, maxBytes }));
   }
 
   /** Comes back empty only if the queue has nothing to give, however much was due and not yet moved. */
   takeNow(ask: Ask): Promise<Take> {
-    return this.mount.write(async () => {
+    return this.write(async () => {
       for (;;) {
         const take = await this.take(ask);
         if (take.jobs.length > 0 || take.nextDueMs !== 0) return take;
@@ -132,12 +141,12 @@ export class Queue {
   settle(items: Settle[]): Promise<Result<undefined>[]> {
     let bytes = 0;
     for (const item of items) if (item.action === "delete") bytes += item.result?.body.length ?? 0;
-    return this.mount.write(() => this.#addSettles(items, items.length, bytes));
+    return this.write(() => this.#addSettles(items, items.length, bytes));
   }
 
   /** On a store: writes records, and changes, deletes and puts jobs, all or nothing. */
   commit(commit: Commit, { pastMaxLength }: CommitOptions = {}): Promise<Stored[]> {
-    return this.mount.write(() => {
+    return this.write(() => {
       if (pastMaxLength) return this.#sendCommit(commit, this.#driverFor({ ...this.policy, maxLength: 0 }));
       return this.#addCommit(commit, sizeOf(commit), bytesOf(commit));
     });
@@ -151,7 +160,7 @@ export class Queue {
   /** On a store: each change is made or refused by itself. At most 500. */
   change(changes: Change[]): Promise<Result<undefined>[]> {
     // A call has room for half as many changes as jobs.
-    return this.mount.write(() => this.#addChanges(changes, 2 * changes.length, 0));
+    return this.write(() => this.#addChanges(changes, 2 * changes.length, 0));
   }
 
   async #sendCommit(commit: Commit, driver: Driver): Promise<Stored[]> {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Keys } from "../../src/backends/redis/keys.ts";
 import { embedded } from "../conformance/backends.ts";
 import { eventually, expectProblem, hold } from "../conformance/checks.ts";
 import { ownedBy, stopAtOnce } from "../conformance/deployment.ts";
@@ -6,7 +7,7 @@ import { setPolicy } from "../conformance/subjects/stored-policies.ts";
 import { connectApi } from "../support/api.ts";
 import { startGateway } from "../support/gateway.ts";
 import { startRedisSentinel } from "../support/sentinel.ts";
-import { startBeanstalkd, startRedis } from "../support/servers.ts";
+import { startBeanstalkd, startRedis, startRedisCluster } from "../support/servers.ts";
 
 const durableRedis = () => startRedis("--appendonly", "yes", "--appendfsync", "always");
 
@@ -34,6 +35,28 @@ test.concurrent("a gateway that starts while Redis is down takes no put before i
   const { api } = await connect(own, { backends: { main: { url: redis.url, retry: { tries: 100, delay: 0.1 } } } });
   const [id] = await Promise.all([api.queue("mail").put("early"), redis.start()]);
   expect((await api.queue("mail").job(id)).priority).toBe(3);
+});
+
+test.concurrent("a gateway that starts while a node of a Cluster is down serves the other nodes' queues by their policies", async (context) => {
+  const own = ownedBy(context);
+  const flags = ["--cluster-require-full-coverage", "no", "--appendonly", "yes", "--appendfsync", "always"];
+  const { nodes } = await own(startRedisCluster(2, ...flags));
+  const backends = { main: `redis+cluster://127.0.0.1:${nodes[0].port}` };
+  const names = Array.from({ length: 20 }, (_, index) => `q${index}`);
+  const [up, down] = [true, false].map((first) => names.find((name) => new Keys().shardOf(name).slot < 8192 === first));
+  const { api: earlier } = await connect(own, { backends });
+  for (const name of [up, down]) await setPolicy(earlier, earlier.queue(name), { priority: 3 });
+  await nodes[1].stop();
+
+  const { api } = await connect(own, { backends });
+  const priorityOfPut = async (queue) => (await queue.job(await queue.put("x"))).priority;
+  expect(await eventually(() => priorityOfPut(api.queue(up)))).toBe(3);
+  await setPolicy(earlier, earlier.queue(up), { priority: 4 });
+  expect(await priorityOfPut(api.queue(up))).toBe(4);
+  expect(await api.queue(up).reserve()).toMatchObject([{ priority: 3 }]);
+  expectProblem(await api.post(`${api.queue(down).path}/jobs`, { body: "x" }), "backend_unavailable");
+  await nodes[1].start();
+  expect(await eventually(() => priorityOfPut(api.queue(down)))).toBe(3);
 });
 
 test.concurrent("policies hold through a failover of Redis, and their changes are still heard", async (context) => {

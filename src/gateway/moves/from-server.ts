@@ -42,14 +42,12 @@ async function moveReady(source: Queue, target: Queue, max: number): Promise<num
     await giveBack({ queue: source, jobs });
     throw error;
   }
-  await source.mount.write(() =>
-    source.driver.settle(jobs.map(({ id, receipt }) => ({ action: "delete", id, receipt }))),
-  );
+  await source.write(() => source.driver.settle(jobs.map(({ id, receipt }) => ({ action: "delete", id, receipt }))));
   return jobs.length;
 }
 
 async function moveDelayed(source: Queue, target: Queue, max: number): Promise<number> {
-  const jobs = await source.mount.read(() => source.driver.nextDelayed!(max, MAX_BATCH_BYTES));
+  const jobs = await source.read((driver) => driver.nextDelayed!(max, MAX_BATCH_BYTES));
   return moveUnreserved(source, target, jobs);
 }
 
@@ -67,7 +65,7 @@ async function moveUnreserved(source: Queue, target: Queue, jobs: Job[]): Promis
     source.driver.byId!.cancel(id, false).catch((error) => {
       if (!isRefusal(error, "job_not_found", "job_reserved", "held_elsewhere")) throw error;
     });
-  await source.mount.write(() => Promise.all(jobs.map(remove)));
+  await source.write(() => Promise.all(jobs.map(remove)));
   return jobs.length;
 }
 

@@ -72,8 +72,8 @@ async function moveSettings(router: Router, source: Queue, target: Queue): Promi
   const { paused, pausedUntil = Number.POSITIVE_INFINITY } = await count(source);
   if (!paused) return;
   target.need("pause", "The queue's pause");
-  await target.mount.write(() => target.driver.pause!(Math.max(1, pausedUntil - source.mount.now())));
-  await source.mount.write(() => source.driver.pause!(0));
+  await target.write((driver) => driver.pause!(Math.max(1, pausedUntil - source.mount.now())));
+  await source.write((driver) => driver.pause!(0));
 }
 
 async function moveFromStore(router: Router, source: Queue, target: Queue, max: number, tally: Tally): Promise<void> {

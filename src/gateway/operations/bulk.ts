@@ -82,7 +82,7 @@ async function countMatches(queue: Queue, scan: Scan & { state: State }, max = A
 }
 
 export function markOf(queue: Queue): Promise<Mark> {
-  return queue.mount.read(() => queue.driver.mark());
+  return queue.read((driver) => driver.mark());
 }
 
 /** The gap between two jobs depends on how many there are, so all are found before any is kicked. */

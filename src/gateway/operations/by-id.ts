@@ -9,7 +9,7 @@ import { retryOnConflict } from "./conflicts.ts";
 
 /** Also finds a job that has ended, while its outcome is kept. With `onlyKey`, another key's job doesn't exist. */
 export async function findJob(queue: Queue, id: string, onlyKey?: string): Promise<Job> {
-  const job = await queue.mount.read(() => byId(queue).get(id));
+  const job = await queue.read(() => byId(queue).get(id));
   if (onlyKey !== undefined && job.key !== onlyKey) throw refusal("job_not_found");
   return job;
 }
@@ -21,18 +21,18 @@ export async function getJob(queue: Queue, id: string, onlyKey?: string): Promis
 }
 
 export async function reserveJob(queue: Queue, id: string, ttr: number | undefined): Promise<Delivery> {
-  return { queue, jobs: [await queue.mount.write(() => byId(queue).reserve(id, toMs(ttr)))] };
+  return { queue, jobs: [await queue.write(() => byId(queue).reserve(id, toMs(ttr)))] };
 }
 
 export function kickJob(queue: Queue, id: string, force = false): Promise<void> {
   queue.need("kick");
-  if (!force) return queue.mount.write(() => byId(queue).kick(id));
+  if (!force) return queue.write(() => byId(queue).kick(id));
   queue.need("filters", "force");
   return changeJob(queue, { action: "kick", id, force });
 }
 
 export function cancelJob(queue: Queue, id: string, force: boolean, onlyKey?: string): Promise<void> {
-  if (onlyKey === undefined) return queue.mount.write(() => byId(queue).cancel(id, force));
+  if (onlyKey === undefined) return queue.write(() => byId(queue).cancel(id, force));
   return retryOnConflict(queue, `job ${id}`, async () => {
     // An edit may give the job to another key.
     const { edits = 0 } = await findJob(queue, id, onlyKey);

@@ -3,7 +3,7 @@ import { states } from "../../backends/job.ts";
 import type { Queue } from "../queue.ts";
 
 export function count(queue: Queue): Promise<Counts> {
-  return queue.mount.read(() => queue.driver.counts());
+  return queue.read((driver) => driver.counts());
 }
 
 export function jobsIn(counts: Counts): number {

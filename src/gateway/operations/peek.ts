@@ -45,7 +45,7 @@ async function list(queue: Queue, scan: Scan, size: PageSize, bodyStartBytes?: n
   let { maxBytes } = size;
   do {
     const query = { state: scan.state, key: scan.key, cursor, limit: limit - items.length, maxBytes, bodyStartBytes };
-    const slice = await queue.mount.read(() => queue.driver.peek(query));
+    const slice = await queue.read((driver) => driver.peek(query));
     items.push(...slice.items);
     for (const job of slice.items) maxBytes -= job.body.length;
     cursor = slice.next;

@@ -22,7 +22,7 @@ export async function tallied(queue: Queue, work: (tally: Tally) => Promise<void
 /** Takes a backend's own kick or purge to its end, slice by slice, so that other requests pass in between. */
 export async function sweep(queue: Queue, first: Sweep, tally: Tally): Promise<void> {
   for (let what = first; ; ) {
-    const { count, next } = await queue.mount.write(() => queue.driver.sweep(what));
+    const { count, next } = await queue.write((driver) => driver.sweep(what));
     tally.done += count;
     if (next === undefined || (what.action === "kick" && count >= what.max)) return;
     what = what.action === "kick" ? { ...what, cursor: next, max: what.max - count } : { ...what, cursor: next };

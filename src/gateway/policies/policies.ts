@@ -33,9 +33,7 @@ export class Policies {
       if (!mount.backend.store) continue;
       const cache = new PolicyCache(mount.backend.store, (queues) => this.#changed(queues));
       this.#caches.set(mount, cache);
-      mount.holdCallsUntil(async () => {
-        if (!cache.isLoaded) await cache.refresh();
-      });
+      mount.holdCallsFor(cache);
     }
   }
 
@@ -67,7 +65,7 @@ export class Policies {
 
   /** Reads a queue's stored policy now, without waiting to hear of a change. */
   async refresh(mount: Mount, queue: string): Promise<void> {
-    await this.homeOf(mount)?.read(() => this.#cacheOf(mount)!.refresh(queue));
+    await this.homeOf(mount)?.read(() => this.#cacheOf(mount)!.refresh(queue), queue);
   }
 
   /** Takes the rules of a file that was read again. Queues stay on the backends that they had at the start. */

@@ -50,15 +50,15 @@ export class PolicyCache {
     return [...this.#policies.keys()].filter((queue) => this.#policies.get(queue)!.includes(text));
   }
 
-  /** Reads what is known to have changed, and this queue's policy in any case. Rejects if the store is down. */
-  refresh(queue?: string): Promise<void> {
-    if (queue !== undefined) this.#stale.add(queue);
-    const reading = this.#lastReading.then(() => this.#read());
-    this.#lastReading = reading.catch(() => {
-      clearTimeout(this.#retry);
-      if (!this.#isClosed) this.#retry = setTimeout(() => this.#readInBackground(), AFTER_FAILURE_MS);
-    });
-    return reading;
+  /** Resolves once all policies, or at least this queue's, have been read. Rejects if the store is down. */
+  async load(queue?: string): Promise<void> {
+    if (this.#isLoaded) return;
+    await (queue === undefined ? this.#inTurn(() => this.#readChanged()) : this.refresh(queue));
+  }
+
+  /** Reads a queue's policy, whether or not it is known to have changed. */
+  refresh(queue: string): Promise<void> {
+    return this.#inTurn(() => this.#readSome([queue]));
   }
 
   close(): void {
@@ -67,23 +67,33 @@ export class PolicyCache {
     this.#stopWatch();
   }
 
-  #readInBackground(): void {
-    // A reading that fails is repeated until the store answers.
-    this.refresh().catch(() => {});
+  #inTurn(read: () => Promise<void>): Promise<void> {
+    const reading = this.#lastReading.then(read);
+    this.#lastReading = reading.catch(() => {});
+    return reading;
   }
 
-  async #read(): Promise<void> {
+  #readInBackground(): void {
+    // A reading that fails is repeated until the store answers.
+    this.#inTurn(() => this.#readChanged()).catch(() => {});
+  }
+
+  async #readChanged(): Promise<void> {
     const stale = [...this.#stale];
     this.#stale.clear();
     try {
-      this.#apply(await (this.#isAllStale ? this.#readAll() : this.#readSome(stale)));
+      // These come first, since they can be read while another node of a Cluster is down.
+      await this.#readSome(stale);
+      if (this.#isAllStale) await this.#readAll();
     } catch (error) {
       this.#isAllStale = true;
+      clearTimeout(this.#retry);
+      if (!this.#isClosed) this.#retry = setTimeout(() => this.#readInBackground(), AFTER_FAILURE_MS);
       throw error;
     }
   }
 
-  async #readAll(mayStartOver = !this.#isLoaded): Promise<Map<string, string | undefined>> {
+  async #readAll(mayStartOver = !this.#isLoaded): Promise<void> {
     this.#isAllStale = false;
     const found = new Map<string, string | undefined>([...this.#policies.keys()].map((queue) => [queue, undefined]));
     for await (const records of recordPages(this.store, { kind: POLICY, limit: RECORDS_PER_CALL })) {
@@ -91,12 +101,13 @@ export class PolicyCache {
       if (this.#isAllStale && mayStartOver) return this.#readAll(false);
       for (const { queue, value } of records) found.set(queue, value);
     }
-    return found;
+    this.#isLoaded = true;
+    this.#apply(found);
   }
 
-  async #readSome(queues: string[]): Promise<Map<string, string | undefined>> {
+  async #readSome(queues: string[]): Promise<void> {
     const records = await Promise.all(queues.map((queue) => this.store.getRecord(policyAddress(queue))));
-    return new Map(queues.map((queue, at) => [queue, records[at]?.value]));
+    this.#apply(new Map(queues.map((queue, at) => [queue, records[at]?.value])));
   }
 
   #apply(found: Map<string, string | undefined>): void {
@@ -107,7 +118,6 @@ export class PolicyCache {
       else this.#policies.set(queue, json);
       changed.push(queue);
     }
-    this.#isLoaded = true;
     if (changed.length > 0) this.changed(changed);
   }
 }
