@@ -11,11 +11,13 @@ import type { BackendConfig } from "../config/backends.ts";
 import type { Config } from "../config/config.ts";
 import { asProblem, ConfigError, ignoreProblem, Problem } from "../errors/problem.ts";
 import { toMs } from "../input/fields.ts";
+import { Gate } from "./calls/gate.ts";
 import type { MemoryBudget } from "./calls/memory-budget.ts";
-import { PutGate } from "./calls/put-gate.ts";
 import { Turn } from "./calls/turn.ts";
 import { recordPages } from "./records.ts";
 
+/** A backend works through its calls in order, so every reserve and acknowledgement waits behind this many puts. */
+const MAX_SENT_JOBS = 2000;
 const RECORDS_PER_CALL = 200;
 const RECENT_MS = 15 * 60_000;
 const MAX_RECENT_QUEUES = 10_000;
@@ -33,7 +35,8 @@ export class Mount {
   readonly kind: Kind;
   /** Stands for the server and prefix, whatever name the configuration gives them. */
   readonly identity: string;
-  readonly putGate = new PutGate();
+  /** Holds puts back in the gateway while the backend is busy, so that a flood of them can't starve the workers. */
+  readonly putGate = new Gate(MAX_SENT_JOBS);
   readonly turn = new Turn();
   /** The queues that were put to or polled through this gateway lately. They are listed even while they are empty. */
   readonly recentQueues = new LRUCache<string, true>({ max: MAX_RECENT_QUEUES, ttl: RECENT_MS });

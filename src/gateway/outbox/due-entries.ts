@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord, NoticeEvent } from "../../backends/store.ts";
 import { ignoreProblem, Problem } from "../../errors/problem.ts";
+import { Gate } from "../calls/gate.ts";
 import type { RecordHandler } from "../due/due-work.ts";
 import { EndNotices } from "../flows/signals.ts";
 import type { Mount } from "../mount.ts";
@@ -14,11 +15,14 @@ import { type Purpose, purposeOf, relay } from "./outbox.ts";
 
 const RETRY_MS = 1000;
 const QUIET_MS = 60_000;
+/** Thousands may fall due together, and each is read with its body. */
+const DEAD_LETTERS_AT_ONCE = 32;
 
 type Action = (entry: NamedRecord, mount: Mount) => Promise<unknown>;
 
 function actionsOf(router: Router): Record<Purpose | NoticeEvent, Action> {
   const ends = new EndNotices(router);
+  const deadLetters = new Gate(DEAD_LETTERS_AT_ONCE);
   const relayJobs: Action = (entry, mount) => relay(router, entry, mount);
   const passOnEnd: Action = (notice, mount) => ends.passOn(notice, mount);
   return {
@@ -26,7 +30,7 @@ function actionsOf(router: Router): Record<Purpose | NoticeEvent, Action> {
     move: relayJobs,
     followUp: relayJobs,
     record: (entry, mount) => relayRecord(router, entry, mount),
-    exhausted: (notice, mount) => moveDeadLetter(router, notice, mount),
+    exhausted: (notice, mount) => deadLetters.pass(1, () => moveDeadLetter(router, notice, mount)),
     completed: passOnEnd,
     cancelled: passOnEnd,
     dropped: passOnEnd,
