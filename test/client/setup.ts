@@ -27,7 +27,8 @@ export async function startRelay(gateway, faults = [], beforeEach = () => {}) {
   const requests = [];
   const server = createServer(async (incoming, response) => {
     const { method, url, headers } = incoming;
-    const body = await buffer(incoming);
+    const body = await buffer(incoming).catch(() => undefined);
+    if (!body) return;
     requests.push({ url, headers, at: performance.now() });
     await beforeEach(url);
     const fault = faults.shift();

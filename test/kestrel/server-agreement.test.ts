@@ -15,7 +15,9 @@ async function clients(count) {
   const { hostname, port } = new URL(await anyServerUrl());
   const queue = freshName();
   return Array.from({ length: count }, () => {
-    const socket = connect(Number(port), hostname).setEncoding("latin1");
+    const socket = connect(Number(port), hostname)
+      .setEncoding("latin1")
+      .on("error", () => {});
     onTestFinished(() => void socket.destroy());
     let received = "";
     socket.on("data", (text) => (received += text));

@@ -84,7 +84,7 @@ test.for(["before", "after"])("a watch that stops %s its wake-up passes it on to
   const { queue, put, name } = await openQueue(url);
   const stop = queue.watch(() => stop());
   await expect.poll(() => commands.join()).toContain("/peek");
-  const native = connect(port, "127.0.0.1");
+  const native = connect(port, "127.0.0.1").on("error", () => {});
   onTestFinished(() => void native.destroy());
   native.write(`get ${name}/t=3600000/open\r\n`);
   await expect.poll(() => commands.join()).toContain("/open");

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { Agent, request } from "undici";
 import { expect, test } from "vitest";
@@ -68,7 +69,7 @@ test("a token and a certificate are rotated under load, and no request fails", a
   await once(socket, "secureConnect");
   expect(socket.getPeerCertificate().subject.CN).toBe("second");
   socket.end(`GET /v1/queues/q HTTP/1.1\r\nHost: localhost\r\n\r\n`);
-  expect(String(await once(socket, "data"))).toMatch(/^HTTP\/1.1 401/);
+  expect(await text(socket)).toMatch(/^HTTP\/1.1 401/);
 });
 
 test("a removed token's polls and streams end, with those that it minted, and others stay open", async () => {

@@ -98,7 +98,7 @@ export function batches({ test, has, backend }) {
     const upload = request(`${urls[0]}${queue.path}/batches`, {
       method: "POST",
       headers: { ...ndjson().headers, ...headers },
-    });
+    }).on("error", () => {});
     upload.write(Buffer.alloc(sentBytes, `"${"x".repeat(60_000)}"\n`));
     const [answer] = await once(upload, "response");
     expect(await json(answer)).toMatchObject({ status: 413, code: "too_large" });
