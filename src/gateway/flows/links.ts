@@ -10,6 +10,12 @@ import { signalWaiters } from "./signals.ts";
 // fills them in. Else each job that waits, or is waited for, is put pending. It needs one signal for each job in its
 // `after`, and a last one that links it.
 
+/**
+ * A store signals up to so many waiters as it deletes a job. More are told through the outbox, in slices, or one list of
+ * acknowledgements could hold the store for a million signals.
+ */
+const MAX_DIRECT_WAITERS = 16;
+
 /** For each job, the positions of those that wait for it, and the signal that it owes each. */
 function waitersByPosition(jobs: Outgoing[]): [position: number, signal: number][][] {
   const waiters = jobs.map((): [number, number][] => []);
@@ -43,7 +49,8 @@ export function linkWithinQueue(jobs: Outgoing[]): Outgoing[] {
       const { notify, extras = job.extras } = textsOf(jobs, position, waiters, (other) => other - position);
       job.signals = after.length;
       job.extras = extras;
-      job.links = { notify, waiters: waiters.map(([other, signal]) => [other - position, signal]) };
+      const direct = waiters.length <= MAX_DIRECT_WAITERS ? waiters : [];
+      job.links = { notify, waiters: direct.map(([other, signal]) => [other - position, signal]) };
     }
     return { queue, backend, job };
   });
