@@ -36,13 +36,13 @@ export interface NewJob {
 /**
  * Ties a job to others of its group, which have no ids yet. A distance counts positions in the group from this job, and
  * no job within it may have `unique` or `idempotency`. In the JSON of the job's `extras` and `notify`, the store
- * replaces each `"id":DISTANCE` by that job's id.
+ * replaces each `"id":DISTANCE` by that job's id. Such a job doesn't trim its key's line.
  */
 export interface Links {
   notify?: string;
   /**
    * If the job is completed, the store gives these signals itself, and writes no notice. It does so at the end of that
-   * call, with one change for each waiter.
+   * call, with one change for each waiter. Without any, it writes the notice.
    */
   waiters: [distance: number, signal: number][];
 }

@@ -41,11 +41,13 @@ interface Member {
   entry: AckEntry;
 }
 
-/** The entries for one queue. */
+/** Entries for one queue that can be sent together. */
 interface Group {
   queue: Queue;
   plain: (Member & Entry)[];
   withJobs: (Member & FollowUp)[];
+  /** Those that must wait for these. */
+  next?: Group;
 }
 
 /** Refuses the whole list if an item is malformed. `list` is what an error calls it. */
@@ -77,15 +79,18 @@ export class Acknowledger {
     private readonly forwarder: Forwarder,
   ) {}
 
-  /** Hands each entry to its queue before it returns. Each succeeds or fails alone. */
+  /** Hands each entry to its queue before it returns, unless it must wait for another. Each succeeds or fails alone. */
   async settle(request: FastifyRequest, entries: AckEntry[]): Promise<ItemResult[]> {
-    const settling: Promise<void>[] = [];
-    for (const { queue, plain, withJobs } of this.#groupsOf(request, entries)) {
-      if (plain.length > 0) settling.push(noteResults(plain, this.forwarder.settle(request, queue, plain)));
-      if (withJobs.length > 0) settling.push(noteResults(withJobs, acknowledgeWith(this.gateway, queue, withJobs)));
-    }
-    await Promise.all(settling);
+    await Promise.all(Array.from(this.#groupsOf(request, entries), (group) => this.#settleGroup(request, group)));
     return entries.map(({ result }) => result);
+  }
+
+  async #settleGroup(request: FastifyRequest, { queue, plain, withJobs, next }: Group): Promise<void> {
+    await Promise.all([
+      plain.length > 0 && noteResults(plain, this.forwarder.settle(request, queue, plain)),
+      withJobs.length > 0 && noteResults(withJobs, acknowledgeWith(this.gateway, queue, withJobs)),
+    ]);
+    if (next) await this.#settleGroup(request, next);
   }
 
   #groupsOf({ grant }: FastifyRequest, entries: AckEntry[]): Iterable<Group> {
@@ -97,8 +102,9 @@ export class Acknowledger {
         const queue = this.gateway.queue(ack.queue);
         const item = toSettle(queue, settlement);
         const jobs = "put" in ack ? this.#planFollowUp(grant, queue, ack.put) : undefined;
-        const group = groups.get(queue.name) ?? { queue, plain: [], withJobs: [] };
-        groups.set(queue.name, group);
+        const first = groups.get(queue.name) ?? { queue, plain: [], withJobs: [] };
+        groups.set(queue.name, first);
+        const group = groupFor(item.id, first);
         if (jobs) group.withJobs.push({ entry, ack: item, jobs });
         else group.plain.push({ entry, item, ack });
       } catch (error) {
@@ -116,6 +122,13 @@ export class Acknowledger {
     grant.spend(jobs.length);
     return jobs;
   }
+}
+
+/** An entry with jobs reaches the store after the plain ones, so what follows it for the same job has to wait. */
+function groupFor(id: string, group: Group): Group {
+  if (!group.withJobs.some(({ ack }) => ack.id === id)) return group;
+  group.next ??= { queue: group.queue, plain: [], withJobs: [] };
+  return groupFor(id, group.next);
 }
 
 async function noteResults(members: Member[], settling: Promise<Result<undefined>[]>): Promise<void> {

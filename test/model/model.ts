@@ -81,9 +81,9 @@ export class Model extends Lines {
     if (job.buriedAt) return this.enter(job, "buried");
     if (job.signals) return this.enter(job, "pending", { lacks: [...Array(job.signals).keys()] });
     this.schedule(job, job);
-    if (job.state === "delayed") job.trimsWhenDue = !job.past;
+    if (job.state === "delayed") job.trimsWhenDue = !job.past && !job.links;
     else if (job.past) job.readyAt = job.past.readyAt ?? job.readyAt;
-    else this.trim(job.key);
+    else if (!job.links) this.trim(job.key);
   }
 
   nameOf({ key, unique }) {

@@ -112,6 +112,25 @@ export function flows({ test }) {
     await stateOf(queue, last, "buried");
   });
 
+  test("all of many jobs that wait for one in its own queue run after it", async ({ api, queue }) => {
+    const waiting = numbered(40).map((body) => ({ queue: queue.name, body, after: ["first"] }));
+    await putFlow(api, [{ queue: queue.name, name: "first", body: "first" }, ...waiting]);
+    const first = await reserveOne(queue);
+    await expectCounts(queue, { reserved: 1, pending: 40 });
+    await queue.ack(first);
+    expect(bodiesOf(await queue.reserve({ wait: FOREVER, max: 100 }))).toEqual(numbered(40));
+  });
+
+  test("maxPerKey lets in all the jobs that another waits for", async ({ api, queue }) => {
+    await setPolicy(api, queue, { maxPerKey: 1 });
+    await putFlow(api, [
+      ...["a", "b"].map((name) => ({ queue: queue.name, name, body: name, key: "k" })),
+      { queue: queue.name, name: "c", body: "c", key: "k", delay: 0.05 },
+      { queue: queue.name, body: "last", after: ["a", "b", "c"] },
+    ]);
+    await eventually(() => expectCounts(queue, { ready: 3, pending: 1, dropped: 0 }));
+  });
+
   test("flows that arrive together each remember their own ids", async ({ api, queue }) => {
     const flow = [
       { queue: queue.name, name: "a", body: "a" },
@@ -233,6 +252,16 @@ export function flows({ test }) {
     const { results } = (await api.post("/v1/acks", { json: { jobs } })).json;
     expect(results.map(({ code }) => code)).toEqual([undefined, "job_not_found", "stale_receipt", undefined]);
     expect(await drain(queue)).toEqual(["next 0", "next 3"]);
+  });
+
+  test("a later item of a list doesn't overtake a job's acknowledgement with follow-ups", async ({ api, queue }) => {
+    const { id, receipt } = await hold(queue);
+    const jobs = [{ put: [{ queue: queue.name, body: "next" }] }, { action: "release" }].map((item) => {
+      return { queue: queue.name, id, receipt, ...item };
+    });
+    const { results } = (await api.post("/v1/acks", { json: { jobs } })).json;
+    expect(results.map(({ status }) => status)).toEqual([204, 404]);
+    expect(await drain(queue)).toEqual(["next"]);
   });
 
   test("a follow-up waits for room in its own queue too", async ({ api, queue }) => {

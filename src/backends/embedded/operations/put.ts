@@ -107,6 +107,7 @@ function put(queue: QueueState, job: NewJob, seq: number): void {
   const { past, signals, links } = job;
   const record = newRecord(seq, now);
   const readyAt = endOfWait(now, job);
+  const trims = !past && !links;
   setContent(queue, record, job);
   startTtl(record, now);
   if (links) setLinks(record, links);
@@ -118,10 +119,10 @@ function put(queue: QueueState, job: NewJob, seq: number): void {
     const lacks = Array.from({ length: signals }, (_, signal) => signal);
     continueWait(queue, record, { lacks, delayMs: job.delayMs, at: job.at });
   } else if (readyAt > now) {
-    schedule(queue, record, readyAt, !past);
+    schedule(queue, record, readyAt, trims);
   } else {
     queue.enter(record, "ready", record.readyAt);
-    if (!past) trim(queue, job.key);
+    if (trims) trim(queue, job.key);
   }
 }
 

@@ -58,9 +58,10 @@ local function put(queue, lot)
     require("unique").give(queue, job)
   end
   -- Only a job that is in the state in which it was first put trims its line.
-  places.enter(queue, job, state, past and job.sequence or 0)
+  local trims = not past and not details.waiters
+  places.enter(queue, job, state, trims and 0 or job.sequence)
   jobs.save(queue, job, state == "ready" and not past)
-  if state == "ready" and not past and details.key and queue.rules.maxPerKey then
+  if state == "ready" and trims and details.key and queue.rules.maxPerKey then
     require("trim")(queue, details.key)
   end
 end
