@@ -37,12 +37,15 @@ function gridCell({ samples, unit, ratio, target, verdict }: Judged): string {
   return `${show(ratio)}x${target ? ` (${verdict} ${show(target.bound)}x)` : ""}`;
 }
 
-function cells({ name, unit, samples, against, ratio, target, verdict }: Judged): string[] {
+function cells(row: Judged, index: number, rows: readonly Judged[]): string[] {
+  const { name, unit, samples, against, ratio, target, verdict } = row;
+  const above = rows[index - 1];
+  const isRepeat = name === above?.name && figure(samples, unit) === figure(above.samples, above.unit);
   const times = ratio === undefined ? "not measured" : `${show(ratio)}x`;
   const bound = target && `${signs[target.is]}${show(target.bound)}${against ? "x" : ""}`;
   return [
-    name,
-    figure(samples, unit),
+    isRepeat ? "" : name,
+    isRepeat ? "" : figure(samples, unit),
     against ? `${times} (${against.name})` : "",
     verdict === "missed" ? `${bound}, missed` : (bound ?? ""),
   ];
