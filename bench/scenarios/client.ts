@@ -69,7 +69,7 @@ function bullmqRate({ port }: Server, seconds: number): Promise<number> {
 }
 
 export const client: Scenario = {
-  title: `The client on Redis: ${concurrency} callers of put, and work at the same concurrency, in one process`,
+  title: `The client on Redis, with ${concurrency} callers and ${concurrency} handlers in one process`,
   async *run(stage, settings) {
     const redis = await stage.server("redis");
     const gateway = await stage.gatewayOn(redis.url);

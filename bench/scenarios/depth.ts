@@ -39,10 +39,10 @@ export const depth: Scenario = {
           { long: onLong(request), short: onShort(request) },
         );
         yield {
-          name: `${titles[kind]}, ${name} at ${show(jobs)} jobs`,
+          name: `${titles[kind]}, ${name} among ${show(jobs)}`,
           unit: "ms",
           samples: times.long,
-          against: { name: `at ${show(shortLength)} jobs`, samples: times.short },
+          against: { name: `among ${show(shortLength)}`, samples: times.short },
           target: under(1.5),
         };
       }

@@ -41,10 +41,10 @@ export const idle: Scenario = {
     const many = `Redis, ${show(polls)} polls on ${show(queues)} queues`;
     const few = "100 polls on 10 queues";
     yield { name: `${many}: processor`, unit: "% of a core", samples: redisCpu!, target: under(1) };
-    yield { name: `${many}: resident memory`, unit: "kB each", samples: kBEach("rss"), target: under(20) };
-    yield { name: `${many}: live heap`, unit: "kB each", samples: kBEach("heapUsed") };
-    yield { name: `${many}: to the backend`, unit: "connections", samples: [connections], target: atMost(4) };
-    yield { name: `${many}: sent to the backend`, unit: "bytes/s", samples: redisSent! };
+    yield { name: "their resident memory", unit: "kB each", samples: kBEach("rss"), target: under(20) };
+    yield { name: "their live heap", unit: "kB each", samples: kBEach("heapUsed") };
+    yield { name: "open to Redis", unit: "connections", samples: [connections], target: atMost(4) };
+    yield { name: "sent to Redis", unit: "bytes/s", samples: redisSent! };
     yield {
       name: `beanstalkd, ${few}: sent to the backend`,
       unit: "bytes/s",

@@ -46,7 +46,7 @@ async function dropping(queue: Queue, length: number): Promise<Contender> {
 }
 
 export const keys: Scenario = {
-  title: "What keys cost: the time per cycle at 64 connections, and that of dropping a key's oldest jobs",
+  title: "What keys cost a cycle, at 64 connections",
   async *run(stage, { rounds, seconds, jobs, backends }) {
     const count = jobs / 10;
     const queues = [

@@ -34,7 +34,7 @@ export const stalls: Scenario = {
       const { http } = await warmed(await stage.gateway(kind));
       const queue = new Queue(http);
       const row = async (what: string, work: () => Promise<void>) => ({
-        name: `${titles[kind]}, ${show(jobs)} jobs ${what}`,
+        name: `${titles[kind]}, ${show(jobs)} ${what}`,
         unit: "ms",
         samples: [await longestStallMs(http, work)],
         target: atMost(100),
