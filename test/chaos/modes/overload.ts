@@ -68,7 +68,7 @@ async function offer(api, queue, jobsPerSecond, ended) {
 /** Measures what one gateway can serve, then offers it five times that while workers go on. */
 export const runOverload = ({ target, seconds }) =>
   staged(async (own) => {
-    const [main] = (await targets[target](own)).backends;
+    const [main] = (await targets[target](own, 1)).backends;
     const gateway = await startProbedGateway(own, { backends: { main } });
     const { api } = gateway;
     await capacityOf(api, seconds / 20);
