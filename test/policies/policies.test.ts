@@ -54,6 +54,9 @@ test.concurrent("a gateway that starts while a node of a Cluster is down serves 
   await setPolicy(earlier, earlier.queue(up), { priority: 4 });
   expect(await priorityOfPut(api.queue(up))).toBe(4);
   expect(await api.queue(up).reserve()).toMatchObject([{ priority: 3 }]);
+  const named = await api.request("PUT", `${api.queue(up).path}/unique/a`, { body: "x" });
+  const schedules = await api.get(`${api.queue(up).path}/schedules`);
+  expect([named.status, schedules.status]).toEqual([201, 200]);
   expectProblem(await api.post(`${api.queue(down).path}/jobs`, { body: "x" }), "backend_unavailable");
   await nodes[1].start();
   expect(await eventually(() => priorityOfPut(api.queue(down)))).toBe(3);

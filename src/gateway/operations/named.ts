@@ -66,7 +66,7 @@ const subjectOf = ({ key = "", unique }: Name) => `unique ${JSON.stringify([key,
 
 function holderOf(queue: Queue, { key = "", unique }: Name): Promise<Job | undefined> {
   queue.need("edit", "Reaching a job by its unique value");
-  return queue.mount
-    .read(() => queue.driver.store!.findUnique(key, unique))
+  return queue
+    .read((driver) => driver.store!.findUnique(key, unique))
     .catch((error) => (isRefusal(error, "job_not_found") ? undefined : Promise.reject(error)));
 }

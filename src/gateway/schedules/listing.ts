@@ -54,7 +54,7 @@ async function fill(page: NamedRecord[], store: Mount, query: ScheduleQuery): Pr
   let count = limit - page.length;
   do {
     const call = { kind: SCHEDULE, queue, limit: count, cursor };
-    const { items, next } = await store.read(() => store.backend.store!.listRecords(call));
+    const { items, next } = await store.read(() => store.backend.store!.listRecords(call), queue);
     const shown = items.filter((record) => visible(record.queue));
     // A page ends on a visible record, since its cursor gives that one's name away. So a longer read is made again.
     const last = shown[limit - page.length - 1];
