@@ -45,7 +45,8 @@ interface Member {
 interface Group {
   queue: Queue;
   plain: (Member & Entry)[];
-  withJobs: (Member & FollowUp)[];
+  /** By the id of the job that each acknowledges. */
+  withJobs: Map<string, Member & FollowUp>;
   /** Those that must wait for these. */
   next?: Group;
 }
@@ -86,9 +87,10 @@ export class Acknowledger {
   }
 
   async #settleGroup(request: FastifyRequest, { queue, plain, withJobs, next }: Group): Promise<void> {
+    const followUps = [...withJobs.values()];
     await Promise.all([
       plain.length > 0 && noteResults(plain, this.forwarder.settle(request, queue, plain)),
-      withJobs.length > 0 && noteResults(withJobs, acknowledgeWith(this.gateway, queue, withJobs)),
+      followUps.length > 0 && noteResults(followUps, acknowledgeWith(this.gateway, queue, followUps)),
     ]);
     if (next) await this.#settleGroup(request, next);
   }
@@ -102,10 +104,10 @@ export class Acknowledger {
         const queue = this.gateway.queue(ack.queue);
         const item = toSettle(queue, settlement);
         const jobs = "put" in ack ? this.#planFollowUp(grant, queue, ack.put) : undefined;
-        const first = groups.get(queue.name) ?? { queue, plain: [], withJobs: [] };
+        const first = groups.get(queue.name) ?? newGroup(queue);
         groups.set(queue.name, first);
         const group = groupFor(item.id, first);
-        if (jobs) group.withJobs.push({ entry, ack: item, jobs });
+        if (jobs) group.withJobs.set(item.id, { entry, ack: item, jobs });
         else group.plain.push({ entry, item, ack });
       } catch (error) {
         entry.result = resultOf(error);
@@ -124,10 +126,12 @@ export class Acknowledger {
   }
 }
 
+const newGroup = (queue: Queue): Group => ({ queue, plain: [], withJobs: new Map() });
+
 /** An entry with jobs reaches the store after the plain ones, so what follows it for the same job has to wait. */
 function groupFor(id: string, group: Group): Group {
-  if (!group.withJobs.some(({ ack }) => ack.id === id)) return group;
-  group.next ??= { queue: group.queue, plain: [], withJobs: [] };
+  if (!group.withJobs.has(id)) return group;
+  group.next ??= newGroup(group.queue);
   return groupFor(id, group.next);
 }
 
