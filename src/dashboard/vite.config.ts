@@ -2,7 +2,7 @@ import { defineConfig } from "vite";
 
 export default defineConfig({
   root: import.meta.dirname,
-  // LinkedJob, so that the page works under any path that a proxy puts before it.
+  // Relative, so that the page works under any path that a proxy puts before it.
   base: "./",
   logLevel: "warn",
   build: {

@@ -4,8 +4,12 @@ import { isRefusal } from "../../backends/refusals.ts";
 import type { Problem, Result } from "../../errors/problem.ts";
 import type { Meter } from "../meter.ts";
 
-/** How long the answer to a settlement waits for what it set off in other queues. */
-export const MAX_RELAY_WAIT_MS = 100;
+const MAX_RELAY_WAIT_MS = 100;
+
+/** The answer to a settlement waits a little for what it set off in other queues. */
+export function waitForRelay(relaying: Promise<unknown> | undefined): Promise<unknown> {
+  return Promise.race([relaying, sleep(MAX_RELAY_WAIT_MS, undefined, { ref: false })]);
+}
 
 /** Sends one queue's settlements to the backend that has their jobs. */
 export class Settler {
@@ -31,7 +35,7 @@ export class Settler {
     this.meter.count("acknowledged", acknowledged);
     // Whoever looks right after the answer then finds a dead letter in its queue.
     if (this.relaying !== earlierRelay && items.some(({ action }) => action === "release")) {
-      await Promise.race([this.relaying, sleep(MAX_RELAY_WAIT_MS, undefined, { ref: false })]);
+      await waitForRelay(this.relaying);
     }
     return results;
   }

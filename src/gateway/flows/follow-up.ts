@@ -1,8 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { isRefusal, queueFull } from "../../backends/refusals.ts";
 import type { Delete } from "../../backends/store.ts";
 import { asProblem, type Result } from "../../errors/problem.ts";
-import { MAX_RELAY_WAIT_MS } from "../calls/settler.ts";
+import { waitForRelay } from "../calls/settler.ts";
 import type { Gateway } from "../gateway.ts";
 import { isOnePut, type Outgoing, positionsByQueue } from "../outbox/message.ts";
 import { entryFor, relay } from "../outbox/outbox.ts";
@@ -54,7 +53,7 @@ export async function acknowledgeWith(
     followUps.map((followUp) => store(queue, followUp).catch((error) => storeWhereLeft(followUp, error))),
   );
   // Whoever looks right after the answer then finds the jobs in their queues.
-  if (relays.length > 0) await Promise.race([Promise.all(relays), sleep(MAX_RELAY_WAIT_MS, undefined, { ref: false })]);
+  if (relays.length > 0) await waitForRelay(Promise.all(relays));
   return results;
 }
 

@@ -1,6 +1,6 @@
 import { type Job, outcomes, type State } from "../../backends/job.ts";
 import { queueFull, refusal } from "../../backends/refusals.ts";
-import { Problem } from "../../errors/problem.ts";
+import { invalid, Problem } from "../../errors/problem.ts";
 import { toMs } from "../../input/fields.ts";
 import { markOf } from "../operations/bulk.ts";
 import { findJob } from "../operations/by-id.ts";
@@ -93,8 +93,7 @@ async function prepare(router: Router, source: Queue, options: MoveOptions): Pro
 
 function targetOf(router: Router, source: Queue, to: string): Queue {
   source.need("move", "Moving jobs out");
-  if (to === source.name)
-    throw new Problem("invalid_request", "to is the queue that the jobs are in. Kick them instead.");
+  if (to === source.name) throw invalid("to is the queue that the jobs are in. Kick them instead.");
   return router.queue(to);
 }
 

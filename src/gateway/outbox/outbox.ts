@@ -28,7 +28,7 @@ export function newEntry(source: Queue, purpose: Purpose, value: string): Record
 export function entryFor(
   source: Queue,
   { jobs, pastMaxLength }: Pick<Message, "jobs" | "pastMaxLength">,
-  purpose: Purpose = "put",
+  purpose: Purpose,
 ): RecordWrite {
   const [{ queue, backend }] = jobs as [Outgoing];
   const isTogether = backend === source.mount.identity && source.mount.backend.store!.areTogether(queue, source.name);

@@ -5,7 +5,7 @@ import type { ScheduleSettings } from "../../input/schedule.ts";
 import { type Timetable, timetableOf } from "../../input/timetable.ts";
 import { jobMaker } from "../jobs/new-job.ts";
 import type { Queue } from "../queue.ts";
-import { overwrite } from "../records.ts";
+import { overwrite, splitIds } from "../records.ts";
 
 export const SCHEDULE = "schedule";
 
@@ -32,9 +32,9 @@ export const scheduleAddress = (queue: string, name: string): RecordAddress => (
 
 /** The commit of a tick appends the ids of its jobs to the JSON, each on a line. */
 export function readSchedule({ queue, name, value }: NamedRecord): NamedSchedule {
-  const [json, ...ids] = value.split("\n");
-  const schedule: NamedSchedule = { ...JSON.parse(json!), queue, name };
-  if (ids.length > 0) schedule.last!.id = ids.at(-1);
+  const [json, ids] = splitIds(value);
+  const schedule: NamedSchedule = { ...JSON.parse(json), queue, name };
+  if (ids) schedule.last!.id = ids.at(-1);
   return schedule;
 }
 

@@ -1,7 +1,7 @@
 import type { Job } from "../../backends/job.ts";
 import { isRefusal } from "../../backends/refusals.ts";
 import type { NamedRecord, RecordWrite } from "../../backends/store.ts";
-import { Problem } from "../../errors/problem.ts";
+import { isOutage, Problem } from "../../errors/problem.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { readExtras } from "../../gateway/jobs/extras.ts";
 import type { Mount } from "../../gateway/mount.ts";
@@ -43,7 +43,7 @@ export class MoveTaskStep {
       if (!(error instanceof Problem) || isRefusal(error, "record_changed")) throw error;
       // A consumer took one of the messages first.
       if (isRefusal(error, "job_changed", "job_not_found", "job_reserved")) await this.#save({});
-      else if (error.status >= 500) await this.#save({}, RETRY_MS);
+      else if (isOutage(error)) await this.#save({}, RETRY_MS);
       else await this.#fail(error.message);
     }
   }
